@@ -1,0 +1,106 @@
+//! Bar charts over time. A period without builds has no bar and no baseline: it is a gap.
+
+use plotters::prelude::*;
+
+use super::{Canvas, Drawn, GRID, INK, PASSING, colour, describe, svg, target, time_labels};
+use crate::{Cause, Span, Totals, model::Series};
+
+/// One stacked bar: each part's height and colour, from the bottom up.
+type Stack = Vec<(f64, RGBColor)>;
+
+struct Axis<'a> {
+    title: &'a str,
+    unit: &'a str,
+    /// The round numbers that it may end at.
+    tops: &'a [f64],
+}
+
+pub fn rate_chart(series: &Series, size: (u32, u32)) -> String {
+    let axis = Axis { title: "Builds failed", unit: "%", tops: &[10.0, 20.0, 40.0, 60.0, 100.0] };
+    svg(size, "", |canvas| bars(canvas, series, &axis, rates, describe))
+}
+
+pub fn duration_chart(series: &Series, size: (u32, u32)) -> String {
+    let tops = [2.0, 4.0, 10.0, 20.0, 40.0, 60.0, 100.0, 200.0, 400.0, 1000.0, 2000.0, 10_000.0];
+    let axis = Axis { title: "Minutes a pass", unit: "", tops: &tops };
+    let minutes = |totals: &Totals| {
+        Vec::from_iter(totals.mean_pass().map(|mean| (mean.0 as f64 / Span::MINUTE.0 as f64, PASSING)))
+    };
+    let text = |totals: &Totals| {
+        totals.mean_pass().map_or("no passes".to_owned(), |mean| format!("a pass took {mean} on average"))
+    };
+    svg(size, "", |canvas| bars(canvas, series, &axis, minutes, text))
+}
+
+/// The failure rate with no axes, on a scale of at least 25%.
+pub fn sparkline(series: &Series) -> String {
+    let stacks: Vec<Stack> = series.slots.iter().map(rates).collect();
+    svg((stacks.len() as u32 * 10, 60), r#"preserveAspectRatio="none""#, |canvas| {
+        let mut chart =
+            ChartBuilder::on(canvas).build_cartesian_2d(0.0..stacks.len() as f64, 0.0..tallest(&stacks).max(25.0))?;
+        chart.draw_series(rectangles(&stacks, tallest(&stacks).max(25.0) / 20.0))?;
+        Ok(String::new())
+    })
+}
+
+fn rates(totals: &Totals) -> Stack {
+    let rate =
+        |cause: &Cause| (100.0 * f64::from(totals.by_cause.get(*cause)) / f64::from(totals.builds), colour(*cause));
+    Cause::ALL.iter().filter(|_| totals.builds > 0).map(rate).collect()
+}
+
+fn tallest(stacks: &[Stack]) -> f64 {
+    stacks.iter().map(|stack| stack.iter().map(|(height, _)| height).sum()).fold(0.0, f64::max)
+}
+
+/// A bar of no height is drawn as a thin green line, `floor` high, to tell it from a gap.
+fn rectangles(stacks: &[Stack], floor: f64) -> impl Iterator<Item = Rectangle<(f64, f64)>> {
+    stacks.iter().enumerate().filter(|(_, stack)| !stack.is_empty()).flat_map(move |(index, stack)| {
+        let (left, right, mut base) = (index as f64 + 0.12, index as f64 + 0.88, 0.0);
+        let mut parts: Stack = stack.iter().copied().filter(|(height, _)| *height > 0.0).collect();
+        parts.extend(parts.is_empty().then_some((floor, PASSING)));
+        parts.into_iter().map(move |(height, colour)| {
+            base += height;
+            Rectangle::new([(left, base - height), (right, base)], colour.filled())
+        })
+    })
+}
+
+fn bars(
+    canvas: &Canvas,
+    series: &Series,
+    axis: &Axis,
+    stack: impl Fn(&Totals) -> Stack,
+    text: impl Fn(&Totals) -> String,
+) -> Drawn<String> {
+    let stacks: Vec<Stack> = series.slots.iter().map(stack).collect();
+    let tallest = tallest(&stacks);
+    let top = axis.tops.iter().copied().find(|top| *top >= tallest - 1e-9).unwrap_or(tallest);
+    let (width, height) = canvas.dim_in_pixel();
+    let mut builder = ChartBuilder::on(canvas);
+    builder.margin_top(8).margin_right(18).margin_bottom(22).y_label_area_size(52);
+    let mut chart = builder.build_cartesian_2d(0.0..stacks.len() as f64, 0.0..top)?;
+    let font = || ("sans-serif", 14).into_font().color(&INK);
+    let label = |value: &f64| format!("{value:.0}{}", axis.unit);
+    let mut mesh = chart.configure_mesh();
+    mesh.disable_x_mesh()
+        .disable_x_axis()
+        .set_all_tick_mark_size(3)
+        .axis_style(TRANSPARENT)
+        .bold_line_style(GRID)
+        .light_line_style(TRANSPARENT);
+    mesh.y_labels(4)
+        .y_desc(axis.title)
+        .axis_desc_style(font())
+        .y_label_style(font())
+        .y_label_formatter(&label)
+        .draw()?;
+    chart.draw_series(rectangles(&stacks, top * 2.5 / f64::from(height)))?;
+
+    let (mut overlay, at) = (String::new(), |index: usize, value| chart.backend_coord(&(index as f64, value)));
+    for (index, (time, totals)) in series.periods().enumerate() {
+        target(&mut overlay, [at(index, top), at(index + 1, 0.0)], time, series.step, &text(totals));
+    }
+    time_labels(&mut overlay, series, width as usize / 75, height as i32 - 5, |index| at(index, 0.0).0);
+    Ok(overlay)
+}

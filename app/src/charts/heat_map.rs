@@ -1,0 +1,41 @@
+//! Builders by time: each cell has the colour of its commonest cause, stronger the more builds failed.
+
+use plotters::{
+    prelude::*,
+    style::text_anchor::{HPos, Pos, VPos},
+};
+
+use super::{INK, PASSING, colour, describe, svg, target, time_labels};
+use crate::{model::BuilderHealth, text::shorten};
+
+const WIDTH: i32 = 1180;
+const NAMES: i32 = 290;
+const ROW: i32 = 19;
+
+pub fn heat_map(rows: &[BuilderHealth]) -> String {
+    let Some(first) = rows.first() else { return String::new() };
+    let (columns, bottom) = (first.series.slots.len() as i32, rows.len() as i32 * ROW);
+    let left_of = |column: usize| NAMES + (WIDTH - NAMES - 18) * column as i32 / columns;
+    let gap = if columns > 120 { 0 } else { 2 };
+    svg((WIDTH as u32, bottom as u32 + 22), "", |canvas| {
+        let mut overlay = String::new();
+        let font = ("sans-serif", 15).into_font().color(&INK).pos(Pos::new(HPos::Right, VPos::Center));
+        for (row, top) in rows.iter().zip((0..).step_by(ROW as usize)) {
+            canvas.draw_text(&shorten(&row.name, 44), &font, (NAMES - 10, top + ROW / 2 - 1))?;
+            for (column, (time, totals)) in
+                row.series.periods().enumerate().filter(|(_, (_, totals))| totals.builds > 0)
+            {
+                let corners = [(left_of(column), top), (left_of(column + 1) - gap, top + ROW - 2)];
+                let strength = 0.3 + 0.7 * totals.failure_rate().unwrap_or_default();
+                let fill = totals
+                    .by_cause
+                    .commonest()
+                    .map_or(PASSING.mix(0.14), |cause| colour(cause).mix((strength * 20.0).round() / 20.0));
+                canvas.draw(&Rectangle::new(corners, fill.filled()))?;
+                target(&mut overlay, corners, time, row.series.step, &describe(totals));
+            }
+        }
+        time_labels(&mut overlay, &first.series, 12, bottom + 16, left_of);
+        Ok(overlay)
+    })
+}

@@ -1,0 +1,113 @@
+//! The document around a page, and the notices about its data.
+
+use leptos::prelude::*;
+
+use super::{When, each};
+use crate::{
+    model::{Frame, SourceStatus},
+    text::count,
+};
+
+const SECTIONS: [(&str, &str); 5] =
+    [("Overview", "/"), ("Wall", "/wall"), ("Incidents", "/incidents"), ("Flakes", "/flakes"), ("Alerts", "/alerts")];
+
+/// The script keeps elements marked `data-live` up to date.
+#[component]
+pub fn Document(frame: Frame, title: String, class: &'static str, children: Children) -> impl IntoView {
+    let links = frame.links();
+    view! {
+        <html lang="en">
+            <head>
+                <meta charset="utf-8" />
+                <meta name="viewport" content="width=device-width, initial-scale=1" />
+                <title>{format!("{title} · fleetwatch")}</title>
+                <link rel="icon" href=links.asset("icon.svg") />
+                <link rel="stylesheet" href=links.asset("style.css") />
+                <script src=links.asset("live.js") defer></script>
+                {(class == "wall").then(|| view! { <noscript><meta http-equiv="refresh" content="60" /></noscript> })}
+            </head>
+            <body class=class data-events=links.to("/events") data-version=frame.version.clone()>{children()}</body>
+        </html>
+    }
+}
+
+#[component]
+pub fn Page(
+    frame: Frame,
+    #[prop(into)] title: String,
+    /// Whether all of it follows the fleet, or only its notices do.
+    #[prop(optional)]
+    live: bool,
+    children: Children,
+) -> impl IntoView {
+    let links = frame.links();
+    let sections = each(
+        SECTIONS,
+        |(name, path)| view! { <a href=links.to(path) aria-current=(name == title).then_some("page")>{name}</a> },
+    );
+    let (home, search, api) = (links.overview(), links.to("/search"), links.to("/api/v1/openapi.json"));
+    let sources = each(frame.sources.clone(), |source| {
+        let polled = source.last_success.map(|at| view! { ", polled " <When at /> });
+        view! { <span><a href=source.url rel="noreferrer">{source.name}</a>{polled}</span> }
+    });
+    let notices = view! { <Notices frame=frame.clone() /> };
+    view! {
+        <Document frame title class="site">
+            <a class="skip" href="#main">"Skip to the content"</a>
+            <header class="top">
+                <a class="brand" href=home>"fleetwatch"</a>
+                <nav aria-label="Sections">{sections}</nav>
+                <form role="search" action=search>
+                    <input type="search" name="q" aria-label="Search" placeholder="Builder, test, error, commit, PR or URL" />
+                </form>
+            </header>
+            {notices}
+            <main id="main" data-live=live.then_some("")>{children()}</main>
+            <footer id="sources" data-live="">{sources}<a href=api>"API"</a></footer>
+        </Document>
+    }
+}
+
+#[component]
+pub fn Notices(frame: Frame) -> impl IntoView {
+    let simulated = frame.simulated.then(|| {
+        view! { <p class="notice demo"><b>"This fleet is simulated."</b>" Its builders, commits and logs are made up."</p> }
+    });
+    view! {
+        <div id="notices" role="status" data-live="">
+            <p class="notice stale lost">
+                <b>"Stale: the connection to fleetwatch is lost."</b>" This is how things stood at "<When at=frame.now />". Reconnecting…"
+            </p>
+            {each(&frame.sources, |source| notice(source, &frame))}
+            {simulated}
+        </div>
+    }
+}
+
+fn notice(source: &SourceStatus, frame: &Frame) -> Option<AnyView> {
+    let name = source.name.clone();
+    let age = match source.last_success {
+        Some(at) => view! { {format!(" The data is {} old, from ", frame.now - at)}<When at />"." }.into_any(),
+        None => " There is no data yet.".into_any(),
+    };
+    if let Some(error) = &source.error {
+        let demo = source
+            .last_success
+            .is_none()
+            .then(|| view! { " To look around without a Buildbot, run "<code>"fleetwatch demo"</code>"." });
+        let problem = format!(" The cause: {}.", error.trim_end_matches('.'));
+        return Some(
+            view! { <p class="notice stale"><b>{format!("Stale: {name} is unreachable.")}</b>{problem}{age}{demo}</p> }
+                .into_any(),
+        );
+    }
+    let detail = match (source.last_success, source.unread_logs) {
+        (None, _) => " The first poll is under way.".to_owned(),
+        _ if !source.backfilling => return None,
+        (_, 0) => " History is being fetched, newest first, so figures and verdicts may change.".to_owned(),
+        (_, unread) => {
+            format!(" The logs of {} are still to be read, so verdicts may change.", count(unread, "failed build"))
+        }
+    };
+    Some(view! { <p class="notice loading"><b>{format!("Still loading {name}.")}</b>{detail}{age}</p> }.into_any())
+}

@@ -1,0 +1,13 @@
+//! The pieces that pages are made of.
+
+mod atoms;
+mod health;
+mod layout;
+mod tables;
+mod verdict;
+
+pub use atoms::*;
+pub use health::*;
+pub use layout::*;
+pub use tables::*;
+pub use verdict::*;

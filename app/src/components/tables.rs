@@ -1,0 +1,92 @@
+//! Lists of builders, builds, incidents and commits.
+
+use leptos::prelude::*;
+
+use super::{CausePill, Out, Pill, Table, To, When, each, or_dash, to};
+use crate::{
+    model::{BuildRow, BuilderSummary, CommitView, IncidentView, Link},
+    text::{list, short_revision, shorten},
+};
+
+/// Builders with their recent builds, the newest on the right.
+#[component]
+pub fn BuilderList(builders: Vec<BuilderSummary>, #[prop(optional)] with_source: bool) -> impl IntoView {
+    let rows = each(builders, |builder| {
+        let label = builder.label();
+        let name = if with_source { format!("{} ({})", builder.name, builder.source) } else { builder.name };
+        let strip = each(builder.recent, |(standing, build)| {
+            match build {
+            Some(build) => view! { <a class=format!("mark {}", standing.class()) href=build.href title=build.text tabindex="-1"></a> }.into_any(),
+            None => view! { <i class=standing.class()></i> }.into_any(),
+        }
+        });
+        view! {
+            <li>
+                <a href=builder.link title=builder.reason>{name}</a>
+                <span class="strip" aria-hidden="true">{strip}</span>
+                <Pill standing=builder.standing label />
+            </li>
+        }
+    });
+    view! { <ul class="builders">{rows}</ul> }
+}
+
+#[component]
+pub fn BuildTable(builds: Vec<BuildRow>, #[prop(optional)] with_builder: bool) -> impl IntoView {
+    let rows = each(builds, |row| {
+        let place = if with_builder { Some(row.builder) } else { row.worker };
+        view! {
+            <tr>
+                <td><To link=row.build /></td>
+                <td><Pill standing=row.standing label=row.label /></td>
+                <td class="grow"><code class="line">{row.error.map(|error| shorten(&error, 200))}</code></td>
+                <td class="mono">{to(row.commit)}</td>
+                <td>{to(place)}</td>
+                <td><When at=row.started /></td>
+                <td class="n">{or_dash(row.duration)}</td>
+            </tr>
+        }
+    });
+    let head: &[&str] = match with_builder {
+        true => &["Build", "Result", "Error", "Commit", "Builder", "Started", "Took#"],
+        false => &["Build", "Result", "Error", "Commit", "Worker", "Started", "Took#"],
+    };
+    view! { <Table head rows empty="No builds are held. They appear here as soon as a poll sees them." /> }
+}
+
+#[component]
+pub fn IncidentTable(incidents: Vec<IncidentView>, empty: &'static str) -> impl IntoView {
+    let rows = each(incidents, |incident| {
+        let state = match (incident.resolved_at, incident.claim) {
+            (Some(_), _) => view! { <span class="quiet">"Resolved"</span> }.into_any(),
+            (None, Some(claim)) => view! { <b>{format!("Claimed by {}", claim.name)}</b> }.into_any(),
+            (None, None) => view! { <b>"Open"</b> }.into_any(),
+        };
+        view! {
+            <tr>
+                <td><CausePill cause=incident.verdict.cause /></td>
+                <td class="grow"><a class="line" href=incident.link>{incident.title}</a><small class="line">{list(&incident.builders, 3)}</small></td>
+                <td>{state}</td>
+                <td><When at=incident.opened_at /></td>
+                <td class="n">{incident.duration.to_string()}</td>
+            </tr>
+        }
+    });
+    view! { <Table head=&["Cause", "Incident", "State", "Opened", "For#"] rows empty /> }
+}
+
+#[component]
+pub fn CommitLine(commit: CommitView) -> impl IntoView {
+    let link = Link::new(short_revision(&commit.revision), commit.link);
+    let pull_request =
+        commit.pull_request.map(|number| view! { <Out url=commit.pull_request_url text=format!("PR {number}") /> });
+    view! {
+        <span class="commit-line">
+            <span class="mono"><To link /></span>
+            <span>{commit.title}</span>
+            <span class="quiet">{commit.author}</span>
+            <Out url=commit.url text="Commit" />
+            {pull_request}
+        </span>
+    }
+}

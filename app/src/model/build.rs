@@ -1,0 +1,98 @@
+//! Builds and their verdicts.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{CommitView, Contact, Link, Standing};
+use crate::{Cause, Confidence, IncidentId, Kind, Outcome, Span, Time};
+
+/// A failed build, as the API lists it.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Failure {
+    pub source: String,
+    pub builder: String,
+    pub number: u32,
+    pub worker: Option<String>,
+    pub revision: Option<String>,
+    pub finished_at: Time,
+    #[serde(flatten)]
+    pub verdict: VerdictView,
+    /// The incident of its newest breakage.
+    pub incident: Option<IncidentId>,
+    pub incidents: Vec<IncidentId>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct VerdictView {
+    pub cause: Cause,
+    pub kind: Kind,
+    pub confidence: Confidence,
+    /// The most telling log line.
+    pub error: Option<String>,
+    pub evidence: Vec<String>,
+    /// What to try, for trouble with a machine.
+    pub hint: Option<String>,
+    /// Full revisions, likeliest first. Empty when nothing favours one commit.
+    pub suspects: Vec<String>,
+    pub suspect_is_sure: bool,
+    pub fixed_by: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct BuildRow {
+    pub builder: Link,
+    pub build: Link,
+    pub standing: Standing,
+    pub label: &'static str,
+    pub error: Option<String>,
+    pub commit: Option<Link>,
+    pub worker: Option<Link>,
+    pub started: Time,
+    pub duration: Option<Span>,
+}
+
+pub struct BuildPage {
+    pub row: BuildRow,
+    pub buildbot: Option<String>,
+    pub head: Option<CommitView>,
+    pub verdict: Option<VerdictView>,
+    pub blame: Blame,
+    pub incidents: Vec<Link>,
+    pub teams: Vec<Contact>,
+    pub steps: Vec<StepRow>,
+    pub logs: Vec<LogView>,
+    /// Commands that reproduce it, in the order to run them.
+    pub commands: Vec<String>,
+}
+
+/// The commits behind a verdict.
+#[derive(Default)]
+pub struct Blame {
+    pub suspects: Vec<CommitView>,
+    pub is_sure: bool,
+    pub fixed_by: Option<CommitView>,
+    /// The range's size, and the start of it.
+    pub range_size: usize,
+    pub range: Vec<CommitView>,
+}
+
+pub struct StepRow {
+    pub name: String,
+    pub outcome: Option<Outcome>,
+    pub duration: Option<Span>,
+}
+
+pub struct LogView {
+    pub title: String,
+    pub buildbot: Option<String>,
+    /// What is missing from it, and why.
+    pub caveat: Option<&'static str>,
+    pub lines: Vec<LogLine>,
+}
+
+pub struct LogLine {
+    pub number: u64,
+    pub text: String,
+    /// The rule that matched it.
+    pub rule: Option<String>,
+}

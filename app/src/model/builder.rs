@@ -1,0 +1,159 @@
+//! Builders and workers.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{BuildRow, Health, IncidentView, Link, VerdictView};
+use crate::{Cause, IncidentId, Span, State, Time, Totals, Window};
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct BuilderSummary {
+    pub source: String,
+    pub name: String,
+    pub family: String,
+    pub state: State,
+    pub cause: Option<Cause>,
+    /// When it entered this state, as far as is known.
+    pub since: Option<Time>,
+    /// Why it is failing, offline or stalled.
+    pub reason: Option<String>,
+    pub incident: Option<IncidentId>,
+    pub last_result_at: Option<Time>,
+    #[serde(skip)]
+    pub link: String,
+    #[serde(skip)]
+    pub standing: Standing,
+    /// `since`, as a length of time on the source's clock.
+    #[serde(skip)]
+    pub duration: Option<Span>,
+    /// Oldest first. Failures have a number and a link.
+    #[serde(skip)]
+    pub recent: Vec<(Standing, Option<Link>)>,
+}
+
+/// How a builder or a build is drawn: each has one colour and one shape, everywhere.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    Broken(Cause),
+    Running,
+    /// No result, or one that says nothing.
+    Idle,
+    /// Passing, by a result that is too old to lean on.
+    OldPass,
+    Passing,
+}
+
+pub struct BuilderPage {
+    pub summary: BuilderSummary,
+    pub family_link: String,
+    pub buildbot: Option<String>,
+    pub teams: Vec<Contact>,
+    /// Why it is offline or stalled.
+    pub absence: Vec<String>,
+    pub verdict: Option<(VerdictView, Link)>,
+    pub window: Window,
+    pub health: Health,
+    pub card: ReportCard,
+    pub pace: Pace,
+    pub workers: Vec<WorkerRow>,
+    pub signatures: Vec<Recurrence>,
+    pub builds: Vec<BuildRow>,
+    pub older: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Contact {
+    pub team: Link,
+    pub contact: Option<String>,
+}
+
+/// What an owner can cite about a builder's reliability.
+pub struct ReportCard {
+    pub time_to_recover: Option<Span>,
+    pub time_offline: Span,
+}
+
+/// How well a builder keeps up.
+pub struct Pace {
+    pub usual_duration: Option<Span>,
+    /// From a commit reaching the master to its build starting.
+    pub queue_wait: Option<Span>,
+    pub commits_per_build: Option<f64>,
+    /// The commits that trigger it and that it has no result for, and the age of the oldest.
+    pub lag: Option<(usize, Span)>,
+    pub waiting: usize,
+}
+
+pub struct WorkerRow {
+    pub worker: Link,
+    pub connected: bool,
+    pub totals: Totals,
+}
+
+/// A signature that has come up more than once.
+#[derive(Serialize)]
+pub struct Recurrence {
+    pub name: String,
+    pub failures: usize,
+    /// Finished builds on the builders that showed it.
+    pub builds: usize,
+    pub last_seen: Time,
+    #[serde(skip)]
+    pub cause: Cause,
+    #[serde(skip)]
+    pub builders: Vec<Link>,
+    #[serde(skip)]
+    pub latest: String,
+}
+
+pub struct WorkerPage {
+    pub name: String,
+    pub source: String,
+    pub host: String,
+    pub connected: bool,
+    pub changed: Option<Time>,
+    pub paused: Option<String>,
+    pub buildbot: Option<String>,
+    /// Each builder, with its totals on this worker and on its other workers.
+    pub builders: Vec<(BuilderSummary, Totals, Totals)>,
+    pub incidents: Vec<IncidentView>,
+    pub builds: Vec<BuildRow>,
+}
+
+impl Standing {
+    pub fn class(self) -> &'static str {
+        match self {
+            Self::Broken(cause) => cause.as_str(),
+            Self::Running => "running",
+            Self::Idle => "idle",
+            Self::OldPass => "old",
+            Self::Passing => "passing",
+        }
+    }
+
+    pub(crate) fn badge_colour(self) -> &'static str {
+        match self {
+            Self::Broken(Cause::Infra) => "#c8380f",
+            Self::Broken(Cause::Commit) => "#1f6fd0",
+            Self::Broken(Cause::Flaky) => "#946c00",
+            Self::Broken(Cause::Unknown) => "#a8458a",
+            Self::Passing => "#12805c",
+            Self::Running | Self::Idle | Self::OldPass => "#6b7480",
+        }
+    }
+}
+
+impl BuilderSummary {
+    /// Its state in a word or two.
+    pub fn label(&self) -> &'static str {
+        match (self.state, self.cause) {
+            (State::Failing, Some(cause)) => cause.label(),
+            (State::Offline, _) => "Offline",
+            (State::Stalled, _) => "Stalled",
+            (State::Inactive, _) => "Inactive",
+            (State::Passing, _) if self.standing == Standing::OldPass => "Old pass",
+            (State::Passing, _) => "Passing",
+            (State::Unknown | State::Failing, _) => "No result",
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! What surrounds every page.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{Links, Time};
+
+#[derive(Clone)]
+pub struct Frame {
+    pub prefix: String,
+    pub sources: Vec<SourceStatus>,
+    /// The wall clock.
+    pub now: Time,
+    /// Names the snapshot that the page was made from, as events do.
+    pub version: String,
+    pub simulated: bool,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct SourceStatus {
+    pub name: String,
+    pub url: String,
+    /// Polls finished, judged and published since this process started.
+    pub polls: u64,
+    pub backfilling: bool,
+    pub last_success: Option<Time>,
+    /// Why the data is not current, if it is not.
+    pub error: Option<String>,
+    /// The time of the source's newest event.
+    pub clock: Option<Time>,
+    /// Failed builds whose logs backfill has still to read.
+    pub unread_logs: usize,
+}
+
+impl Frame {
+    pub fn links(&self) -> Links<'_> {
+        Links { prefix: &self.prefix }
+    }
+}

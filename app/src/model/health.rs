@@ -1,0 +1,88 @@
+//! Rates and trends, and the pages that are made of them.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{BuilderSummary, IncidentView, Link};
+use crate::{ByCause, Span, Time, Totals, Window};
+
+/// How a family, or any other set of builders, did over a window.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Health {
+    pub name: String,
+    pub builders: usize,
+    pub builds: u32,
+    pub failures: u32,
+    pub by_cause: ByCause,
+    /// From 0 to 1, as are the other shares; null without builds.
+    pub failure_rate: Option<f64>,
+    pub previous_failure_rate: Option<f64>,
+    pub time_broken: Option<f64>,
+    /// Incidents, other than flakes, that were open at some time in the window.
+    pub incidents: usize,
+    /// The builder with the most failures, and how many.
+    #[serde(skip)]
+    pub contributor: Option<(Link, u32)>,
+    #[serde(skip)]
+    pub series: Series,
+}
+
+/// Totals for periods of equal length.
+#[derive(Clone, Debug)]
+pub struct Series {
+    pub start: Time,
+    pub step: Span,
+    pub slots: Vec<Totals>,
+}
+
+/// One builder over a window.
+#[derive(Clone)]
+pub struct BuilderHealth {
+    pub name: String,
+    pub link: String,
+    pub totals: Totals,
+    pub series: Series,
+}
+
+pub struct OverviewPage {
+    pub window: Window,
+    pub fleet: Health,
+    pub families: Vec<(Health, String)>,
+    /// Worst first.
+    pub worst: Vec<BuilderHealth>,
+    /// Sorted by family.
+    pub builders: Vec<BuilderSummary>,
+    pub hidden_inactive: usize,
+    pub incidents: Vec<IncidentView>,
+}
+
+pub struct FamilyPage {
+    pub window: Window,
+    pub health: Health,
+    /// Worst first.
+    pub rows: Vec<BuilderHealth>,
+    pub builders: Vec<BuilderSummary>,
+    pub incidents: Vec<IncidentView>,
+}
+
+pub struct WallPage {
+    /// What the URL selected, such as a team's name.
+    pub scope: String,
+    /// Most pressing first.
+    pub cards: Vec<WallCard>,
+    pub families: Vec<(Health, Vec<BuilderSummary>)>,
+}
+
+pub struct WallCard {
+    pub incident: IncidentView,
+    /// Its builders on this wall that are still broken.
+    pub builders: Vec<String>,
+    /// Whether one of them is building again, and how long that should take.
+    pub rebuilding: Option<Option<Span>>,
+}
+
+impl Series {
+    pub fn periods(&self) -> impl Iterator<Item = (Time, &Totals)> {
+        self.slots.iter().zip(0..).map(|(totals, index)| (self.start + self.step * index, totals))
+    }
+}

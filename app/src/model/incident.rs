@@ -1,0 +1,92 @@
+//! Incidents, and the smaller pages: search, alerts and signing in.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Blame, BuildRow, BuilderSummary, CommitView, Contact, Link, Standing, VerdictView};
+use crate::{Cause, Finding, IncidentId, Span, Time};
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct IncidentView {
+    pub id: IncidentId,
+    pub source: String,
+    pub title: String,
+    #[serde(flatten)]
+    pub verdict: VerdictView,
+    pub builders: Vec<String>,
+    pub workers: Vec<String>,
+    pub failures: usize,
+    pub opened_at: Time,
+    pub resolved_at: Option<Time>,
+    pub claim: Option<ClaimView>,
+    /// Its page's path.
+    pub link: String,
+    #[serde(skip)]
+    pub duration: Span,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct ClaimView {
+    pub name: String,
+    pub note: String,
+    pub at: Time,
+}
+
+pub struct IncidentPage {
+    pub incident: IncidentView,
+    pub blame: Blame,
+    pub builders: Vec<AffectedRow>,
+    pub workers: Vec<Link>,
+    pub teams: Vec<Contact>,
+    pub silenced_until: Option<Time>,
+    pub access: Access,
+}
+
+pub struct AffectedRow {
+    pub builder: Link,
+    pub first: Option<Link>,
+    pub last: Option<Link>,
+    pub failures: usize,
+    pub recovered: Option<Time>,
+    pub silenced_until: Option<Time>,
+}
+
+/// Whether the viewer may claim, silence and correct.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Access {
+    /// No write token is configured.
+    Off,
+    SignedOut,
+    /// With the value that each form must carry.
+    SignedIn(String),
+}
+
+pub struct IncidentsPage {
+    pub incidents: Vec<IncidentView>,
+    pub cause: Option<Cause>,
+    pub only_open: bool,
+    pub older: Option<String>,
+}
+
+#[derive(Default)]
+pub struct SearchPage {
+    pub query: String,
+    pub builders: Vec<BuilderSummary>,
+    pub workers: Vec<Link>,
+    pub commits: Vec<CommitView>,
+    pub incidents: Vec<IncidentView>,
+    pub failures: Vec<BuildRow>,
+    /// What the rules make of a pasted log whose build is not held.
+    pub findings: Vec<Finding>,
+}
+
+pub struct Delivery {
+    pub webhook: String,
+    pub headline: String,
+    pub standing: Standing,
+    pub state: &'static str,
+    pub attempts: u32,
+    pub created: Time,
+    pub next_try: Option<Time>,
+    pub error: Option<String>,
+}

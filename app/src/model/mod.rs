@@ -1,0 +1,28 @@
+//! View models. Pages and the JSON API show the same ones, so they cannot disagree.
+
+mod build;
+mod builder;
+mod commit;
+mod frame;
+mod health;
+mod incident;
+
+pub use build::*;
+pub use builder::*;
+pub use commit::*;
+pub use frame::*;
+pub use health::*;
+pub use incident::*;
+
+/// Some text that leads somewhere.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Link {
+    pub text: String,
+    pub href: String,
+}
+
+impl Link {
+    pub fn new(text: impl Into<String>, href: String) -> Self {
+        Self { text: text.into(), href }
+    }
+}

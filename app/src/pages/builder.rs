@@ -1,0 +1,127 @@
+//! One builder: its state, its record and its builds.
+
+use leptos::prelude::*;
+
+use super::{document, lists::recurrences};
+use crate::{
+    Cause, State, charts,
+    components::*,
+    model::{BuilderPage, Frame, Health, Link, Pace, ReportCard, Standing, WorkerRow},
+    text::{count, percent, thousands},
+};
+
+pub fn builder(frame: Frame, page: BuilderPage) -> String {
+    let BuilderPage {
+        summary,
+        family_link,
+        buildbot,
+        teams,
+        absence,
+        verdict,
+        window,
+        health,
+        card,
+        pace,
+        workers,
+        signatures,
+        builds,
+        older,
+    } = page;
+    document(|| {
+        let (title, label) = (summary.name.clone(), summary.label());
+        let incident = summary.incident.map(|id| Link::new(format!("Incident {id}"), frame.links().incident(id)));
+        let absence = (!absence.is_empty()).then(|| {
+            view! {
+                <section class="panel verdict infra">
+                    <header><h2><CausePill cause=Cause::Infra />{label}</h2><p>{to(incident.clone())}</p></header>
+                    <ul class="evidence">{each(absence, |sentence| view! { <li>{sentence}</li> })}</ul>
+                </section>
+            }
+        });
+        let verdict = verdict.map(|(verdict, link)| {
+            let incident = incident.filter(|_| summary.state == State::Failing);
+            view! { <Verdict verdict><p class="more"><To link />{to(incident)}</p></Verdict> }
+        });
+        let since = summary.since.map(|at| view! { <li>{if summary.state == State::Inactive { "Last build " } else { "Since " }}<When at /></li> });
+        let (figures, rates, values) =
+            (health_figures(&health), rate_chart(&health, (580, 200)), chart_values(&health.series));
+        let description = "The mean length of a pass in each period. The table below gives the values.".to_owned();
+        let (svg, card) = (charts::duration_chart(&health.series, (580, 200)), report_card(&health, &card));
+        view! {
+            <Page frame title live=true>
+                <div class="heading"><h1>{summary.name}</h1><Pill standing=summary.standing label /><WindowPicker current=window /></div>
+                <ul class="facts">
+                    {since}
+                    <li>"Family "<To link=Link::new(summary.family, family_link) /></li>
+                    <li>{format!("Source {}", summary.source)}</li>
+                    {contacts(teams)}
+                    <li><Out url=buildbot text="Buildbot" /></li>
+                </ul>
+                {absence}
+                {verdict}
+                <Panel title="Failure rate and duration" note=format!("The last {}", window.label())>
+                    {figures}<div class="pair">{rates}<Chart svg description /></div><Legend />{values}
+                </Panel>
+                <div class="pair">
+                    <Panel title="Report card" note=format!("The last {}", window.label())>{card}</Panel>
+                    <Panel title="Keeping up" note="Over its latest builds">{keeping_up(&pace)}</Panel>
+                    <Panel title="Results by worker" note="The last 14 days">{by_worker(workers)}</Panel>
+                    <Panel title="Recurring signatures" note="The last 14 days">{recurrences(signatures, false)}</Panel>
+                </div>
+                <Panel title="Builds" id="builds">
+                    <BuildTable builds />
+                    {older.map(|href| view! { <p class="more"><a href=href rel="next">"Older builds"</a></p> })}
+                </Panel>
+            </Page>
+        }
+    })
+}
+
+fn report_card(health: &Health, card: &ReportCard) -> impl IntoView + use<> {
+    let false_alarms = health.by_cause.infra + health.by_cause.flaky;
+    let share = |whole: u32| percent((whole > 0).then(|| f64::from(false_alarms) / f64::from(whole)));
+    let note = format!(
+        "{false_alarms} of {} were infra or flakes: {} of all builds",
+        count(health.failures as usize, "red"),
+        share(health.builds)
+    );
+    let offline = if card.time_offline.0 == 0 { "None".to_owned() } else { card.time_offline.to_string() };
+    view! {
+        <dl class="figures">
+            <Figure label="False alarms" value=share(health.failures) note />
+            <Figure label="Time to recover" value=or_dash(card.time_to_recover) note="median, from an incident's start to a pass" />
+            <Figure label="Time offline" value=offline note="or stalled, while fleetwatch watched" />
+        </dl>
+    }
+}
+
+fn keeping_up(pace: &Pace) -> impl IntoView + use<> {
+    let lag = pace.lag.map(|(commits, _)| count(commits, "commit"));
+    let lag_note =
+        pace.lag.map(|(commits, age)| if commits == 0 { "up to date".to_owned() } else { format!("{age} behind") });
+    view! {
+        <dl class="figures">
+            <Figure label="Behind the head" value=or_dash(lag) note=lag_note.unwrap_or_default() />
+            <Figure label="Queue wait" value=or_dash(pace.queue_wait) note=format!("median; {} waiting now", pace.waiting) />
+            <Figure label="Commits a build" value=or_dash(pace.commits_per_build.map(|mean| format!("{mean:.1}"))) note="mean" />
+            <Figure label="A pass takes" value=or_dash(pace.usual_duration) note="median" />
+        </dl>
+    }
+}
+
+fn by_worker(workers: Vec<WorkerRow>) -> impl IntoView {
+    let rows = each(workers, |WorkerRow { worker, connected, totals }| {
+        let (standing, label) =
+            if connected { (Standing::Passing, "Connected") } else { (Standing::Broken(Cause::Infra), "Offline") };
+        view! {
+            <tr>
+                <td class="grow"><a class="line" href=worker.href>{worker.text}</a></td>
+                <td><Pill standing label /></td>
+                <td class="n">{thousands(totals.builds as usize)}</td>
+                <td class="n">{percent(totals.failure_rate())}</td>
+                <td class="n">{totals.by_cause.infra}</td>
+            </tr>
+        }
+    });
+    view! { <Table head=&["Worker", "Now", "Builds#", "Failed#", "Infra#"] rows empty="No worker is configured for this builder." /> }
+}

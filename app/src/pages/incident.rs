@@ -1,0 +1,113 @@
+//! One incident, and what people can do about it.
+
+use leptos::prelude::*;
+
+use super::document;
+use crate::{
+    Cause, Links,
+    components::*,
+    model::{Access, AffectedRow, Frame, IncidentPage, IncidentView, Standing},
+    text::count,
+};
+
+pub fn incident(frame: Frame, page: IncidentPage) -> String {
+    let IncidentPage { incident, blame, builders, workers, teams, silenced_until, access } = page;
+    document(|| {
+        let actions = actions(&incident, access, frame.links());
+        let IncidentView { id, title, verdict, opened_at, resolved_at, claim, duration, failures, .. } = incident;
+        let broken = Standing::Broken(verdict.cause);
+        let (standing, label) = if resolved_at.is_some() { (Standing::Passing, "Resolved") } else { (broken, "Open") };
+        let log = builders
+            .first()
+            .and_then(|row| row.first.clone())
+            .map(|build| view! { <a href=format!("{}#log", build.href)>"The error in its log"</a> });
+        let claim = claim.map(|claim| {
+            let note = (!claim.note.is_empty()).then(|| format!(": {}", claim.note));
+            view! { <p class="panel claim"><b>{format!("Claimed by {}", claim.name)}</b>" on "<When at=claim.at />{note}</p> }
+        });
+        let spread = format!("{}, {}", count(builders.len(), "builder"), count(failures, "failed build"));
+        let rows = each(builders, |row| affected(row, broken));
+        view! {
+            <Page frame title=format!("Incident {id}")>
+                <div class="heading"><h1>{title}</h1><Pill standing label /></div>
+                <ul class="facts">
+                    <li>{format!("Incident {id}")}</li>
+                    <li>"Opened "<When at=opened_at /></li>
+                    {resolved_at.map(|at| view! { <li>"Resolved "<When at /></li> })}
+                    <li>{format!("For {duration}")}</li>
+                    {silenced_until.map(|at| view! { <li><b>"Silenced until "<When at /></b></li> })}
+                    {contacts(teams)}
+                </ul>
+                {claim}
+                <Verdict verdict><p class="more">{log}</p></Verdict>
+                <Suspects blame />
+                <Panel title="What it broke" note=spread>
+                    <Table head=&["Now", "Builder", "First", "Last", "Failures#", "Recovered"] rows />
+                    <p class="more"><span class="quiet">"Workers"</span>{each(workers, |link| view! { <To link /> })}</p>
+                </Panel>
+                <Panel title="Claim, silence or correct it" id="actions">{actions}</Panel>
+            </Page>
+        }
+    })
+}
+
+fn affected(row: AffectedRow, broken: Standing) -> impl IntoView {
+    let (standing, label) = if row.recovered.is_some() { (Standing::Passing, "Over") } else { (broken, "Broken") };
+    let silence = row.silenced_until.map(|at| view! { <small>"Silenced until "<When at /></small> });
+    view! {
+        <tr>
+            <td><Pill standing label /></td>
+            <td class="grow"><a class="line" href=row.builder.href>{row.builder.text}</a>{silence}</td>
+            <td>{to(row.first)}</td>
+            <td>{to(row.last)}</td>
+            <td class="n">{row.failures}</td>
+            <td>{when(row.recovered)}</td>
+        </tr>
+    }
+}
+
+fn actions(incident: &IncidentView, access: Access, links: Links) -> AnyView {
+    let key = match access {
+        Access::SignedIn(key) => key,
+        Access::SignedOut => {
+            let href = links.to(format_args!("/sign-in?incident={}", incident.id));
+            return view! { <p class="empty"><a href=href>"Sign in with the write token"</a>" to make changes."</p> }.into_any();
+        }
+        Access::Off => return view! { <p class="empty">"Changes are off. To turn them on, set "<code>"write_token"</code>" in the config."</p> }.into_any(),
+    };
+    let form = |action: &str, button: &'static str, fields: AnyView| {
+        view! {
+            <form class="action" method="post" action=format!("{}/{action}", incident.link)>
+                <input type="hidden" name="key" value=key.clone() />{fields}<button>{button}</button>
+            </form>
+        }
+    };
+    let claim = view! {
+        <label>"Your name"<input name="name" maxlength="60" required /></label>
+        <label>"Note"<input name="note" maxlength="300" placeholder="Clearing the disk" /></label>
+    };
+    let builders = each(
+        incident.builders.clone(),
+        |name| view! { <option value=name.clone()>{format!("Builder {name}")}</option> },
+    );
+    let lengths = [("4h", "4 hours"), ("1d", "1 day"), ("7d", "7 days"), ("30d", "30 days"), ("0s", "End the silence")];
+    let silence = view! {
+        <label>"Silence"<select name="builder"><option value="">"This incident"</option>{builders}</select></label>
+        <label>"For"<select name="length">{each(lengths, |(value, text)| view! { <option value=value>{text}</option> })}</select></label>
+    };
+    let causes = each(
+        Cause::ALL,
+        |cause| view! { <option value=cause.as_str() selected=*cause == incident.verdict.cause>{cause.label()}</option> },
+    );
+    let correct = view! {
+        <label>"The real cause"<select name="cause">{causes}</select></label>
+        <label>"Why"<input name="note" maxlength="300" /></label>
+    };
+    view! {
+        {form("claim", "Claim", claim.into_any())}
+        {incident.claim.is_some().then(|| form("release", "Release the claim", ().into_any()))}
+        {form("silence", "Silence", silence.into_any())}
+        {(incident.failures > 0).then(|| form("correct", "Correct", correct.into_any()))}
+    }
+    .into_any()
+}

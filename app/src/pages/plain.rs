@@ -1,0 +1,35 @@
+//! Pages without data: a problem, and signing in.
+
+use leptos::prelude::*;
+
+use super::document;
+use crate::{IncidentId, components::*, model::Frame};
+
+pub fn problem(frame: Frame, title: String, explanation: String) -> String {
+    let (home, search) = (frame.links().overview(), frame.links().to("/search"));
+    document(|| {
+        view! {
+            <Page frame title=title.clone()>
+                <h1>{title}</h1>
+                <div class="panel"><p>{explanation}</p><p class="more"><a href=search>"Search"</a><a href=home>"Go to the overview"</a></p></div>
+            </Page>
+        }
+    })
+}
+
+pub fn sign_in(frame: Frame, back_to: Option<IncidentId>, refused: bool) -> String {
+    let action = frame.links().to("/sign-in");
+    document(|| {
+        view! {
+            <Page frame title="Sign in">
+                <h1>"Sign in"</h1>
+                <p>{if refused { "That is not the write token." } else { "Whoever runs this fleetwatch has its write token. This browser stays signed in." }}</p>
+                <form class="panel action" method="post" action=action>
+                    {back_to.map(|id| view! { <input type="hidden" name="incident" value=id.to_string() /> })}
+                    <label>"Write token"<input type="password" name="token" autocomplete="current-password" required /></label>
+                    <button>"Sign in"</button>
+                </form>
+            </Page>
+        }
+    })
+}

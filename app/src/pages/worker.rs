@@ -1,0 +1,53 @@
+//! One worker: is this machine at fault?
+
+use leptos::prelude::*;
+
+use super::document;
+use crate::{
+    Cause, Totals,
+    components::*,
+    model::{Frame, Standing, WorkerPage},
+    text::{count, percent},
+};
+
+pub fn worker(frame: Frame, page: WorkerPage) -> String {
+    let WorkerPage { name, source, host, connected, changed, paused, buildbot, builders, incidents, builds } = page;
+    let (standing, label) = match (connected, &paused) {
+        (false, _) => (Standing::Broken(Cause::Infra), "Offline"),
+        (true, Some(_)) => (Standing::Idle, "Paused"),
+        (true, None) => (Standing::Passing, "Connected"),
+    };
+    let record = |totals: Totals| match totals.builds {
+        0 => "–".to_owned(),
+        builds => format!("{} of {}", percent(totals.failure_rate()), count(builds as usize, "build")),
+    };
+    document(|| {
+        let rows = each(builders, |(builder, here, elsewhere)| {
+            view! {
+                <tr>
+                    <td><Pill standing=builder.standing label=builder.label() /></td>
+                    <td class="grow"><a class="line" href=builder.link>{builder.name}</a></td>
+                    <td class="n">{record(here)}</td>
+                    <td class="n">{record(elsewhere)}</td>
+                </tr>
+            }
+        });
+        view! {
+            <Page frame title=name.clone() live=true>
+                <div class="heading"><h1>{name}</h1><Pill standing label /></div>
+                <ul class="facts">
+                    {changed.map(|at| view! { <li>"Since "<When at /></li> })}
+                    {paused.filter(|reason| !reason.is_empty()).map(|reason| view! { <li>{format!("Paused: {reason}")}</li> })}
+                    <li>{format!("A worker of {source}")}</li>
+                    <li>{host}</li>
+                    <li><Out url=buildbot text="Buildbot" /></li>
+                </ul>
+                <Panel title="Trouble with this machine"><IncidentTable incidents empty="No incident has been traced to this worker." /></Panel>
+                <Panel title="Its builders" note="The last 14 days">
+                    <Table head=&["Now", "Builder", "Failed here#", "Failed on other workers#"] rows empty="No builder uses this worker." />
+                </Panel>
+                <Panel title="Latest builds"><BuildTable builds with_builder=true /></Panel>
+            </Page>
+        }
+    })
+}

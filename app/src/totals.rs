@@ -1,0 +1,159 @@
+//! The figures behind every rate and chart, and the windows that they are taken over.
+
+use std::{fmt, iter::Sum, ops::AddAssign, str::FromStr};
+
+use serde::{Deserialize, Deserializer, Serialize, de};
+use utoipa::ToSchema;
+
+use crate::{Cause, Span};
+
+/// A count for each cause.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
+pub struct ByCause {
+    pub infra: u32,
+    pub commit: u32,
+    pub flaky: u32,
+    pub unknown: u32,
+}
+
+/// What some builders did in some period.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    /// Passes and failures. Cancelled and skipped builds are left out.
+    pub builds: u32,
+    pub by_cause: ByCause,
+    /// For how long the latest result was a failure, and for how long there was a result at all.
+    pub broken: Span,
+    pub watched: Span,
+    /// The summed length of the builds that passed.
+    pub passing: Span,
+}
+
+/// How far back from the source's clock to look.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ToSchema)]
+#[schema(value_type = String, example = "7d")]
+pub struct Window(Span);
+
+impl ByCause {
+    pub fn get(mut self, cause: Cause) -> u32 {
+        *self.slot(cause)
+    }
+
+    pub fn slot(&mut self, cause: Cause) -> &mut u32 {
+        match cause {
+            Cause::Infra => &mut self.infra,
+            Cause::Commit => &mut self.commit,
+            Cause::Flaky => &mut self.flaky,
+            Cause::Unknown => &mut self.unknown,
+        }
+    }
+
+    pub fn total(self) -> u32 {
+        self.infra + self.commit + self.flaky + self.unknown
+    }
+
+    pub fn commonest(self) -> Option<Cause> {
+        Cause::ALL.iter().copied().filter(|cause| self.get(*cause) > 0).max_by_key(|cause| self.get(*cause))
+    }
+}
+
+impl Totals {
+    pub fn failures(&self) -> u32 {
+        self.by_cause.total()
+    }
+
+    /// `None` without builds: that is a gap, not 0%.
+    pub fn failure_rate(&self) -> Option<f64> {
+        (self.builds > 0).then(|| f64::from(self.failures()) / f64::from(self.builds))
+    }
+
+    pub fn time_broken(&self) -> Option<f64> {
+        (self.watched.0 > 0).then(|| self.broken.0 as f64 / self.watched.0 as f64)
+    }
+
+    pub fn mean_pass(&self) -> Option<Span> {
+        self.passing.0.checked_div(i64::from(self.builds - self.failures())).map(Span)
+    }
+}
+
+impl AddAssign<&Self> for Totals {
+    fn add_assign(&mut self, other: &Self) {
+        self.builds += other.builds;
+        Cause::ALL.iter().for_each(|cause| *self.by_cause.slot(*cause) += other.by_cause.get(*cause));
+        self.broken.0 += other.broken.0;
+        self.watched.0 += other.watched.0;
+        self.passing.0 += other.passing.0;
+    }
+}
+
+impl<'a> Sum<&'a Self> for Totals {
+    fn sum<I: Iterator<Item = &'a Self>>(parts: I) -> Self {
+        let mut sum = Self::default();
+        parts.for_each(|part| sum += part);
+        sum
+    }
+}
+
+impl Window {
+    pub const DAY: Self = Self(Span::DAY);
+    pub const WEEK: Self = Self(Span::days(7));
+    pub const LONGEST: Self = Self(Span::days(365));
+    /// Those that pages offer.
+    pub const CHOICES: [Self; 4] = [Self::DAY, Self::WEEK, Self(Span::days(30)), Self(Span::days(90))];
+
+    pub fn span(self) -> Span {
+        self.0
+    }
+
+    /// The width of one bar in a chart.
+    pub fn step(self) -> Span {
+        match self.0 {
+            span if span <= Span::days(2) => Span::HOUR,
+            span if span <= Self::WEEK.0 => Span::hours(6),
+            _ => Span::DAY,
+        }
+    }
+
+    /// "24 hours", "7 days".
+    pub fn label(self) -> String {
+        let (count, unit) = self.parts();
+        crate::text::count(count as usize, if unit == 'd' { "day" } else { "hour" })
+    }
+
+    fn parts(self) -> (i64, char) {
+        let in_days = self.0 > Span::DAY && self.0.0 % Span::DAY.0 == 0;
+        if in_days { (self.0.0 / Span::DAY.0, 'd') } else { (self.0.0 / Span::HOUR.0, 'h') }
+    }
+}
+
+impl Default for Window {
+    fn default() -> Self {
+        Self::WEEK
+    }
+}
+
+impl fmt::Display for Window {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (count, unit) = self.parts();
+        write!(f, "{count}{unit}")
+    }
+}
+
+impl FromStr for Window {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let read = |unit, length: Span, longest: Self| {
+            let count: u16 = text.strip_suffix(unit)?.parse().ok()?;
+            Some(length * count.into()).filter(|span| (Span::HOUR..=longest.0).contains(span))
+        };
+        let span = read('h', Span::HOUR, Self::WEEK).or(read('d', Span::DAY, Self::LONGEST));
+        span.map(Self).ok_or_else(|| format!("`{text}` is not a window: use 1h to 168h, or 1d to {}", Self::LONGEST))
+    }
+}
+
+impl<'de> Deserialize<'de> for Window {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+    }
+}

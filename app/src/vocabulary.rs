@@ -1,0 +1,158 @@
+//! The words that pages, the API, alerts and the store all share.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+use utoipa::ToSchema;
+
+/// An enum that has one kebab-case spelling in JSON, SQL, TOML and CSS.
+macro_rules! word {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident),+ $(,)? }) => {
+        $(#[$doc])*
+        #[derive(
+            Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+            Display, EnumString, IntoStaticStr, VariantArray, ToSchema,
+        )]
+        #[serde(rename_all = "kebab-case")]
+        #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+        pub enum $name { $($(#[$variant_doc])* $variant),+ }
+
+        impl $name {
+            pub const ALL: &'static [Self] = <Self as VariantArray>::VARIANTS;
+
+            pub fn as_str(self) -> &'static str {
+                self.into()
+            }
+        }
+    };
+}
+
+word! {
+    /// Why a build failed. The order is the wall's: most pressing first.
+    Cause { Infra, Unknown, Commit, Flaky }
+}
+
+word! {
+    /// What went wrong.
+    Kind {
+        Disk, Memory, Network, Checkout, WorkerLost, Timeout, Device, Environment, StaleBuild,
+        Permissions, Config, Offline, Stalled,
+        Compile, Link, Configure, Test, Crash, Sanitizer, Docs,
+        Other,
+    }
+}
+
+word! {
+    /// How far a verdict can be trusted.
+    Confidence { Low, Medium, High }
+}
+
+word! {
+    /// A builder's state: the first that applies.
+    State { Inactive, Offline, Stalled, Failing, Passing, Unknown }
+}
+
+word! {
+    /// How Buildbot says a build or step ended, in the order of its result codes.
+    Outcome { Success, Warnings, Failure, Skipped, Exception, Retry, Cancelled }
+}
+
+impl Cause {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Infra => "Infra",
+            Self::Unknown => "Undecided",
+            Self::Commit => "Commit",
+            Self::Flaky => "Flaky",
+        }
+    }
+
+    /// Completes "It is ...".
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::Infra => "broken by infrastructure",
+            Self::Unknown => "failing for a reason not yet known",
+            Self::Commit => "broken by a commit",
+            Self::Flaky => "hit by a flake",
+        }
+    }
+}
+
+impl Kind {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Disk => "Disk trouble",
+            Self::Memory => "Out of memory",
+            Self::Network => "Network failure",
+            Self::Checkout => "Checkout failure",
+            Self::WorkerLost => "Lost connection",
+            Self::Timeout => "Timeout",
+            Self::Device => "Device trouble",
+            Self::Environment => "Host trouble",
+            Self::StaleBuild => "Stale build directory",
+            Self::Permissions => "Permission error",
+            Self::Config => "CI configuration error",
+            Self::Offline => "Offline",
+            Self::Stalled => "Stalled",
+            Self::Compile => "Compile error",
+            Self::Link => "Link error",
+            Self::Configure => "Configure error",
+            Self::Test => "Test failure",
+            Self::Crash => "Crash",
+            Self::Sanitizer => "Sanitizer report",
+            Self::Docs => "Documentation error",
+            Self::Other => "Failure",
+        }
+    }
+
+    /// Whether this is something that happens to a machine rather than to code.
+    pub fn is_machine(self) -> bool {
+        self <= Self::Stalled
+    }
+
+    /// Whether this describes a worker that runs no builds, rather than a failed build.
+    pub fn is_absence(self) -> bool {
+        matches!(self, Self::Offline | Self::Stalled)
+    }
+}
+
+impl Outcome {
+    pub fn from_code(code: i64) -> Option<Self> {
+        Self::ALL.get(usize::try_from(code).ok()?).copied()
+    }
+
+    pub fn code(self) -> i64 {
+        self as i64
+    }
+
+    pub fn is_red(self) -> bool {
+        matches!(self, Self::Failure | Self::Exception | Self::Retry)
+    }
+
+    pub fn is_green(self) -> bool {
+        matches!(self, Self::Success | Self::Warnings)
+    }
+}
+
+/// An incident's number. Links and chat messages refer to it, so it is never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+pub struct IncidentId(pub i64);
+
+impl std::fmt::Display for IncidentId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A log line that matters.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Finding {
+    pub rule: String,
+    pub kind: Kind,
+    /// Counted from 1.
+    pub line: u64,
+    pub text: String,
+    pub file: Option<String>,
+    pub symbol: Option<String>,
+    /// The test that failed, or the one that printed this line.
+    pub test: Option<String>,
+}

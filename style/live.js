@@ -1,0 +1,124 @@
+// @ts-check
+// Keeps a page current, and puts its times in the viewer's zone. Every page also works without it.
+
+/** The server publishes at least every 15 seconds, so a longer silence means that it is out of reach. */
+const SILENCE_MS = 40_000;
+const RETRY_MS = 2000;
+const isWall = document.body.classList.contains("wall");
+const PAUSE_MS = isWall ? 200 : 2000;
+
+/** @type {Intl.DateTimeFormatOptions} */
+const clock = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+const timeOfDay = new Intl.DateTimeFormat(undefined, clock);
+const dayAndTime = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short", ...clock });
+
+/** @param {ParentNode} root @returns {void} */
+function localise(root) {
+  for (const time of root.querySelectorAll("time")) {
+    time.title = time.textContent ?? "";
+    time.textContent = dayAndTime.format(new Date(time.dateTime));
+  }
+  for (const label of root.querySelectorAll("[data-at]")) {
+    const at = new Date(Number(label.getAttribute("data-at")) * 1000);
+    const format = label.tagName === "text" ? timeOfDay : dayAndTime;
+    label.textContent = (label.textContent ?? "").replace(/^.*? UTC/, format.format(at));
+  }
+}
+
+/**
+ * Changes only what differs, so that nothing flickers and focus and open sections stay.
+ * @param {Node} shown @param {Node} fresh @returns {void}
+ */
+function patch(shown, fresh) {
+  if (shown.isEqualNode(fresh)) return;
+  if (!(shown instanceof Element && fresh instanceof Element) || shown.tagName !== fresh.tagName) {
+    shown.parentNode?.replaceChild(fresh, shown);
+    return;
+  }
+  for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === shown.getAttribute(name)) continue;
+    if (value === null) shown.removeAttribute(name);
+    else shown.setAttribute(name, value);
+  }
+  const [old, next] = [[...shown.childNodes], [...fresh.childNodes]];
+  next.forEach((child, index) => (index < old.length ? patch(old[index], child) : shown.append(child)));
+  old.slice(next.length).forEach((child) => child.remove());
+}
+
+/** @returns {Promise<void>} */
+async function refresh() {
+  const reply = await fetch(location.href, { cache: "no-store", signal: AbortSignal.timeout(SILENCE_MS) });
+  const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
+  if (reply.status >= 500 || !fresh.getElementById("notices")) throw new Error(`the server answered ${reply.status}`);
+  const script = (/** @type {Document} */ page) => page.querySelector("script")?.getAttribute("src");
+  if (isWall && script(fresh) !== script(document)) location.reload();
+  localise(fresh);
+  for (const shown of document.querySelectorAll("[data-live]")) {
+    const next = fresh.getElementById(shown.id);
+    if (next?.hasAttribute("data-live")) patch(shown, next);
+  }
+}
+
+/** @type {EventSource | undefined} */
+let events;
+let timer = 0;
+let isRefreshing = false;
+let isBehind = false;
+
+/** @returns {Promise<void>} */
+async function catchUp() {
+  clearTimeout(timer);
+  timer = setTimeout(lose, SILENCE_MS);
+  isBehind = true;
+  if (isRefreshing) return;
+  isRefreshing = true;
+  try {
+    while (isBehind) {
+      isBehind = false;
+      await refresh();
+      if (events?.readyState === EventSource.OPEN) document.body.classList.remove("disconnected");
+      await new Promise((resume) => setTimeout(resume, PAUSE_MS));
+    }
+  } catch {
+    lose();
+  }
+  isRefreshing = false;
+}
+
+/** @returns {void} */
+function lose() {
+  events?.close();
+  document.body.classList.add("disconnected");
+  clearTimeout(timer);
+  timer = setTimeout(connect, RETRY_MS);
+}
+
+/** A browser has only six connections to a server, so a hidden tab gives its own up. @returns {void} */
+function connect() {
+  events?.close();
+  clearTimeout(timer);
+  if (document.hidden) return;
+  events = new EventSource(document.body.dataset.events ?? "");
+  // The first event gives the current version, which is usually the one already shown.
+  events.onmessage = (event) => {
+    const isNews = event.data !== document.body.dataset.version || document.body.classList.contains("disconnected");
+    document.body.dataset.version = event.data;
+    if (isNews) catchUp();
+  };
+  events.onerror = lose;
+  timer = setTimeout(lose, SILENCE_MS);
+}
+
+document.addEventListener("click", (event) => {
+  const button = event.target instanceof Element ? event.target.closest("[data-copy]") : null;
+  const text = button?.previousElementSibling;
+  if (!button || !text) return;
+  // The clipboard is offered only over HTTPS; elsewhere the text is at least selected.
+  getSelection()?.selectAllChildren(text);
+  navigator.clipboard?.writeText(text.textContent ?? "").then(() => (button.textContent = "Copied"));
+});
+document.addEventListener("visibilitychange", connect);
+addEventListener("pagehide", () => events?.close());
+addEventListener("pageshow", connect);
+localise(document);
