@@ -1,0 +1,34 @@
+//! Incidents become messages: `policy` decides, `message` words, the outbox keeps, `courier` delivers.
+//!
+//! Decisions compare an incident with the stored record of what a webhook was last told. A message and
+//! its record commit together, so a crash at any point neither loses a message nor makes it twice.
+
+mod compose;
+mod courier;
+mod digest;
+mod message;
+mod policy;
+mod services;
+mod watcher;
+
+use std::{convert::Infallible, sync::Arc};
+
+use anyhow::Result;
+use tokio::sync::Notify;
+
+pub use courier::{Courier, Failure};
+pub use message::{Event, Message};
+pub use policy::{Record, Topic};
+pub use services::payload;
+
+use crate::{config::Config, snapshot::Board, store::Writer};
+
+/// Serves the config's webhook number `index`. Each has its own task, so a dead one delays no other.
+pub async fn run(config: Arc<Config>, index: usize, writer: Writer, board: Board) -> Result<Infallible> {
+    let (webhook, posted) = (&config.webhooks[index], Notify::new());
+    let courier = Courier::new(webhook)?;
+    tokio::select! {
+        failure = watcher::watch(&config, webhook, &writer, &board, &posted) => failure,
+        failure = courier.empty_outbox(&writer, &posted) => failure,
+    }
+}

@@ -1,0 +1,117 @@
+//! Whether a webhook is due a message about an incident. Pure: the time is given.
+
+use fleetwatch_app::{Cause, IncidentId, Span, Time};
+use serde::{Deserialize, Serialize};
+
+use super::Event;
+use crate::{
+    config::Webhook,
+    facts::{Revision, SourceId},
+    triage::Incident,
+};
+
+/// An incident that came back after its all-clear gets another only once it has stayed away this long.
+const CALM: Span = Span::hours(12);
+/// A verdict that keeps changing is not reported more often than this.
+const MOST_UPDATES: u32 = 3;
+
+/// What a stored record is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Topic {
+    Start(SourceId),
+    Incident(SourceId, IncidentId),
+    Outage(SourceId),
+    Digest,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Record {
+    /// Incidents up to this id, or opened before this time on the source's clock, are not news.
+    Start {
+        last_incident: IncidentId,
+        clock: Time,
+    },
+    /// Seen at this wall time, and to be announced if it lasts.
+    Waiting(Time),
+    Told(Told),
+    /// A message without further detail was sent at this wall time.
+    Sent(Time),
+}
+
+/// What a webhook believes about an incident.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Told {
+    pub cause: Cause,
+    pub suspect: Option<Revision>,
+    pub resolved: bool,
+    pub came_back: bool,
+    pub updates: u32,
+    /// When the last message was queued, on the wall clock.
+    pub at: Time,
+}
+
+/// An incident as one webhook sees it.
+pub struct Case<'a> {
+    pub webhook: &'a Webhook,
+    pub incident: &'a Incident,
+    /// Whether it is new, and affects a builder that the webhook covers.
+    pub concerns: bool,
+    pub silenced: bool,
+    pub clock: Time,
+    pub now: Time,
+}
+
+impl Case<'_> {
+    /// The next record, and the message that goes with it.
+    pub fn decide(&self, record: Option<&Record>) -> (Option<Record>, Option<Event>) {
+        let Some(Record::Told(told)) = record else { return self.opening(record) };
+        let (next, event) = self.follow_up(told).unzip();
+        (Some(Record::Told(next.unwrap_or_else(|| told.clone()))), event)
+    }
+
+    fn opening(&self, record: Option<&Record>) -> (Option<Record>, Option<Event>) {
+        let Self { webhook, incident, now, .. } = *self;
+        let is_wanted = match (&webhook.causes, incident.diagnosis.cause) {
+            (Some(causes), cause) => causes.contains(&cause),
+            (None, Cause::Infra | Cause::Commit) => true,
+            (None, Cause::Unknown) => incident.failures() > 1,
+            (None, Cause::Flaky) => false,
+        };
+        if !(self.concerns && is_wanted && incident.is_open()) {
+            return (None, None);
+        }
+        // If the wall clock has jumped back, the wait starts again rather than lasting for as long as the jump.
+        let since = if let Some(Record::Waiting(since)) = record { now.min(*since) } else { now };
+        let wait = if incident.diagnosis.kind.is_absence() { webhook.grace } else { webhook.wait };
+        match now - since >= wait && !self.silenced {
+            true => (Some(Record::Told(self.told(0, false))), Some(Event::Opened)),
+            false => (Some(Record::Waiting(since)), None),
+        }
+    }
+
+    fn follow_up(&self, told: &Told) -> Option<(Told, Event)> {
+        let current = self.told(told.updates, told.came_back);
+        // Losing a suspect counts too: the person who was named should hear that they are cleared.
+        let has_changed = current.cause != told.cause || current.suspect != told.suspect;
+        let quiet_for = self.now - told.at;
+        match self.incident.resolved {
+            Some(_) if told.resolved => None,
+            Some(at) => (!told.came_back || self.clock - at >= CALM).then_some((current, Event::Resolved)),
+            None if self.silenced => None,
+            None if told.resolved && (told.came_back || current.cause == Cause::Flaky) => None,
+            None if told.resolved => Some((Told { came_back: true, ..current }, Event::Updated)),
+            None if has_changed && told.updates < MOST_UPDATES && quiet_for.0.abs() >= self.webhook.wait.0 => {
+                Some((Told { updates: told.updates + 1, ..current }, Event::Updated))
+            }
+            None => self.webhook.remind_every.filter(|every| quiet_for >= *every).map(|_| (current, Event::Reminder)),
+        }
+    }
+
+    fn told(&self, updates: u32, came_back: bool) -> Told {
+        let diagnosis = &self.incident.diagnosis;
+        let (suspect, resolved) = (diagnosis.suspects.first().cloned(), self.incident.resolved.is_some());
+        Told { cause: diagnosis.cause, suspect, resolved, came_back, updates, at: self.now }
+    }
+}

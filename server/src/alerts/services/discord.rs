@@ -1,0 +1,45 @@
+//! One embed. `allowed_mentions` stops pings, and backslashes stop Markdown.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::{Message, markdown_links, without_backticks};
+
+pub fn payload(message: &Message) -> Value {
+    let error = message.error.iter().map(|error| format!("```\n{}\n```", without_backticks(error)));
+    let description = message
+        .reasons
+        .iter()
+        .map(|reason| escaped(reason, 400))
+        .chain(error)
+        .chain([markdown_links(message)])
+        .join("\n");
+    let field = |(label, value): &(String, String)| json!({ "name": label, "value": escaped(value, 280), "inline": value.len() < 40 });
+    json!({
+        "allowed_mentions": { "parse": [] },
+        "embeds": [{
+            "title": escaped(&message.headline(), 256),
+            "url": message.links.first().map(|(_, url)| url),
+            "description": description,
+            "color": message.colour(),
+            "timestamp": message.timestamp,
+            "fields": message.facts.iter().map(field).collect_vec(),
+            "footer": { "text": "fleetwatch" },
+        }],
+    })
+}
+
+/// At most `room` characters once escaped, which is how Discord counts them.
+fn escaped(text: &str, room: usize) -> String {
+    let (mut escaped, mut length) = (String::new(), 0);
+    for letter in text.chars() {
+        let is_markup = r"\*_~`|[]<>#-@".contains(letter);
+        length += letter.len_utf16() + usize::from(is_markup);
+        if length >= room {
+            escaped.push('…');
+            break;
+        }
+        escaped.extend(is_markup.then_some('\\').into_iter().chain([letter]));
+    }
+    escaped
+}

@@ -1,0 +1,223 @@
+//! The requests that we make. Buildbot answers a mistyped filter with its whole table, so they are all here.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use itertools::Itertools;
+use reqwest::{StatusCode, header::ACCEPT};
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use url::Url;
+
+use super::{
+    pace::{Lane, Pace},
+    wire::{RemoteBuild, RemoteBuilder, RemoteChange, RemoteChunk, RemoteLog, RemoteRequest, RemoteStep, RemoteWorker},
+};
+use crate::{config::Source, http};
+
+const LONGEST_REPLY: usize = 64 << 20;
+const REQUEST_TIME: Duration = Duration::from_secs(90);
+const ATTEMPTS: usize = 3;
+/// Rather than wait longer than this to try again, a request fails, so that pages can say why.
+const PATIENCE: Duration = Duration::from_secs(3);
+const IDS_PER_URL: usize = 100;
+const PROPERTIES: &str = "property=revision&property=got_revision&property=branch&property=scheduler";
+
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    api: Url,
+    pace: Arc<Pace>,
+    lane: Lane,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("it answered {0}")]
+    Refused(StatusCode, Option<Duration>),
+    #[error("it answered 404 Not Found: is this the address of a Buildbot?")]
+    NotFound,
+    #[error("it answered with something other than Buildbot's JSON, such as a proxy's HTML page")]
+    NotBuildbot,
+    #[error("it sent a reply of more than {} MB", LONGEST_REPLY >> 20)]
+    TooLong,
+}
+
+/// The records of one reply that could be read.
+pub struct Page<T> {
+    pub records: Vec<T>,
+    /// Whether the reply reached its limit, so that more may follow.
+    pub full: bool,
+}
+
+type Result<T> = std::result::Result<T, Error>;
+
+impl Client {
+    pub fn new(source: &Source, interval: Duration, poll_every: Duration) -> anyhow::Result<Self> {
+        Ok(Self {
+            http: http::client_for(&source.base).timeout(REQUEST_TIME).build()?,
+            api: source.base.join("api/v2/")?,
+            pace: Arc::new(Pace::new(interval, poll_every)),
+            lane: Lane::Live,
+        })
+    }
+
+    /// A client that shares this one's rate limit.
+    pub fn in_lane(&self, lane: Lane) -> Self {
+        Self { lane, ..self.clone() }
+    }
+
+    /// Holds the backfill lane back until the guard is dropped.
+    pub async fn right_of_way(&self) -> impl Drop {
+        self.pace.right_of_way().await
+    }
+
+    pub async fn builders(&self) -> Result<Vec<RemoteBuilder>> {
+        self.list("builders", "builders").await
+    }
+
+    pub async fn workers(&self) -> Result<Vec<RemoteWorker>> {
+        self.list("workers", "workers").await
+    }
+
+    pub async fn open_requests(&self) -> Result<Vec<RemoteRequest>> {
+        self.list("buildrequests?complete=false", "buildrequests").await
+    }
+
+    /// The newest build whose id is at most `bound`. It costs the master a count of its whole table.
+    pub async fn newest_build(&self, bound: Option<u32>) -> Result<Option<RemoteBuild>> {
+        let filter = bound.map(|id| format!("buildid__le={id}&")).unwrap_or_default();
+        Ok(self.list(&format!("builds?{filter}order=-buildid&limit=1"), "builds").await?.pop())
+    }
+
+    /// Likewise for changes.
+    pub async fn newest_change(&self, bound: Option<u32>) -> Result<Option<RemoteChange>> {
+        let filter = bound.map(|id| format!("changeid__le={id}&")).unwrap_or_default();
+        Ok(self.list(&format!("changes?{filter}order=-changeid&limit=1"), "changes").await?.pop())
+    }
+
+    /// The builds after `id` without their properties, each of which costs the master a query.
+    pub async fn glance_after(&self, id: u32) -> Result<Page<RemoteBuild>> {
+        self.page(&format!("builds?buildid__gt={id}&order=buildid"), "builds", 200).await
+    }
+
+    pub async fn glance_at(&self, ids: &[u32]) -> Result<Vec<RemoteBuild>> {
+        self.by_id(ids, "").await
+    }
+
+    pub async fn builds(&self, ids: &[u32]) -> Result<Vec<RemoteBuild>> {
+        self.by_id(ids, &format!("&{PROPERTIES}")).await
+    }
+
+    pub async fn builds_after(&self, id: u32) -> Result<Page<RemoteBuild>> {
+        self.page(&format!("builds?buildid__gt={id}&order=buildid&{PROPERTIES}"), "builds", 200).await
+    }
+
+    pub async fn builds_between(&self, after: u32, to: u32) -> Result<Vec<RemoteBuild>> {
+        self.list(&format!("builds?buildid__gt={after}&buildid__le={to}&{PROPERTIES}"), "builds").await
+    }
+
+    pub async fn last_builds_of(&self, builder: u32) -> Result<Vec<RemoteBuild>> {
+        self.list(&format!("builders/{builder}/builds?order=-number&limit=3&{PROPERTIES}"), "builds").await
+    }
+
+    pub async fn numbered_builds(&self, builder: u32, after: u32, to: u32) -> Result<Vec<RemoteBuild>> {
+        let path = format!("builders/{builder}/builds?number__gt={after}&number__le={to}&{PROPERTIES}");
+        self.list(&path, "builds").await
+    }
+
+    pub async fn changes_after(&self, id: u32) -> Result<Page<RemoteChange>> {
+        self.page(&format!("changes?changeid__gt={id}&order=changeid"), "changes", 100).await
+    }
+
+    pub async fn changes_between(&self, after: u32, to: u32) -> Result<Vec<RemoteChange>> {
+        self.list(&format!("changes?changeid__gt={after}&changeid__le={to}"), "changes").await
+    }
+
+    pub async fn change_of(&self, revision: &str) -> Result<Option<RemoteChange>> {
+        let revision: String = url::form_urlencoded::byte_serialize(revision.as_bytes()).collect();
+        Ok(self.list(&format!("changes?revision={revision}&order=-changeid&limit=1"), "changes").await?.pop())
+    }
+
+    pub(super) async fn steps(&self, build: u32) -> Result<Vec<RemoteStep>> {
+        none_if_gone(self.list(&format!("builds/{build}/steps"), "steps").await)
+    }
+
+    pub(super) async fn logs(&self, step: u64) -> Result<Vec<RemoteLog>> {
+        none_if_gone(self.list(&format!("steps/{step}/logs"), "logs").await)
+    }
+
+    pub(super) async fn log_lines(&self, log: u64, offset: u64, limit: u64) -> Result<String> {
+        let path = format!("logs/{log}/contents?offset={offset}&limit={limit}");
+        let chunks: Vec<RemoteChunk> = none_if_gone(self.list(&path, "logchunks").await)?;
+        Ok(chunks.into_iter().filter_map(|chunk| chunk.content).collect())
+    }
+
+    async fn by_id(&self, ids: &[u32], more: &str) -> Result<Vec<RemoteBuild>> {
+        let mut builds = Vec::new();
+        for ids in ids.chunks(IDS_PER_URL) {
+            let filter = ids.iter().map(|id| format!("buildid={id}")).join("&");
+            builds.extend(self.list(&format!("builds?{filter}{more}"), "builds").await?);
+        }
+        Ok(builds)
+    }
+
+    async fn list<T: DeserializeOwned>(&self, path: &str, key: &str) -> Result<Vec<T>> {
+        Ok(self.get(path, key).await?.0)
+    }
+
+    async fn page<T: DeserializeOwned>(&self, path: &str, key: &str, limit: usize) -> Result<Page<T>> {
+        let (records, sent) = self.get(&format!("{path}&limit={limit}"), key).await?;
+        Ok(Page { full: sent >= limit && !records.is_empty(), records })
+    }
+
+    /// The records that could be read, and how many were sent.
+    async fn get<T: DeserializeOwned>(&self, path: &str, key: &str) -> Result<(Vec<T>, usize)> {
+        let mut attempts = 1..;
+        loop {
+            self.pace.turn(self.lane).await;
+            let error = match self.attempt(path).await.and_then(|body| records(&body, key)) {
+                Ok(records) => {
+                    self.pace.succeeded();
+                    return Ok(records);
+                }
+                Err(error @ (Error::NotFound | Error::TooLong)) => return Err(error),
+                Err(error) => error,
+            };
+            let asked_for = if let Error::Refused(_, asked_for) = error { asked_for } else { None };
+            if self.pace.failed(asked_for) > PATIENCE || attempts.next() == Some(ATTEMPTS) {
+                return Err(error);
+            }
+        }
+    }
+
+    async fn attempt(&self, path: &str) -> Result<Vec<u8>> {
+        let unreachable = |error| Error::Unreachable(http::reason(error));
+        let request = self.http.get(format!("{}{path}", self.api)).header(ACCEPT, "application/json");
+        let response = request.send().await.map_err(unreachable)?;
+        match response.status() {
+            StatusCode::OK => {
+                http::body_within(response, LONGEST_REPLY).await.map_err(unreachable)?.ok_or(Error::TooLong)
+            }
+            StatusCode::NOT_FOUND => Err(Error::NotFound),
+            status => Err(Error::Refused(status, http::retry_after(&response))),
+        }
+    }
+}
+
+/// Reads each record on its own, so that one odd record does not sink the rest.
+fn records<T: DeserializeOwned>(body: &[u8], key: &str) -> Result<(Vec<T>, usize)> {
+    let envelope: HashMap<String, &RawValue> = serde_json::from_slice(body).map_err(|_| Error::NotBuildbot)?;
+    let list = envelope.get(key).ok_or(Error::NotBuildbot)?;
+    let sent: Vec<&RawValue> = serde_json::from_str(list.get()).map_err(|_| Error::NotBuildbot)?;
+    let read = |record: &&RawValue| {
+        let skipped = |error: &_| tracing::debug!("skipped one of the {key}: {error}");
+        serde_json::from_str(record.get()).inspect_err(skipped).ok()
+    };
+    Ok((sent.iter().filter_map(read).collect(), sent.len()))
+}
+
+fn none_if_gone<T>(reply: Result<Vec<T>>) -> Result<Vec<T>> {
+    if matches!(reply, Err(Error::NotFound)) { Ok(Vec::new()) } else { reply }
+}

@@ -1,0 +1,181 @@
+//! The command line.
+
+mod check;
+mod demo;
+mod sync;
+
+use std::{
+    fs::File,
+    io::{IsTerminal, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Parser, Subcommand};
+use itertools::Itertools;
+use tokio::net::TcpListener;
+use tracing_subscriber::EnvFilter;
+
+use crate::{
+    alerts::{self, Courier, Message},
+    config::{Config, Options},
+    explain,
+    service::Service,
+    store::Store,
+};
+
+/// Watches a Buildbot fleet, and says whether a red builder was broken by infrastructure, a commit or a flake.
+#[derive(Parser)]
+#[command(name = "fleetwatch", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten, next_help_heading = "Settings")]
+    options: Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Poll, judge, alert and serve the dashboard (the default)
+    Serve,
+    /// Catch up once, backfill and verdicts included, then exit
+    Sync,
+    /// Serve a simulated fleet, with no network and no files
+    Demo,
+    /// Say what broke a build, from its log, an llvm-ci notice or its URL
+    Explain {
+        /// A file, a Buildbot build's URL, or - for standard input
+        #[arg(value_name = "FILE|URL|-")]
+        input: String,
+        /// A path that your change touches; repeat it for several
+        #[arg(long, value_name = "PATH")]
+        changed: Vec<String>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Validate the settings, and try each source
+    Check,
+    /// Copy the SQLite database to a new file, even while a server is using it
+    Backup { destination: PathBuf },
+    /// Try a webhook
+    #[command(subcommand)]
+    Alerts(AlertsCommand),
+}
+
+#[derive(Subcommand)]
+enum AlertsCommand {
+    /// Send a sample message to the webhook called NAME
+    Test {
+        name: String,
+        /// Print the payload instead of sending it
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let filter = EnvFilter::try_from_env("FLEETWATCH_LOG").unwrap_or_else(|_| "error,fleetwatch=info".into());
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
+    // A full disk must not turn a failed log line into a panic.
+    log.with_ansi(std::io::stderr().is_terminal()).log_internal_errors(false).init();
+    match run(cli) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("fleetwatch: {}", error.chain().map(ToString::to_string).coalesce(without_repeats).join(": "));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Some libraries' errors quote their own cause.
+fn without_repeats(outer: String, inner: String) -> Result<String, (String, String)> {
+    if outer.ends_with(&inner) { Ok(outer) } else { Err((outer, inner)) }
+}
+
+#[tokio::main]
+async fn run(Cli { command, options }: Cli) -> Result<()> {
+    match command.unwrap_or(Command::Serve) {
+        Command::Serve => serve(Config::load(options)?).await,
+        Command::Sync => sync::run(Config::load(options)?).await,
+        Command::Demo => demo::run(options).await,
+        Command::Explain { input, changed, json } => explain(&options, &input, &changed, json).await,
+        Command::Check => check::run(&Config::load(options)?).await,
+        Command::Backup { destination } => {
+            Store::backup(&Config::database(&options)?, &destination).await?;
+            print(format_args!("Wrote {}\n", destination.display()))
+        }
+        Command::Alerts(AlertsCommand::Test { name, dry_run }) => {
+            test_webhook(&Config::load(options)?, &name, dry_run).await
+        }
+    }
+}
+
+async fn serve(mut config: Config) -> Result<()> {
+    let listener = TcpListener::bind(config.listen).await;
+    let listener = listener
+        .with_context(|| format!("cannot listen on {}; choose another address with --listen", config.listen))?;
+    config.listen = listener.local_addr()?;
+    let (stopped, service) = (stop_signal()?, Service::open(config).await?);
+    tracing::info!("serving http://{}{}/", service.config.listen, service.config.prefix());
+    let shutdown = service.shutdown.clone();
+    tokio::spawn(async move {
+        stopped.await;
+        shutdown.cancel();
+    });
+    service.serve(listener).await
+}
+
+/// Ends at Ctrl-C or SIGTERM.
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    #[cfg(unix)]
+    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+    #[cfg(windows)]
+    let mut terminate = tokio::signal::windows::ctrl_close()?;
+    Ok(async move {
+        tokio::select! {
+            _ = tokio::signal::ctrl_c() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+async fn explain(options: &Options, input: &str, changed: &[String], json: bool) -> Result<()> {
+    let rules = Config::rules(options)?;
+    let explanation = if input.starts_with("http://") || input.starts_with("https://") {
+        explain::explain_build(input, changed, &rules, options.request_rate.unwrap_or_default()).await?
+    } else {
+        let reading = match input {
+            "-" => explain::read(std::io::stdin().lock(), &rules).context("cannot explain standard input"),
+            path => File::open(path)
+                .map_err(Into::into)
+                .and_then(|file| explain::read(file, &rules))
+                .with_context(|| format!("cannot explain {path}")),
+        };
+        explain::explain_log(reading?, changed, &rules)
+    };
+    if json { print(format_args!("{:#}\n", serde_json::json!(explanation))) } else { print(explanation) }
+}
+
+async fn test_webhook(config: &Config, name: &str, dry_run: bool) -> Result<()> {
+    ensure!(!config.webhooks.is_empty(), "no webhook is configured; name the config file with --config");
+    let known = || config.webhooks.iter().map(|webhook| &webhook.name).join(", ");
+    let webhook = config.webhooks.iter().find(|webhook| webhook.name == name);
+    let webhook = webhook.with_context(|| format!("there is no webhook `{name}`; the webhooks are {}", known()))?;
+    let message = Message::sample(format!("{}{}/", config.origin(), config.prefix()));
+    if dry_run {
+        return print(format_args!("{:#}\n", alerts::payload(webhook.service, &message)));
+    }
+    Courier::new(webhook)?.send(&message).await.with_context(|| format!("webhook `{name}`"))?;
+    print(format_args!("Sent a sample to {name}\n"))
+}
+
+/// Unlike `print!`, it does not mind a reader such as `head` going away.
+fn print(text: impl std::fmt::Display) -> Result<()> {
+    match write!(std::io::stdout().lock(), "{text}") {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,56 @@
+//! `fleetwatch sync`, with its progress bar.
+
+use anyhow::{Result, bail};
+use fleetwatch_app::{Span, text::count};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+use super::{print, stop_signal};
+use crate::{
+    config::Config,
+    service::Service,
+    snapshot::{Board, SourceState},
+};
+
+pub async fn run(config: Config) -> Result<()> {
+    let (stopped, service) = (stop_signal()?, Service::open(config).await?);
+    let outcome = tokio::select! {
+        outcome = service.sync() => outcome,
+        outcome = show_progress(&service.board, service.config.backfill) => outcome,
+        () = stopped => Err(anyhow::anyhow!("stopped; the next sync goes on from here")),
+    };
+    service.store.close().await;
+    outcome?;
+    for state in &service.board.snapshot().sources {
+        let open =
+            state.held.incidents.values().filter(|incident| incident.is_open() && incident.is_breakage()).count();
+        let builders = count(state.held.history.tracks.len(), "builder");
+        print(format_args!("{} is up to date: {builders}, {}\n", state.source.name, count(open, "open incident")))?;
+    }
+    Ok(())
+}
+
+async fn show_progress(board: &Board, backfill: Span) -> Result<()> {
+    let (bars, style) =
+        (MultiProgress::new(), ProgressStyle::with_template("{prefix} {bar:30} {percent:>3}% {msg} [{elapsed}]")?);
+    let new_bar = |state: &SourceState| {
+        let bar = ProgressBar::new(1).with_style(style.clone()).with_prefix(state.source.name.clone());
+        bars.add(bar.with_finish(indicatif::ProgressFinish::AndClear))
+    };
+    let (mut snapshots, mut most_unread) = (board.subscribe(), vec![0; board.snapshot().sources.len()]);
+    let shown: Vec<_> = board.snapshot().sources.iter().map(|state| new_bar(state)).collect();
+    while snapshots.changed().await.is_ok() {
+        for ((state, bar), most) in board.snapshot().sources.iter().zip(&shown).zip(&mut most_unread) {
+            let (progress, unread) = (&state.held.progress, state.activity.unread_logs as u64);
+            let reached = progress.builds_reach.map_or(Span(0), |reach| progress.clock - reach);
+            *most = unread.max(*most);
+            let (message, done, all) = match progress.older_builds > 0 && reached < backfill {
+                true => (format!("build results, {reached} back"), reached.0.max(0) as u64, backfill.0 as u64),
+                false => (format!("logs, {} to go", count(unread as usize, "build")), *most - unread, *most),
+            };
+            bar.set_length(all);
+            bar.set_position(done);
+            bar.set_message(message);
+        }
+    }
+    bail!("the board has closed")
+}

@@ -1,0 +1,47 @@
+//! The TOML file.
+
+use std::{io::Read, path::Path};
+
+use anyhow::{Context, Result, anyhow};
+use encoding_rs_io::DecodeReaderBytes;
+use serde::Deserialize;
+use url::Url;
+
+use super::{Period, Rate, Secret, Source, Team, groups::Family, values::Address, webhook::WebhookSpec};
+use crate::triage::logs::RuleSpec;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct File {
+    pub database: Option<String>,
+    pub listen: Option<Address>,
+    pub poll_every: Option<Period>,
+    pub backfill: Option<Period>,
+    pub request_rate: Option<Rate>,
+    pub keep_excerpts: Option<Period>,
+    pub public_url: Option<Url>,
+    pub write_token: Option<Secret>,
+    pub disabled_rules: Vec<String>,
+    pub source: Vec<Source>,
+    pub family: Vec<Family>,
+    pub team: Vec<Team>,
+    pub webhook: Vec<WebhookSpec>,
+    pub rule: Vec<RuleSpec>,
+}
+
+impl File {
+    pub fn read(path: Option<&Path>) -> Result<Self> {
+        let Some(path) = path else { return Ok(Self::default()) };
+        let mut text = String::new();
+        std::fs::File::open(path)
+            .and_then(|file| DecodeReaderBytes::new(file).read_to_string(&mut text))
+            .with_context(|| format!("cannot read the config file {}", path.display()))?;
+        // The parser's own report quotes the line, which may hold a webhook's URL.
+        let report = |key: String, error: &toml::de::Error| {
+            let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
+            anyhow!("{}, line {line}: {key}{}", path.display(), error.message())
+        };
+        let document = toml::Deserializer::parse(&text).map_err(|error| report(String::new(), &error))?;
+        serde_path_to_error::deserialize(document).map_err(|error| report(format!("{}: ", error.path()), error.inner()))
+    }
+}

@@ -1,0 +1,159 @@
+//! Settings, from flags, `FLEETWATCH_*` variables and the TOML file, in that order of priority.
+
+mod file;
+mod groups;
+mod source;
+mod values;
+mod webhook;
+
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, bail, ensure};
+use fleetwatch_app::Span;
+use itertools::Itertools;
+use url::Url;
+
+pub use groups::{Groups, Patterns, Team};
+pub use source::Source;
+pub use values::{Address, Database, Period, Rate, Secret, Word};
+pub use webhook::{Digest, Service, Webhook};
+
+use crate::triage::logs::RuleSet;
+use file::File;
+
+const SHORTEST_TOKEN: usize = 12;
+
+/// The settings that can be given as flags or variables.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Options {
+    /// A Buildbot to watch; repeat it for several [default: llvm=https://lab.llvm.org/buildbot]
+    #[arg(
+        long,
+        global = true,
+        value_name = "NAME=URL",
+        env = "FLEETWATCH_SOURCE",
+        value_delimiter = ',',
+        hide_env_values = true
+    )]
+    pub source: Vec<Source>,
+    /// An SQLite file or a postgres:// URL [default: fleetwatch.db]
+    #[arg(long, global = true, value_name = "PATH|URL", env = "FLEETWATCH_DATABASE", hide_env_values = true)]
+    pub database: Option<String>,
+    /// Where to serve the dashboard [default: 127.0.0.1:3000]
+    #[arg(long, global = true, value_name = "ADDR", env = "FLEETWATCH_LISTEN")]
+    pub listen: Option<values::Address>,
+    /// A TOML file with these settings, and with families, teams, webhooks and rules
+    #[arg(long, global = true, value_name = "FILE", env = "FLEETWATCH_CONFIG")]
+    pub config: Option<PathBuf>,
+    /// The pause between two polls [default: 60s]
+    #[arg(long, global = true, value_name = "TIME", env = "FLEETWATCH_POLL_EVERY")]
+    pub poll_every: Option<Period>,
+    /// How much history to fetch [default: 14d]
+    #[arg(long, global = true, value_name = "TIME", env = "FLEETWATCH_BACKFILL")]
+    pub backfill: Option<Period>,
+    /// The most requests a second to each source [default: 5]
+    #[arg(long, global = true, value_name = "N", env = "FLEETWATCH_REQUEST_RATE", allow_negative_numbers = true)]
+    pub request_rate: Option<Rate>,
+    /// How long to keep log excerpts [default: 90d]
+    #[arg(long, global = true, value_name = "TIME", env = "FLEETWATCH_KEEP_EXCERPTS")]
+    pub keep_excerpts: Option<Period>,
+    /// The address that people use, with any path prefix: for links in pages and alerts
+    #[arg(long, global = true, value_name = "URL", env = "FLEETWATCH_PUBLIC_URL")]
+    pub public_url: Option<Url>,
+    /// A variable only, because other users can read a process's flags.
+    #[arg(skip = std::env::var("FLEETWATCH_WRITE_TOKEN").ok().map(Secret::from))]
+    pub write_token: Option<Secret>,
+}
+
+pub struct Config {
+    pub sources: Vec<Source>,
+    pub database: Database,
+    pub listen: SocketAddr,
+    pub poll_every: Duration,
+    pub backfill: Span,
+    pub request_rate: Rate,
+    pub keep_excerpts: Span,
+    pub public_url: Option<Url>,
+    pub write_token: Option<Secret>,
+    pub groups: Groups,
+    pub webhooks: Vec<Webhook>,
+    pub rules: Arc<RuleSet>,
+    /// Whether the sources are the built-in simulator.
+    pub simulated: bool,
+}
+
+impl Config {
+    pub fn load(options: Options) -> Result<Self> {
+        let file = File::read(options.config.as_deref())?;
+        let sources = [options.source, file.source].into_iter().find(|sources| !sources.is_empty());
+        let sources = sources.unwrap_or_else(|| vec![Source::llvm()]);
+        unique("source", sources.iter().map(|source| source.name.as_str()))?;
+        let groups = Groups::new(file.family, file.team)?;
+        unique("webhook", file.webhook.iter().map(|webhook| webhook.name.as_str()))?;
+        let webhooks = file.webhook.into_iter().map(|spec| {
+            let name = spec.name.clone();
+            spec.resolve(&groups, &sources).with_context(|| format!("webhook `{name}`"))
+        });
+        let config = Self {
+            webhooks: webhooks.collect::<Result<_>>()?,
+            sources,
+            groups,
+            database: Database::parse(options.database.or(file.database))?,
+            listen: options.listen.or(file.listen).map_or(([127, 0, 0, 1], 3000).into(), |address| address.0),
+            poll_every: options.poll_every.or(file.poll_every).map_or(Duration::from_secs(60), |period| period.0),
+            backfill: options.backfill.or(file.backfill).map_or(Span::days(14), Period::span),
+            request_rate: options.request_rate.or(file.request_rate).unwrap_or_default(),
+            keep_excerpts: options.keep_excerpts.or(file.keep_excerpts).map_or(Span::days(90), Period::span),
+            public_url: options.public_url.or(file.public_url),
+            write_token: options.write_token.or(file.write_token),
+            rules: Arc::new(RuleSet::new(file.rule, &file.disabled_rules)?),
+            simulated: false,
+        };
+        config.check()?;
+        Ok(config)
+    }
+
+    /// Only the rules, for `explain`, which must work where a webhook's variable is not set.
+    pub fn rules(options: &Options) -> Result<RuleSet> {
+        let file = File::read(options.config.as_deref())?;
+        RuleSet::new(file.rule, &file.disabled_rules)
+    }
+
+    /// Only the database, for `backup`, likewise.
+    pub fn database(options: &Options) -> Result<Database> {
+        Database::parse(options.database.clone().or(File::read(options.config.as_deref())?.database))
+    }
+
+    fn check(&self) -> Result<()> {
+        let allowed = Duration::from_millis(10)..=Duration::from_secs(86_400);
+        ensure!(allowed.contains(&self.poll_every), "poll_every (--poll-every) must be from 10ms to 24h");
+        let token_length = self.write_token.as_ref().map_or(SHORTEST_TOKEN, |token| token.reveal().len());
+        ensure!(token_length >= SHORTEST_TOKEN, "write_token must have at least {SHORTEST_TOKEN} characters");
+        let is_plain = |url: &Url| {
+            let path_is_plain = url.path().bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-_.~".contains(&byte));
+            matches!(url.scheme(), "http" | "https") && path_is_plain && url.query().is_none()
+        };
+        ensure!(
+            self.public_url.as_ref().is_none_or(is_plain),
+            "public_url must be an http(s) URL with a plain path, such as https://example.org/fleet"
+        );
+        Ok(())
+    }
+
+    /// The path under which the dashboard is reached: empty, or like `/fleet`.
+    pub fn prefix(&self) -> &str {
+        self.public_url.as_ref().map_or("", |url| url.path().trim_end_matches('/'))
+    }
+
+    /// What goes before a path in a link that is read elsewhere, such as in chat.
+    pub fn origin(&self) -> String {
+        self.public_url.as_ref().map_or(format!("http://{}", self.listen), |url| url.origin().ascii_serialization())
+    }
+}
+
+fn unique<'a>(what: &str, names: impl Iterator<Item = &'a str>) -> Result<()> {
+    match names.duplicates().next() {
+        Some(name) => bail!("{what} `{name}` is defined twice; each needs its own name"),
+        None => Ok(()),
+    }
+}

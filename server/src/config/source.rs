@@ -1,0 +1,80 @@
+//! A Buildbot master to watch.
+
+use std::str::FromStr;
+
+use serde::Deserialize;
+use url::Url;
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "SourceSpec")]
+pub struct Source {
+    pub name: String,
+    /// The master's front page, ending in a slash.
+    pub base: Url,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[source]] table with a name and a url")]
+struct SourceSpec {
+    name: String,
+    url: String,
+}
+
+impl Source {
+    pub fn llvm() -> Self {
+        Self::new("llvm", "https://lab.llvm.org/buildbot").expect("a fixed URL")
+    }
+
+    /// Takes the URL as people paste it: with a `#/builders` route, an `/api/v2` path or neither.
+    pub fn new(name: &str, url: &str) -> Result<Self, String> {
+        let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
+        if !name.starts_with(|letter: char| letter.is_ascii_alphanumeric()) || !name.chars().all(is_plain) {
+            return Err("a source's name is letters, digits, `-`, `_` and `.`, as in staging=URL".to_owned());
+        }
+        let base = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut base = base.ok_or_else(|| format!("the URL of source `{name}` must begin with http:// or https://"))?;
+        let path = format!("{}/", base.path());
+        let root = path.split("/api/v2/").next().unwrap_or_default().trim_end_matches('/');
+        base.set_path(&format!("{root}/"));
+        base.set_query(None);
+        base.set_fragment(None);
+        Ok(Self { name: name.to_owned(), base })
+    }
+
+    /// The front page without any password, for people to open.
+    pub fn home(&self) -> String {
+        format!("{}{}", self.base.origin().ascii_serialization(), self.base.path())
+    }
+}
+
+impl FromStr for Source {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, url) =
+            text.split_once('=').ok_or("a source is NAME=URL, as in staging=https://lab.llvm.org/staging")?;
+        Self::new(name.trim(), url)
+    }
+}
+
+impl TryFrom<SourceSpec> for Source {
+    type Error = String;
+
+    fn try_from(spec: SourceSpec) -> Result<Self, String> {
+        Self::new(&spec.name, &spec.url)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_works_as_people_paste_it() {
+        for tail in ["", "/", "/api/v2", "/api/v2/", "/api/v2/builders?limit=1", "/#/builders", "#/builders/3/builds/9"]
+        {
+            let source: Source = format!("a=https://user:word@example.org/bb{tail}").parse().unwrap();
+            assert_eq!(source.home(), "https://example.org/bb/", "{tail}");
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Explains one build on a Buildbot, with its builder's nearby builds and their commits as the history.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, bail};
+use fleetwatch_app::{Cause, Time};
+use itertools::Itertools;
+
+use super::{Explanation, change_evidence, touched};
+use crate::{
+    buildbot::{BuildLink, Client},
+    config::Rate,
+    facts::Build,
+    store::Holdings,
+    sync::Intake,
+    triage::{self, Clues, Docket, logs::RuleSet},
+};
+
+/// How many builds before and after it are looked at, and how many of their logs.
+const BEFORE: u32 = 60;
+const AFTER: u32 = 30;
+const MOST_LOGS: usize = 12;
+/// How many commits before and after its own.
+const COMMITS: u32 = 200;
+
+pub async fn explain_build(url: &str, changed: &[String], rules: &RuleSet, rate: Rate) -> Result<Explanation> {
+    let link = BuildLink::find(url).and_then(|link| Some((link.number?, link)));
+    let (number, link) =
+        link.context("that is not a build's URL, such as https://lab.llvm.org/buildbot/#/builders/203/builds/60907")?;
+    let client = Client::new(&link.source, rate.interval(), Duration::from_secs(1))?;
+    let mut held = surroundings(&client, &link, number)
+        .await
+        .with_context(|| format!("cannot read from {}", link.source.home()))?;
+    let find = |held: &Holdings| held.history.builds().find(|build| build.number == number).cloned();
+    let target = find(&held).with_context(|| format!("the builder has no build {number}"))?;
+
+    let others = held.history.builds().filter(|build| build.is_red() && build.id != target.id);
+    let nearest = others.sorted_by_key(|build| build.number.abs_diff(number)).take(MOST_LOGS).cloned().collect_vec();
+    let mut findings = Vec::new();
+    for Build { id, builder, ending, .. } in [target.clone()].into_iter().chain(nearest) {
+        let outcome = ending.with_context(|| format!("build {number} is still running"))?.outcome;
+        let report = client.inspect(id.remote(), outcome, rules).await?.report;
+        if let Some(build) = held.history.build_mut(builder, id) {
+            (build.inspected, build.clues) = (true, Clues::of(outcome, &report).map(Arc::new));
+        }
+        if id == target.id {
+            findings = report.logs.into_iter().flat_map(|log| log.findings).collect();
+        }
+        if !find(&held).is_some_and(|build| build.failed()) {
+            bail!("build {number} did not fail: its result is {outcome}");
+        }
+    }
+    let docket = Docket {
+        history: &held.history,
+        incidents: &held.incidents,
+        corrections: &Default::default(),
+        period: Time(0)..Time::END,
+    };
+    let verdict =
+        triage::judge(&docket).builds.into_iter().find(|build| build.id == target.id).and_then(|build| build.verdict);
+    let diagnosis = verdict.context("the build could not be judged")?.diagnosis.clone();
+    let suspect = diagnosis.suspects.first().and_then(|revision| held.history.commits.get(revision));
+    let touched = touched(&findings, changed).filter(|_| matches!(diagnosis.cause, Cause::Commit | Cause::Unknown));
+    let named = suspect.map(|commit| format!("The suspect is {}: {}", commit.revision, commit.title));
+    Ok(Explanation {
+        cause: diagnosis.cause,
+        kind: diagnosis.kind,
+        confidence: diagnosis.confidence,
+        evidence: diagnosis.evidence.iter().cloned().chain(named).chain(change_evidence(touched, changed)).collect(),
+        hint: diagnosis
+            .rule
+            .as_deref()
+            .filter(|_| diagnosis.cause == Cause::Infra)
+            .and_then(|rule| rules.hint(rule))
+            .map(str::to_owned),
+        findings,
+        suspects: diagnosis.suspects.iter().map(|revision| revision.as_str().to_owned()).collect(),
+        implicates_change: (!changed.is_empty()).then(|| {
+            touched.is_some() || suspect.is_some_and(|commit| changed.iter().any(|path| commit.files.contains(path)))
+        }),
+    })
+}
+
+async fn surroundings(client: &Client, link: &BuildLink, number: u32) -> Result<Holdings> {
+    let (mut held, builders) = (Holdings::default(), client.builders().await?);
+    let builder = builders
+        .iter()
+        .find(|builder| link.builder.is(Some(builder.id), &builder.name))
+        .context("it has no such builder")?;
+    Intake::new(&held).builders(&builders, &[]).apply(&mut held);
+    let workers = client.workers().await?;
+    Intake::new(&held).workers(&workers).apply(&mut held);
+    let builds =
+        client.numbered_builds(builder.id, number.saturating_sub(BEFORE), number.saturating_add(AFTER)).await?;
+    if let Some(revision) = builds.iter().find(|build| build.number == number).and_then(|build| build.revision())
+        && let Some(change) = client.change_of(revision).await?
+    {
+        let changes =
+            client.changes_between(change.id.saturating_sub(COMMITS), change.id.saturating_add(COMMITS)).await?;
+        Intake::new(&held).changes(&changes).apply(&mut held);
+    }
+    Intake::new(&held).builds(&builds).apply(&mut held);
+    held.history.now = held.history.builds().map(Build::latest_event).max().unwrap_or_default();
+    Ok(held)
+}

@@ -1,0 +1,17 @@
+//! fleetwatch's server. `docs/architecture.md` has the map.
+
+pub mod alerts;
+pub mod buildbot;
+pub mod cli;
+pub mod config;
+pub mod explain;
+pub mod facts;
+mod http;
+pub mod service;
+pub mod simulator;
+pub mod snapshot;
+pub mod store;
+mod sync;
+pub mod triage;
+mod views;
+mod web;

@@ -1,0 +1,145 @@
+//! Serves a world on loopback, and misbehaves on request.
+
+use std::{
+    collections::VecDeque,
+    net::SocketAddr,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use axum::{
+    Json, Router,
+    body::Body,
+    extract::State,
+    http::{HeaderMap, StatusCode, Uri, header},
+    response::{Html, IntoResponse, Response},
+    serve::ListenerExt,
+};
+use serde_json::Value;
+use tokio::net::TcpListener;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{World, wire};
+
+/// So many of the latest requests are remembered.
+const MEMORY: usize = 10_000;
+
+/// It stops when it is dropped.
+pub struct Master {
+    shared: Arc<Shared>,
+    address: SocketAddr,
+    running: Option<DropGuard>,
+}
+
+#[derive(Default)]
+struct Shared {
+    world: Mutex<World>,
+    /// Applies to the requests whose path and query contain the text.
+    mischief: Mutex<Option<(String, Mischief)>>,
+    requests: Mutex<VecDeque<Request>>,
+}
+
+#[derive(Clone)]
+pub struct Request {
+    pub at: Instant,
+    /// After `/api/v2/`, with the query.
+    pub path: String,
+    pub user_agent: String,
+}
+
+#[derive(Clone, Copy)]
+pub enum Mischief {
+    /// With `Retry-After` in seconds.
+    Refuse(u16, Option<u64>),
+    Html,
+    Delay(Duration),
+    CutShort,
+    /// A body that never ends.
+    Endless,
+    Edit(fn(&mut Value)),
+}
+
+impl Master {
+    pub async fn start() -> std::io::Result<Self> {
+        let mut master = Self { shared: Arc::default(), address: ([127, 0, 0, 1], 0).into(), running: None };
+        master.resume().await?;
+        Ok(master)
+    }
+
+    /// Refuses connections until [`Self::resume`].
+    pub fn stop(&mut self) {
+        self.running = None;
+    }
+
+    pub async fn resume(&mut self) -> std::io::Result<()> {
+        let (listener, stop) = (TcpListener::bind(self.address).await?, CancellationToken::new());
+        (self.address, self.running) = (listener.local_addr()?, Some(stop.clone().drop_guard()));
+        let router = Router::new().fallback(respond).with_state(self.shared.clone());
+        let serving = axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), router);
+        tokio::spawn(serving.with_graceful_shutdown(stop.cancelled_owned()).into_future());
+        Ok(())
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}/", self.address)
+    }
+
+    pub fn world(&self) -> MutexGuard<'_, World> {
+        lock(&self.shared.world)
+    }
+
+    pub fn misbehave(&self, on: &str, mischief: Mischief) {
+        *lock(&self.shared.mischief) = Some((on.to_owned(), mischief));
+    }
+
+    pub fn behave(&self) {
+        *lock(&self.shared.mischief) = None;
+    }
+
+    /// The requests since the last call.
+    pub fn take_requests(&self) -> Vec<Request> {
+        lock(&self.shared.requests).drain(..).collect()
+    }
+}
+
+async fn respond(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap) -> Response {
+    let path = uri.to_string().trim_start_matches("/api/v2/").to_owned();
+    let mischief = lock(&shared.mischief).as_ref().filter(|(on, _)| path.contains(on)).map(|(_, mischief)| *mischief);
+    {
+        let user_agent =
+            headers.get(header::USER_AGENT).and_then(|value| value.to_str().ok()).unwrap_or_default().to_owned();
+        let mut requests = lock(&shared.requests);
+        requests.push_back(Request { at: Instant::now(), path, user_agent });
+        if requests.len() > MEMORY {
+            requests.pop_front();
+        }
+    }
+    if let Some(Mischief::Delay(delay)) = mischief {
+        tokio::time::sleep(delay).await;
+    }
+    let answer =
+        wire::answer(&lock(&shared.world), uri.path().trim_start_matches("/api/v2/"), uri.query().unwrap_or_default());
+    let Some(mut answer) = answer else { return (StatusCode::NOT_FOUND, r#"{"error": "not found"}"#).into_response() };
+    match mischief {
+        Some(Mischief::Refuse(status, retry_after)) => {
+            let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+            (status, retry_after.map(|seconds| [(header::RETRY_AFTER, seconds)]), "refused").into_response()
+        }
+        Some(Mischief::Html) => Html("<html><body>Checking your browser</body></html>").into_response(),
+        Some(Mischief::CutShort) => answer.to_string().chars().take(12).collect::<String>().into_response(),
+        Some(Mischief::Endless) => {
+            static SPACES: [u8; 1 << 20] = [b' '; 1 << 20];
+            Body::from_stream(futures_util::stream::repeat(Ok::<_, std::convert::Infallible>(&SPACES[..])))
+                .into_response()
+        }
+        Some(Mischief::Edit(edit)) => {
+            edit(&mut answer);
+            Json(answer).into_response()
+        }
+        Some(Mischief::Delay(_)) | None => Json(answer).into_response(),
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,233 @@
+//! Fills a world from a seed, minute by minute: commits, builds, bad commits, sick workers and flakes.
+
+use std::sync::Arc;
+
+use fastrand::Rng;
+use fleetwatch_app::{Span, Time};
+use itertools::Itertools;
+
+use super::{
+    Trouble, World,
+    fleet::{ACTIONS, AREAS, LINES, TOPICS},
+    trouble::STEPS,
+};
+
+pub struct Simulation {
+    rng: Rng,
+    start: Time,
+    builders: usize,
+    commits_a_day: f64,
+    crew: Vec<Crew>,
+    faults: Vec<Fault>,
+    /// Workers that are away, and until when.
+    absent: Vec<(usize, Time)>,
+}
+
+/// One builder's habits and its current build.
+struct Crew {
+    usual: Span,
+    flake: Option<(f64, Arc<Trouble>)>,
+    /// The build, when it will end, and how.
+    running: Option<(usize, Time, Option<Arc<Trouble>>)>,
+}
+
+struct Fault {
+    trouble: Arc<Trouble>,
+    until: Time,
+    scope: Scope,
+}
+
+enum Scope {
+    Commit { culprit: usize, builders: Vec<usize> },
+    Worker(usize),
+    Fleet,
+}
+
+impl Simulation {
+    /// With 212 builders and 88 commits a day it makes about 7,500 builds a day, as LLVM does.
+    pub fn new(seed: u64, start: Time, builders: usize, commits_a_day: f64) -> Self {
+        Self {
+            rng: Rng::with_seed(seed),
+            start,
+            builders,
+            commits_a_day,
+            crew: Vec::new(),
+            faults: Vec::new(),
+            absent: Vec::new(),
+        }
+    }
+
+    pub fn demo(seed: u64, start: Time) -> Self {
+        Self::new(seed, start, 40, 32.0)
+    }
+
+    pub fn run_until(&mut self, world: &mut World, until: Time) {
+        if self.crew.is_empty() {
+            self.hire(world);
+        }
+        while world.now + Span::MINUTE <= until {
+            world.wait(Span::MINUTE);
+            self.mend(world);
+            self.let_things_happen(world);
+            (0..self.crew.len()).for_each(|builder| self.work(world, builder));
+        }
+    }
+
+    /// Breaks one thing of each kind and keeps it broken for hours, so that a first look has something to see.
+    pub fn stir_up(&mut self, world: &mut World) {
+        let until = world.now + Span::hours(9);
+        self.faults.push(Fault {
+            trouble: Arc::new(Trouble::no_gpu()),
+            until,
+            scope: Scope::Worker(world.builders[0].workers[0]),
+        });
+        self.take_away(world, world.builders[world.builders.len() - 1].workers[0], until);
+        for (area, reach) in [(1, 6), (7, 3)] {
+            self.land_bad_commit(world, area, reach, until);
+            self.run_until(world, world.now + Span::HOUR);
+        }
+    }
+
+    fn hire(&mut self, world: &mut World) {
+        (world.now, world.salt) = (self.start, self.rng.u64(..));
+        let roles =
+            LINES.iter().flat_map(|line| line.variants.iter().map(move |variant| (line, variant))).collect_vec();
+        for (index, (line, variant)) in roles.iter().cycle().take(self.builders).enumerate() {
+            let round = if index < roles.len() { String::new() } else { format!("-{}", index / roles.len() + 1) };
+            let workers = ["a", "b"].map(|letter| format!("sim-{}-{}{letter}", line.stem, index + 1));
+            let workers = workers.iter().take(1 + usize::from(index % 5 == 2)).map(String::as_str).collect_vec();
+            let builder = world.add_builder(&format!("{}-{variant}{round}", line.stem), &workers);
+            world.builders[builder].projects = line.projects.to_vec();
+            let (_, suite, area) = AREAS[self.rng.usize(..AREAS.len())];
+            let test = format!("{suite} :: {area}/{}-race.ll", self.topic().to_lowercase());
+            let flake =
+                (self.rng.f64() < 0.2).then(|| (0.02 + self.rng.f64() * 0.06, Arc::new(Trouble::tests(&[&test]))));
+            self.crew.push(Crew {
+                usual: Span::minutes(self.rng.i64(line.minutes.0..=line.minutes.1)),
+                flake,
+                running: None,
+            });
+        }
+    }
+
+    fn let_things_happen(&mut self, world: &mut World) {
+        let (scale, now) = (self.builders as f64 / 200.0, world.now);
+        if self.happens(self.commits_a_day) {
+            let area = self.rng.usize(..AREAS.len());
+            if self.rng.f64() < 0.06 {
+                let (reach, until) =
+                    ([1, 2, 3, 6, 15][self.rng.usize(..5)], now + Span::minutes(self.rng.i64(40..360)));
+                self.land_bad_commit(world, area, (reach as f64 * scale.max(1.0)) as usize, until);
+            } else {
+                self.land(world, area);
+            }
+        }
+        let worker = self.rng.usize(..world.workers.len());
+        if self.happens(4.0 * scale) {
+            let trouble =
+                Arc::new([Trouble::disk_full, Trouble::out_of_memory, Trouble::no_network][self.rng.usize(..3)]());
+            self.faults.push(Fault {
+                trouble,
+                until: now + Span::hours(self.rng.i64(2..20)),
+                scope: Scope::Worker(worker),
+            });
+        } else if self.happens(2.0 * scale) {
+            let until = now + Span::hours(self.rng.i64(3..40));
+            self.take_away(world, worker, until);
+        } else if self.happens(0.2) {
+            self.faults.push(Fault {
+                trouble: Arc::new(Trouble::no_network()),
+                until: now + Span::minutes(30),
+                scope: Scope::Fleet,
+            });
+        }
+    }
+
+    fn mend(&mut self, world: &mut World) {
+        let now = world.now;
+        for fault in self.faults.extract_if(.., |fault| fault.until <= now) {
+            if let Scope::Commit { culprit, .. } = fault.scope {
+                world.revert(culprit);
+                trigger(world);
+            }
+        }
+        self.absent
+            .extract_if(.., |(_, until)| *until <= now)
+            .for_each(|(worker, _)| world.workers[worker].connected = true);
+    }
+
+    fn work(&mut self, world: &mut World, builder: usize) {
+        let (crew, now) = (&mut self.crew[builder], world.now);
+        if let Some((build, _, trouble)) = crew.running.take_if(|(_, end, _)| *end <= now) {
+            let is_lost = !world.workers[world.builds[build].worker].connected;
+            world.finish(build, if is_lost { Trouble::lost_worker().shared() } else { trouble });
+        }
+        if crew.running.is_some() || world.builders[builder].waiting.is_none() {
+            return;
+        }
+        let connected = world.builders[builder]
+            .workers
+            .iter()
+            .copied()
+            .filter(|worker| world.workers[*worker].connected)
+            .collect_vec();
+        let Some(worker) = self.rng.choice(connected) else { return };
+        let hits = self.faults.iter().filter(|fault| match &fault.scope {
+            Scope::Commit { builders, .. } => builders.contains(&builder),
+            Scope::Worker(sick) => *sick == worker,
+            Scope::Fleet => true,
+        });
+        let flake = crew.flake.as_ref().filter(|(odds, _)| self.rng.f64() < *odds).map(|(_, trouble)| trouble);
+        let trouble = hits.map(|fault| &fault.trouble).chain(flake).min_by_key(|trouble| trouble.step).cloned();
+        let share = trouble.as_ref().map_or(1.0, |trouble| (trouble.step as f64 / (STEPS.len() - 1) as f64).powi(2));
+        let length = Span((crew.usual.0 as f64 * share * (0.75 + self.rng.f64() / 2.0)) as i64);
+        crew.running = Some((world.start(builder, worker), now + length, trouble));
+    }
+
+    /// Returns the commit and the topic of the file that it changes.
+    fn land(&mut self, world: &mut World, area: usize) -> (usize, &'static str) {
+        let ((project, _, directory), topic) = (AREAS[area], self.topic());
+        let title =
+            format!("[{directory}] {} {} handling", ACTIONS[self.rng.usize(..ACTIONS.len())], topic.to_lowercase());
+        let commit = world.land(&title, "", vec![format!("{project}/lib/{directory}/{directory}{topic}.cpp")]);
+        trigger(world);
+        (commit, topic)
+    }
+
+    fn land_bad_commit(&mut self, world: &mut World, area: usize, reach: usize, until: Time) {
+        let ((project, suite, directory), (culprit, topic)) = (AREAS[area], self.land(world, area));
+        let symbol = format!("lower{topic}{}", self.topic());
+        let trouble =
+            match self.rng.usize(..5) {
+                0 | 1 => Trouble::compile(&world.commits[culprit].files[0], &symbol),
+                2 => Trouble::link(&symbol),
+                _ => Trouble::tests(&[&format!("{suite} :: {directory}/{topic}-{}.ll", self.topic())
+                    .replace(topic, &topic.to_lowercase())]),
+            };
+        let watching = world.builders.iter().positions(|builder| builder.projects.contains(&project));
+        let builders = self.rng.choose_multiple(watching, reach);
+        self.faults.push(Fault { trouble: Arc::new(trouble), until, scope: Scope::Commit { culprit, builders } });
+    }
+
+    fn take_away(&mut self, world: &mut World, worker: usize, until: Time) {
+        world.workers[worker].connected = false;
+        self.absent.push((worker, until));
+    }
+
+    /// Whether something that happens so often a day happens in this minute.
+    fn happens(&mut self, a_day: f64) -> bool {
+        self.rng.f64() < a_day / (24.0 * 60.0)
+    }
+
+    fn topic(&mut self) -> &'static str {
+        TOPICS[self.rng.usize(..TOPICS.len())]
+    }
+}
+
+/// Queues a request on each builder that watches the newest commit's project.
+fn trigger(world: &mut World) {
+    let project = world.commits.last().and_then(|commit| commit.files[0].split('/').next()).unwrap_or_default();
+    for builder in world.builders.iter_mut().filter(|builder| builder.projects.contains(&project)) {
+        builder.waiting.get_or_insert(world.now);
+    }
+}

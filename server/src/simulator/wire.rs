@@ -1,0 +1,185 @@
+//! Answers Buildbot's REST API from a world, traps included.
+
+use std::{collections::HashMap, ops::Range};
+
+use fleetwatch_app::Outcome;
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::{
+    World,
+    trouble::{CONFIGURE, STEPS},
+};
+
+/// A step's id, and its log's, is its build's id times this plus its number.
+const STEP_IDS: usize = 8;
+
+struct Query(HashMap<String, Vec<String>>);
+
+impl Query {
+    fn all(&self, key: &str) -> &[String] {
+        self.0.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    fn number(&self, key: &str) -> Option<usize> {
+        self.all(key).first()?.parse().ok()
+    }
+
+    /// The ids among `ids` that the filters on `column` leave.
+    fn narrow(&self, column: &str, ids: Range<usize>) -> Range<usize> {
+        let bound = |operator| self.number(&format!("{column}__{operator}")).map(|id| id + 1);
+        bound("gt").unwrap_or(0).max(ids.start)..bound("le").unwrap_or(usize::MAX).min(ids.end)
+    }
+
+    fn page(&self, ids: impl DoubleEndedIterator<Item = usize>) -> Vec<usize> {
+        let limit = self.number("limit").unwrap_or(usize::MAX);
+        match self.all("order").first().is_some_and(|order| order.starts_with('-')) {
+            true => ids.rev().take(limit).collect(),
+            false => ids.take(limit).collect(),
+        }
+    }
+}
+
+/// The reply to `GET /api/v2/{path}?{query}`, or `None` for a 404.
+pub fn answer(world: &World, path: &str, query: &str) -> Option<Value> {
+    let query = Query(url::form_urlencoded::parse(query.as_bytes()).into_owned().into_group_map());
+    let parts = path.split('/').collect_vec();
+    let id = parts.get(1).and_then(|id| id.parse::<usize>().ok());
+    let existing = world.pruned_builds + 1..world.builds.len() + 1;
+    let builds =
+        |ids: Vec<usize>| ids.into_iter().map(|id| build(world, id, !query.all("property").is_empty())).collect_vec();
+    let (key, records) = match parts.as_slice() {
+        ["builders"] => ("builders", builders(world)),
+        ["workers"] => ("workers", workers(world)),
+        ["buildrequests"] => ("buildrequests", requests(world)),
+        ["builds"] if query.all("buildid").is_empty() => {
+            ("builds", builds(query.page(query.narrow("buildid", existing))))
+        }
+        ["builds"] => (
+            "builds",
+            builds(query.all("buildid").iter().flat_map(|id| id.parse()).filter(|id| existing.contains(id)).collect()),
+        ),
+        ["builders", _, "builds"] => {
+            let numbers = query.narrow("number", 0..usize::MAX);
+            let is_wanted = |own: &usize| {
+                Some(world.builds[own - 1].builder + 1) == id
+                    && numbers.contains(&(world.builds[own - 1].number as usize))
+            };
+            ("builds", builds(query.page(existing.filter(is_wanted))))
+        }
+        ["changes"] => {
+            let is_wanted =
+                |id: &usize| query.all("revision").iter().all(|revision| world.commits[id - 1].revision == *revision);
+            let ids = query.page(query.narrow("changeid", 1..world.commits.len() + 1).filter(is_wanted));
+            // Buildbot sends changes in the reverse of the order asked for.
+            ("changes", ids.into_iter().rev().map(|id| change(world, id)).collect())
+        }
+        ["builds", _, "steps"] => ("steps", steps(world, id?)),
+        ["steps", _, "logs"] => ("logs", Vec::from_iter(log(world, id?))),
+        ["logs", _, "contents"] => {
+            ("logchunks", vec![contents(world, id?, query.number("offset")? as u64, query.number("limit")? as u64)?])
+        }
+        _ => return None,
+    };
+    Some(Value::from_iter([(key, Value::Array(records)), ("meta", json!({}))]))
+}
+
+fn builders(world: &World) -> Vec<Value> {
+    let record = |(builder, id): (&super::world::SimBuilder, usize)| {
+        let (masters, tag) = (Vec::from_iter((!builder.retired).then_some(1)), builder.name.split('-').next());
+        json!({ "builderid": id, "name": builder.name, "tags": [tag], "masterids": masters, "description": null, "projectid": null })
+    };
+    world.builders.iter().zip(1..).map(record).collect()
+}
+
+fn workers(world: &World) -> Vec<Value> {
+    let assignments = world.builders.iter().zip(1..).flat_map(|(builder, id)| {
+        builder.workers.iter().map(move |worker| (*worker, json!({ "builderid": id, "masterid": 1 })))
+    });
+    let mut assignments = assignments.into_group_map();
+    let workers = world.workers.iter().enumerate().map(|(place, worker)| {
+        json!({
+            "workerid": place + 1, "name": worker.name, "paused": false, "pause_reason": null, "graceful": false,
+            "connected_to": Vec::from_iter(worker.connected.then(|| json!({ "masterid": 1 }))),
+            "configured_on": assignments.remove(&place).unwrap_or_default(),
+            "workerinfo": { "admin": "Admin <admin@example.org>\n", "host": "A simulated machine\n", "version": "3.11.7", "access_uri": null },
+        })
+    });
+    workers.collect()
+}
+
+fn requests(world: &World) -> Vec<Value> {
+    let waiting = world.builders.iter().zip(1..).filter_map(|(builder, id)| Some((builder.waiting?, id)));
+    let record = |(since, id): (fleetwatch_app::Time, usize)| json!({ "buildrequestid": id, "builderid": id, "claimed": false, "complete": false, "results": -1, "submitted_at": since.0 });
+    waiting.map(record).collect()
+}
+
+fn build(world: &World, id: usize, with_properties: bool) -> Value {
+    let own = &world.builds[id - 1];
+    let mut record = json!({
+        "buildid": id, "number": own.number, "builderid": own.builder + 1, "workerid": own.worker + 1, "masterid": 1,
+        "buildrequestid": id, "started_at": own.started.0, "complete": own.ending.is_some(), "state_string": "",
+        "complete_at": own.ending.map(|(at, _)| at.0), "results": own.ending.map(|(_, outcome)| outcome.code()), "properties": {},
+    });
+    if with_properties {
+        let projects = &world.builders[own.builder].projects;
+        record["properties"] = json!({
+            "revision": [own.commit.map_or("", |commit| &world.commits[commit].revision), "Build"],
+            "branch": [own.commit.map_or("", |_| "main"), "Build"],
+            "scheduler": [if projects.is_empty() { "all".to_owned() } else { format!("main:{}", projects.join(",")) }, "Scheduler"],
+        });
+    }
+    record
+}
+
+fn change(world: &World, id: usize) -> Value {
+    let commit = &world.commits[id - 1];
+    json!({
+        "changeid": id, "revision": commit.revision, "branch": "main", "comments": commit.message, "files": commit.files,
+        "author": format!("Developer {0} <developer{0}@example.org>", id % 23), "committer": null, "category": null,
+        "repository": "https://git.example.org/llvm-project.git", "when_timestamp": commit.at.0 - 600,
+        "revlink": format!("https://git.example.org/llvm-project/commit/{}", commit.revision),
+        "sourcestamp": { "ssid": id, "created_at": commit.at.0 },
+    })
+}
+
+fn steps(world: &World, id: usize) -> Vec<Value> {
+    let Some((own, (ended, outcome))) = world.builds.get(id.wrapping_sub(1)).and_then(|own| Some((own, own.ending?)))
+    else {
+        return Vec::new();
+    };
+    let last = own.trouble.as_ref().map_or(STEPS.len() - 1, |trouble| trouble.step);
+    let ending = if own.trouble.is_some() && outcome.is_green() { Outcome::Warnings } else { outcome };
+    let at =
+        |step: usize| own.started.0 + (ended - own.started).0 * (step * step) as i64 / ((last + 1) * (last + 1)) as i64;
+    let record = |step: usize| {
+        json!({
+            "stepid": id * STEP_IDS + step, "buildid": id, "number": step, "name": STEPS[step], "complete": true, "hidden": false,
+            "results": if step == last { ending.code() } else { 0 }, "started_at": at(step), "complete_at": at(step + 1), "urls": [],
+        })
+    };
+    (0..=last).map(record).collect()
+}
+
+fn log(world: &World, id: usize) -> Option<Value> {
+    let trouble = world.builds.get((id / STEP_IDS).checked_sub(1)?)?.trouble.as_ref()?;
+    let (lines, format) = match id % STEP_IDS {
+        step if step == trouble.step => (trouble.line_count(), if trouble.pruned { "d" } else { "s" }),
+        CONFIGURE => (1, "s"),
+        _ => return None,
+    };
+    Some(
+        json!({ "logid": id, "stepid": id, "name": "stdio", "slug": "stdio", "type": format, "num_lines": lines, "complete": true }),
+    )
+}
+
+fn contents(world: &World, id: usize, offset: u64, limit: u64) -> Option<Value> {
+    let trouble = world.builds.get((id / STEP_IDS).checked_sub(1)?)?.trouble.as_ref()?;
+    let content = match id % STEP_IDS == trouble.step {
+        true => (offset..trouble.line_count().min(offset + limit)).map(|index| trouble.line(index) + "\n").collect(),
+        false => {
+            "hcmake -G Ninja -DCMAKE_BUILD_TYPE=Release -DLLVM_ENABLE_ASSERTIONS=ON ../llvm-project/llvm\n".to_owned()
+        }
+    };
+    Some(json!({ "logid": id, "firstline": offset, "content": content }))
+}

@@ -1,0 +1,120 @@
+//! What a simulated master knows. An id is a place in its list, counted from 1.
+
+use std::sync::Arc;
+
+use fleetwatch_app::{Outcome, Span, Time};
+use sha2::{Digest, Sha256};
+
+use super::Trouble;
+
+#[derive(Clone, Default)]
+pub struct World {
+    pub now: Time,
+    /// Makes this world's revisions differ from another's.
+    pub salt: u64,
+    pub builders: Vec<SimBuilder>,
+    pub workers: Vec<SimWorker>,
+    pub commits: Vec<SimCommit>,
+    pub builds: Vec<SimBuild>,
+    /// Builds up to this id have been deleted.
+    pub pruned_builds: usize,
+}
+
+#[derive(Clone, Default)]
+pub struct SimBuilder {
+    pub name: String,
+    pub workers: Vec<usize>,
+    /// The top-level directories that trigger it; empty for all.
+    pub projects: Vec<&'static str>,
+    pub retired: bool,
+    pub last_number: u32,
+    /// Since when a request has been waiting.
+    pub waiting: Option<Time>,
+}
+
+#[derive(Clone)]
+pub struct SimWorker {
+    pub name: String,
+    pub connected: bool,
+}
+
+#[derive(Clone)]
+pub struct SimCommit {
+    pub revision: String,
+    pub at: Time,
+    pub message: String,
+    pub files: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct SimBuild {
+    pub builder: usize,
+    pub worker: usize,
+    pub number: u32,
+    pub commit: Option<usize>,
+    pub started: Time,
+    pub ending: Option<(Time, Outcome)>,
+    pub trouble: Option<Arc<Trouble>>,
+}
+
+impl World {
+    /// Adds a builder, with any of its workers that are new. Returns its place.
+    pub fn add_builder(&mut self, name: &str, workers: &[&str]) -> usize {
+        let mut place_of = |name: &&str| {
+            self.workers.iter().position(|worker| worker.name == *name).unwrap_or_else(|| {
+                self.workers.push(SimWorker { name: (*name).to_owned(), connected: true });
+                self.workers.len() - 1
+            })
+        };
+        let workers = workers.iter().map(&mut place_of).collect();
+        self.builders.push(SimBuilder { name: name.to_owned(), workers, ..SimBuilder::default() });
+        self.builders.len() - 1
+    }
+
+    /// Lands a commit now, with a pull request's number. Returns its place.
+    pub fn land(&mut self, title: &str, body: &str, files: Vec<String>) -> usize {
+        let place = self.commits.len();
+        let digest = Sha256::digest(format!("{} {place}", self.salt));
+        let revision = digest[..20].iter().map(|byte| format!("{byte:02x}")).collect();
+        let message = format!("{title} (#{})\n\n{body}", Self::pull_request(place));
+        self.commits.push(SimCommit { revision, at: self.now, message, files });
+        place
+    }
+
+    pub fn revert(&mut self, commit: usize) -> usize {
+        let SimCommit { revision, message, files, .. } = self.commits[commit].clone();
+        let title = format!("Revert \"{}\"", message.lines().next().unwrap_or_default());
+        self.land(&title, &format!("This reverts commit {revision}."), files)
+    }
+
+    pub fn pull_request(commit: usize) -> usize {
+        1001 + commit
+    }
+
+    /// Starts a build of the newest commit now. Returns its place.
+    pub fn start(&mut self, builder: usize, worker: usize) -> usize {
+        let own = &mut self.builders[builder];
+        (own.last_number, own.waiting) = (own.last_number + 1, None);
+        let commit = self.commits.len().checked_sub(1);
+        self.builds.push(SimBuild {
+            builder,
+            worker,
+            number: own.last_number,
+            commit,
+            started: self.now,
+            ending: None,
+            trouble: None,
+        });
+        self.builds.len() - 1
+    }
+
+    /// Ends a build now: green, or as its trouble has it.
+    pub fn finish(&mut self, build: usize, trouble: Option<Arc<Trouble>>) {
+        let outcome = trouble.as_ref().map_or(Outcome::Success, |trouble| trouble.outcome);
+        (self.builds[build].ending, self.builds[build].trouble) = (Some((self.now, outcome)), trouble);
+    }
+
+    pub fn wait(&mut self, span: Span) {
+        self.now = self.now + span;
+    }
+}

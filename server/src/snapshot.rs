@@ -1,0 +1,173 @@
+//! The current state of every source: immutable, and swapped whole after each poll.
+
+use std::sync::Arc;
+
+use fleetwatch_app::{Span, Time};
+use tokio::sync::watch;
+
+use crate::{
+    config::{Config, Source},
+    facts::{BuilderId, SourceId, Track},
+    store::{Holdings, Notes},
+    triage::{Condition, conditions},
+};
+
+/// Even when nothing happens a snapshot is published this often, which tells open pages that we are alive.
+const HEARTBEAT: Span = Span(15);
+
+#[derive(Clone)]
+pub struct Snapshot {
+    pub version: u64,
+    /// The wall clock.
+    pub taken: Time,
+    /// In the order of the config.
+    pub sources: Vec<Arc<SourceState>>,
+    pub notes: Arc<Notes>,
+}
+
+#[derive(Clone)]
+pub struct SourceState {
+    pub source: Source,
+    pub held: Holdings,
+    /// One for each builder, as are `families`.
+    pub conditions: Arc<Vec<Condition>>,
+    families: Arc<Vec<String>>,
+    pub activity: Activity,
+    /// Data older than this is overdue.
+    patience: Span,
+}
+
+/// What this process has done for a source since it started.
+#[derive(Clone, Default)]
+pub struct Activity {
+    pub loaded: bool,
+    pub polls: u64,
+    pub unread_logs: usize,
+    /// Trouble on our side, such as a full disk.
+    pub trouble: Option<String>,
+}
+
+/// Where snapshots are published and read.
+#[derive(Clone)]
+pub struct Board {
+    current: watch::Sender<Arc<Snapshot>>,
+    config: Arc<Config>,
+}
+
+impl Snapshot {
+    pub fn source(&self, id: SourceId) -> Option<&SourceState> {
+        self.sources.iter().find(|state| state.held.source == id).map(Arc::as_ref)
+    }
+
+    pub fn source_named(&self, name: &str) -> Option<&SourceState> {
+        self.sources.iter().find(|state| state.source.name == name).map(Arc::as_ref)
+    }
+
+    /// Tells it from any other snapshot, even one of an earlier process.
+    pub fn label(&self) -> String {
+        format!("{}-{}", self.taken.0, self.version)
+    }
+
+    /// The newest of the sources' clocks.
+    pub fn clock(&self) -> Time {
+        let newest = self.sources.iter().map(|state| state.held.history.now).max();
+        newest.filter(|clock| *clock > Time(0)).unwrap_or(self.taken)
+    }
+}
+
+impl SourceState {
+    pub fn family(&self, builder: BuilderId) -> &str {
+        &self.families[builder.0 as usize]
+    }
+
+    pub fn builders(&self) -> impl Iterator<Item = (&Track, &Condition)> {
+        self.held.history.tracks.iter().zip(self.conditions.iter())
+    }
+
+    /// Why the data is not current, if it is not.
+    pub fn problem(&self, now: Time) -> Option<String> {
+        let progress = &self.held.progress;
+        let overdue = progress.last_success.is_some_and(|success| now - success > self.patience);
+        let silence = || overdue.then(|| "no poll has finished since then".to_owned());
+        self.activity.trouble.clone().or_else(|| progress.error.clone()).or_else(silence)
+    }
+}
+
+impl Board {
+    /// `ids` has one id for each of the config's sources.
+    pub fn new(config: Arc<Config>, ids: Vec<SourceId>) -> Self {
+        let empty = |(source, id): (&Source, SourceId)| SourceState {
+            source: source.clone(),
+            held: Holdings { source: id, ..Holdings::default() },
+            conditions: Arc::default(),
+            families: Arc::default(),
+            activity: Activity::default(),
+            patience: Span(2 * Span::from(config.poll_every).0 + 30),
+        };
+        let sources = config.sources.iter().zip(ids).map(empty).map(Arc::new).collect();
+        let snapshot = Snapshot { version: 0, taken: Time::now(), sources, notes: Arc::default() };
+        Self { current: watch::Sender::new(Arc::new(snapshot)), config }
+    }
+
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.current.borrow().clone()
+    }
+
+    pub fn subscribe(&self) -> watch::Receiver<Arc<Snapshot>> {
+        self.current.subscribe()
+    }
+
+    pub fn state(&self, source: SourceId) -> SourceState {
+        self.snapshot().source(source).expect("every source is on the board from the start").clone()
+    }
+
+    pub fn publish(&self, held: &Holdings, activity: Activity) {
+        let mut state = self.state(held.source);
+        if state.held.generation != held.generation || !state.activity.loaded {
+            let tracks = &held.history.tracks;
+            state.conditions = Arc::new(conditions(&held.history));
+            state.families =
+                Arc::new(tracks.iter().map(|track| self.config.groups.family(&track.builder).to_owned()).collect());
+        }
+        self.replace(SourceState { held: held.clone(), activity: Activity { loaded: true, ..activity }, ..state });
+    }
+
+    pub fn publish_trouble(&self, source: SourceId, trouble: String) {
+        let mut state = self.state(source);
+        state.activity.trouble = Some(trouble);
+        self.replace(state);
+    }
+
+    pub fn publish_notes(&self, notes: Notes) {
+        self.change(|snapshot| {
+            if notes.version >= snapshot.notes.version {
+                snapshot.notes = Arc::new(notes);
+            }
+        });
+    }
+
+    /// Publishes again if the passing of time alone has changed what pages should say.
+    pub fn tick(&self) {
+        let (snapshot, now) = (self.snapshot(), Time::now());
+        let gone_stale = snapshot.sources.iter().any(|state| state.problem(now) != state.problem(snapshot.taken));
+        if gone_stale || (now - snapshot.taken).0.abs() >= HEARTBEAT.0 {
+            self.change(|_| ());
+        }
+    }
+
+    fn replace(&self, state: SourceState) {
+        self.change(|snapshot| {
+            if let Some(slot) = snapshot.sources.iter_mut().find(|old| old.held.source == state.held.source) {
+                *slot = Arc::new(state);
+            }
+        });
+    }
+
+    fn change(&self, edit: impl FnOnce(&mut Snapshot)) {
+        self.current.send_modify(|snapshot| {
+            let snapshot = Arc::make_mut(snapshot);
+            edit(snapshot);
+            (snapshot.version, snapshot.taken) = (snapshot.version + 1, Time::now());
+        });
+    }
+}

@@ -1,0 +1,179 @@
+//! Changes to one source, which are stored together with its progress or not at all.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use fleetwatch_app::{IncidentId, Time, Totals};
+use sqlx::AnyConnection;
+
+use super::{
+    Holdings, Progress, Writer,
+    builds::{FETCHED, NOTHING_TO_FETCH, WANTED},
+    reports,
+    rows::{Cell, insert, int, json, text, time, to_json},
+};
+use crate::{
+    buildbot::Inspection,
+    facts::{Build, Builder, BuilderId, Commit, SourceId, Worker},
+    triage::Ruling,
+};
+
+#[derive(Default)]
+pub struct Batch {
+    pub builders: Vec<Builder>,
+    pub workers: Vec<Worker>,
+    pub commits: Vec<Commit>,
+    pub builds: Vec<Build>,
+    /// Each build carries the clues from its inspection.
+    pub inspections: Vec<(Build, Inspection)>,
+    pub ruling: Ruling,
+    pub daily: Vec<(Time, BuilderId, Totals)>,
+}
+
+impl Batch {
+    pub fn has_facts(&self) -> bool {
+        self.builders.len() + self.workers.len() + self.commits.len() + self.builds.len() + self.inspections.len() > 0
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.has_facts() && self.ruling.is_empty() && self.daily.is_empty()
+    }
+
+    /// Makes `held` what it would be if it were loaded after this batch was stored.
+    pub fn apply(self, held: &mut Holdings) {
+        held.generation += i64::from(!self.is_empty());
+        let history = &mut held.history;
+        self.builders.into_iter().for_each(|builder| history.put_builder(builder));
+        self.workers.into_iter().for_each(|worker| history.put_worker(worker));
+        if !self.commits.is_empty() {
+            Arc::make_mut(&mut history.commits).extend(self.commits);
+        }
+        self.builds.into_iter().for_each(|build| history.put_build(build));
+        for (inspected, _) in self.inspections {
+            if let Some(build) = history.build_mut(inspected.builder, inspected.id) {
+                (build.inspected, build.clues) = (true, inspected.clues);
+            }
+        }
+        for judged in self.ruling.builds {
+            if let Some(build) = history.build_mut(judged.builder, judged.id) {
+                build.verdict = judged.verdict;
+            }
+        }
+        for incident in self.ruling.incidents {
+            Arc::make_mut(&mut held.incidents).insert(incident.id, Arc::new(incident));
+        }
+        for (day, builder, totals) in self.daily {
+            let (builders, index) = (Arc::make_mut(held.daily.entry(day).or_default()), builder.0 as usize);
+            builders.resize(builders.len().max(index + 1), Totals::default());
+            builders[index] = totals;
+        }
+    }
+}
+
+impl Writer {
+    /// Stores the batch, and gives its new incidents their ids.
+    pub async fn write(&self, source: SourceId, batch: &mut Batch, progress: &Progress) -> Result<()> {
+        let mut transaction = self.begin().await?;
+        write_facts(&mut transaction, source, batch).await?;
+        write_judgements(&mut transaction, source, batch).await?;
+        let update = sqlx::query("UPDATE sources SET generation = generation + $1, progress = $2 WHERE id = $3");
+        let update = update.bind(i64::from(!batch.is_empty())).bind(to_json(progress)).bind(i64::from(source.0));
+        update.execute(&mut *transaction).await?;
+        Ok(transaction.commit().await?)
+    }
+}
+
+async fn write_facts(connection: &mut AnyConnection, source: SourceId, batch: &Batch) -> Result<()> {
+    let replace = "ON CONFLICT (source, id) DO UPDATE SET detail = excluded.detail";
+    let rows =
+        batch.builders.iter().map(|builder| [int(source.0), int(builder.id.0), text(&builder.name), json(builder)]);
+    insert(connection, "INSERT INTO builders", replace, rows.collect()).await?;
+    let rows = batch.workers.iter().map(|worker| [int(source.0), int(worker.id.0), text(&worker.name), json(worker)]);
+    insert(connection, "INSERT INTO workers", replace, rows.collect()).await?;
+
+    let rows = batch.commits.iter().map(|commit| {
+        let pull_request = Cell::Int(commit.pull_request().map(i64::from));
+        [int(commit.id.0), int(source.0), text(commit.revision.as_str()), pull_request, time(commit.seen), json(commit)]
+    });
+    insert(connection, "INSERT INTO commits", "ON CONFLICT DO NOTHING", rows.collect()).await?;
+
+    let rows = batch.builds.iter().map(|build| {
+        [
+            int(build.id.0),
+            int(source.0),
+            int(build.builder.0),
+            int(build.id.epoch().0),
+            int(build.number),
+            Cell::Int(build.worker.map(|worker| worker.0.into())),
+            time(build.started),
+            time(build.finished()),
+            Cell::Int(build.outcome().map(|outcome| outcome.code())),
+            Cell::Text(build.revision().map(|revision| revision.as_str().to_owned())),
+            Cell::Text(build.head.as_ref().map(|head| head.branch.clone())),
+            int(if build.is_red() { WANTED } else { NOTHING_TO_FETCH }),
+        ]
+    });
+    let finish = "ON CONFLICT (id) DO UPDATE SET worker = excluded.worker, finished_at = excluded.finished_at, \
+                  outcome = excluded.outcome, revision = excluded.revision, branch = excluded.branch, \
+                  inspection = excluded.inspection WHERE builds.finished_at IS NULL";
+    insert(connection, "INSERT INTO builds", finish, rows.collect()).await?;
+
+    for (build, _) in &batch.inspections {
+        let update = sqlx::query("UPDATE builds SET inspection = $1 WHERE id = $2").bind(FETCHED).bind(build.id.0);
+        update.execute(&mut *connection).await?;
+    }
+    reports::write(connection, &batch.inspections).await
+}
+
+async fn write_judgements(connection: &mut AnyConnection, source: SourceId, batch: &mut Batch) -> Result<()> {
+    if !batch.ruling.incidents.is_empty() {
+        let last = sqlx::query_scalar("SELECT last_incident FROM instance").fetch_one(&mut *connection).await?;
+        let last = batch.ruling.number(IncidentId(last));
+        sqlx::query("UPDATE instance SET last_incident = $1").bind(last.0).execute(&mut *connection).await?;
+    }
+    let rows = batch.ruling.incidents.iter().map(|incident| {
+        let (cause, merged) = (text(incident.diagnosis.cause.as_str()), Cell::Int(incident.merged_into.map(|id| id.0)));
+        [
+            int(incident.id.0),
+            int(source.0),
+            cause,
+            time(incident.opened),
+            time(incident.resolved),
+            merged,
+            json(incident),
+        ]
+    });
+    let replace = "ON CONFLICT (id) DO UPDATE SET cause = excluded.cause, opened_at = excluded.opened_at, \
+                   resolved_at = excluded.resolved_at, merged_into = excluded.merged_into, detail = excluded.detail";
+    insert(connection, "INSERT INTO incidents", replace, rows.collect()).await?;
+
+    let rows =
+        batch.ruling.builds.iter().map(|build| [int(build.id.0), time(build.latest_event()), json(&build.verdict)]);
+    insert(
+        connection,
+        "INSERT INTO verdicts",
+        "ON CONFLICT (build) DO UPDATE SET detail = excluded.detail",
+        rows.collect(),
+    )
+    .await?;
+
+    let rows = batch.daily.iter().map(|(day, builder, Totals { builds, by_cause, broken, watched, passing })| {
+        [
+            int(source.0),
+            time(*day),
+            int(builder.0),
+            int(*builds),
+            int(by_cause.infra),
+            int(by_cause.unknown),
+            int(by_cause.commit),
+            int(by_cause.flaky),
+            int(broken.0),
+            int(watched.0),
+            int(passing.0),
+        ]
+    });
+    let replace = "ON CONFLICT (source, day, builder) DO UPDATE SET builds = excluded.builds, infra = excluded.infra, \
+                   undecided = excluded.undecided, by_commit = excluded.by_commit, flaky = excluded.flaky, \
+                   broken_secs = excluded.broken_secs, watched_secs = excluded.watched_secs, passing_secs = excluded.passing_secs";
+    insert(connection, "INSERT INTO daily_totals", replace, rows.collect()).await
+}

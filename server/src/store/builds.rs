@@ -1,0 +1,140 @@
+//! Reading builds, with their verdicts and clues.
+
+use std::{ops::Range, sync::Arc};
+
+use anyhow::Result;
+use fleetwatch_app::{Outcome, Time};
+use foldhash::HashSet;
+use futures_util::TryStreamExt;
+use sqlx::{
+    Any, AnyConnection, Row,
+    any::{AnyArguments, AnyRow},
+    query::Query,
+};
+
+use super::{Store, rows::from_json};
+use crate::{
+    facts::{Build, BuildId, BuilderId, Ending, Epoch, Head, SourceId, WorkerId},
+    triage::Clues,
+};
+
+/// The values of `builds.inspection`.
+pub const NOTHING_TO_FETCH: i64 = 0;
+pub const WANTED: i64 = 1;
+pub const FETCHED: i64 = 2;
+
+/// A query for builds `b` with their reports `r` and verdicts `v`.
+macro_rules! select_builds {
+    ($rest:literal) => {
+        select_builds!("builds b LEFT JOIN verdicts v ON v.build = b.id", $rest)
+    };
+    ($from:literal, $rest:literal) => {
+        sqlx::query(concat!(
+            "SELECT b.id, b.builder, b.number, b.worker, b.started_at, b.finished_at, b.outcome, b.revision, \
+             b.branch, b.inspection, r.detail, v.detail FROM ",
+            $from,
+            " LEFT JOIN reports r ON r.build = b.id ",
+            $rest
+        ))
+    };
+}
+pub(super) use select_builds;
+
+/// Runs a `select_builds!` query. Builds of one commit share its [`Head`].
+pub async fn fetch(connection: &mut AnyConnection, query: Query<'static, Any, AnyArguments>) -> Result<Vec<Build>> {
+    let (mut builds, mut heads) = (Vec::new(), HashSet::default());
+    let mut rows = query.fetch(connection);
+    while let Some(row) = rows.try_next().await? {
+        builds.push(decode(&row, &mut heads)?);
+    }
+    Ok(builds)
+}
+
+fn decode(row: &AnyRow, heads: &mut HashSet<Arc<Head>>) -> Result<Build> {
+    let (int, text) = (
+        |column: usize| row.try_get::<Option<i64>, _>(column),
+        |column: usize| row.try_get::<Option<String>, _>(column),
+    );
+    let required = |column: usize| row.try_get::<i64, _>(column);
+    let outcome = int(6)?.and_then(Outcome::from_code);
+    let head = text(7)?.zip(text(8)?).map(|(revision, branch)| {
+        let head = Head { revision: revision.as_str().into(), branch };
+        heads.get(&head).cloned().unwrap_or_else(|| {
+            let head = Arc::new(head);
+            heads.insert(head.clone());
+            head
+        })
+    });
+    let report = text(10)?.as_deref().map(from_json).transpose()?;
+    Ok(Build {
+        id: BuildId(required(0)?),
+        builder: BuilderId(required(1)? as u32),
+        number: required(2)? as u32,
+        worker: int(3)?.map(|id| WorkerId(id as u32)),
+        started: Time(required(4)?),
+        ending: int(5)?.zip(outcome).map(|(at, outcome)| Ending { at: Time(at), outcome }),
+        head,
+        inspected: required(9)? == FETCHED,
+        clues: report.zip(outcome).and_then(|(report, outcome)| Clues::of(outcome, &report)).map(Arc::new),
+        verdict: text(11)?.as_deref().map(from_json).transpose()?.map(Arc::new),
+    })
+}
+
+impl Store {
+    async fn builds(&self, query: Query<'static, Any, AnyArguments>) -> Result<Vec<Build>> {
+        fetch(&mut *self.pool.acquire().await?, query).await
+    }
+
+    /// A builder's builds below the epoch and number `before`, newest first.
+    pub async fn builds_of(
+        &self,
+        source: SourceId,
+        builder: BuilderId,
+        before: (Epoch, u32),
+        limit: usize,
+    ) -> Result<Vec<Build>> {
+        let query = select_builds!(
+            "WHERE b.source = $1 AND b.builder = $2 AND (b.epoch, b.number) < ($3, $4) ORDER BY b.epoch DESC, b.number DESC LIMIT $5"
+        );
+        let query = query.bind(i64::from(source.0)).bind(i64::from(builder.0));
+        self.builds(query.bind(i64::from(before.0.0)).bind(i64::from(before.1)).bind(limit as i64)).await
+    }
+
+    /// Failures after the finish time and id `after`, oldest first, from every source.
+    pub async fn failures_after(&self, after: (Time, BuildId), limit: usize) -> Result<Vec<Build>> {
+        let query = select_builds!(
+            "verdicts v JOIN builds b ON b.id = v.build",
+            "WHERE (v.finished_at, v.build) > ($1, $2) ORDER BY v.finished_at, v.build LIMIT $3"
+        );
+        self.builds(query.bind(after.0.0).bind(after.1.0).bind(limit as i64)).await
+    }
+
+    /// The builds of a source that ended in `period`, in that order.
+    pub async fn builds_in(&self, source: SourceId, period: Range<Time>) -> Result<Vec<Build>> {
+        let query = select_builds!(
+            "WHERE b.source = $1 AND b.finished_at >= $2 AND b.finished_at < $3 ORDER BY b.finished_at, b.id"
+        );
+        self.builds(query.bind(i64::from(source.0)).bind(period.start.0).bind(period.end.0)).await
+    }
+
+    pub async fn first_finish(&self, source: SourceId) -> Result<Option<Time>> {
+        let query = sqlx::query_scalar(
+            "SELECT finished_at FROM builds WHERE source = $1 AND finished_at >= 0 ORDER BY finished_at LIMIT 1",
+        );
+        Ok(query.bind(i64::from(source.0)).fetch_optional(&self.pool).await?.map(Time))
+    }
+
+    /// Red builds of one epoch whose logs are still to be fetched, newest first, from below `before`.
+    pub async fn uninspected(&self, before: BuildId, limit: usize) -> Result<Vec<Build>> {
+        let query = select_builds!("WHERE b.inspection = 1 AND b.id >= $1 AND b.id < $2 ORDER BY b.id DESC LIMIT $3");
+        let lowest = BuildId::new(before.source(), before.epoch(), 0);
+        self.builds(query.bind(lowest.0).bind(before.0).bind(limit as i64)).await
+    }
+
+    pub async fn count_uninspected(&self, source: SourceId, epoch: Epoch) -> Result<usize> {
+        let query =
+            sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM builds WHERE inspection = 1 AND id BETWEEN $1 AND $2");
+        let [lowest, highest] = [0, u32::MAX].map(|remote| BuildId::new(source, epoch, remote).0);
+        Ok(query.bind(lowest).bind(highest).fetch_one(&self.pool).await? as usize)
+    }
+}

@@ -1,0 +1,157 @@
+//! Loading the part of a source's history that is held in memory.
+
+use std::{ops::Range, sync::Arc};
+
+use anyhow::Result;
+use fleetwatch_app::{ByCause, Span, Time, Totals, Window};
+use futures_util::TryStreamExt;
+use sqlx::{AnyConnection, Executor};
+
+use super::{
+    Progress, Store,
+    builds::{fetch, select_builds},
+    rows::{all_from_json, from_json},
+};
+use crate::{
+    config::Database,
+    facts::{History, SourceId},
+    triage::{DailyTotals, Incident, Incidents},
+};
+
+/// Verdicts are revised for this long, and are made with so many more days before them in view.
+const REVISED_FOR: Span = Span::days(14);
+pub const CONTEXT: Span = Span::days(7);
+
+/// What pages and triage know of a source without asking the database. Cloning it is cheap.
+#[derive(Clone, Default)]
+pub struct Holdings {
+    pub source: SourceId,
+    pub generation: i64,
+    pub progress: Progress,
+    pub history: History,
+    /// Every recent incident, and the older breakages that charts count.
+    pub incidents: Arc<Incidents>,
+    pub daily: DailyTotals,
+}
+
+impl Holdings {
+    /// From when verdicts are still revised with each poll.
+    pub fn revised_from(&self) -> Time {
+        (self.progress.clock - REVISED_FOR).floor(Span::DAY)
+    }
+
+    pub fn held_from(&self) -> Time {
+        self.revised_from() - CONTEXT
+    }
+
+    /// Charts compare their longest window with the one before it.
+    pub fn charted_from(&self) -> Time {
+        self.progress.clock - Window::LONGEST.span() * 2
+    }
+}
+
+impl Store {
+    pub async fn holdings(&self, source: SourceId) -> Result<Holdings> {
+        self.load(source, None).await
+    }
+
+    /// Holdings as they would be for `period`, an older stretch, with a week's context on either side.
+    pub async fn holdings_around(&self, source: SourceId, period: Range<Time>) -> Result<Holdings> {
+        self.load(source, Some(period.start - CONTEXT..period.end + CONTEXT)).await
+    }
+
+    /// Only the builds and commits of `period`.
+    pub async fn history_in(&self, source: SourceId, period: Range<Time>) -> Result<History> {
+        history(&mut *self.pool.acquire().await?, source.0.into(), &period).await
+    }
+
+    async fn load(&self, source: SourceId, past: Option<Range<Time>>) -> Result<Holdings> {
+        let mut transaction = self.pool.begin().await?;
+        if let Database::Postgres(_) = self.database {
+            transaction.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ").await?;
+        }
+        let (connection, id) = (&mut *transaction, i64::from(source.0));
+        let query = sqlx::query_as("SELECT generation, progress FROM sources WHERE id = $1").bind(id);
+        let (generation, progress): (i64, String) = query.fetch_one(&mut *connection).await?;
+        let mut held = Holdings { source, generation, progress: from_json(&progress)?, ..Holdings::default() };
+        let period = past.clone().unwrap_or(held.held_from()..Time::END);
+        let charted_from = if past.is_some() { period.start } else { held.charted_from() };
+
+        held.history = history(connection, id, &period).await?;
+        held.history.now = held.progress.clock.min(period.end);
+        if past.is_none() {
+            add_stragglers(connection, id, &mut held.history).await?;
+        }
+        let query = sqlx::query_scalar(
+            "SELECT detail FROM incidents WHERE source = $1 AND opened_at < $2 AND (resolved_at IS NULL OR resolved_at >= $3 \
+             OR resolved_at >= $4 AND cause <> 'flaky' AND merged_into IS NULL)",
+        );
+        let query = query.bind(id).bind(period.end.0).bind(period.start.0).bind(charted_from.0);
+        let incidents: Vec<Incident> = all_from_json(query.fetch_all(&mut *connection).await?)?;
+        held.incidents = Arc::new(incidents.into_iter().map(|incident| (incident.id, Arc::new(incident))).collect());
+        held.daily = daily_totals(connection, id, charted_from..period.end).await?;
+        transaction.commit().await?;
+        Ok(held)
+    }
+}
+
+async fn history(connection: &mut AnyConnection, source: i64, period: &Range<Time>) -> Result<History> {
+    let mut history = History::default();
+    let builders = sqlx::query_scalar("SELECT detail FROM builders WHERE source = $1").bind(source);
+    all_from_json(builders.fetch_all(&mut *connection).await?)?
+        .into_iter()
+        .for_each(|builder| history.put_builder(builder));
+    let workers = sqlx::query_scalar("SELECT detail FROM workers WHERE source = $1").bind(source);
+    all_from_json(workers.fetch_all(&mut *connection).await?)?
+        .into_iter()
+        .for_each(|worker| history.put_worker(worker));
+    let commits = sqlx::query_scalar("SELECT detail FROM commits WHERE source = $1 AND seen_at >= $2 AND seen_at < $3");
+    let commits = commits.bind(source).bind(period.start.0).bind(period.end.0).fetch_all(&mut *connection).await?;
+    Arc::make_mut(&mut history.commits).extend(all_from_json(commits)?);
+    let builds = select_builds!("WHERE b.source = $1 AND b.finished_at >= $2 AND b.finished_at < $3");
+    let builds = fetch(connection, builds.bind(source).bind(period.start.0).bind(period.end.0)).await?;
+    builds.into_iter().for_each(|build| history.put_build(build));
+    Ok(history)
+}
+
+/// Adds the builds that are running, and the last builds of quiet builders.
+async fn add_stragglers(connection: &mut AnyConnection, source: i64, history: &mut History) -> Result<()> {
+    let mut builds =
+        fetch(connection, select_builds!("WHERE b.source = $1 AND b.finished_at IS NULL").bind(source)).await?;
+    for track in history.tracks.iter().filter(|track| track.builds.len() < History::ALWAYS_HELD) {
+        let query =
+            select_builds!("WHERE b.source = $1 AND b.builder = $2 ORDER BY b.epoch DESC, b.number DESC LIMIT $3");
+        let query = query.bind(source).bind(i64::from(track.builder.id.0)).bind(History::ALWAYS_HELD as i64);
+        builds.extend(fetch(connection, query).await?);
+    }
+    builds.into_iter().for_each(|build| history.put_build(build));
+    Ok(())
+}
+
+async fn daily_totals(connection: &mut AnyConnection, source: i64, period: Range<Time>) -> Result<DailyTotals> {
+    let query = sqlx::query_as::<_, (i64, i64, i64, i64, i64, i64, i64, i64, i64, i64)>(
+        "SELECT day, builder, builds, infra, undecided, by_commit, flaky, broken_secs, watched_secs, passing_secs \
+         FROM daily_totals WHERE source = $1 AND day >= $2 AND day < $3",
+    );
+    let mut rows = query.bind(source).bind(period.start.0).bind(period.end.0).fetch(connection);
+    let mut daily = DailyTotals::new();
+    while let Some((day, builder, builds, infra, unknown, commit, flaky, broken, watched, passing)) =
+        rows.try_next().await?
+    {
+        let (builders, index) = (Arc::make_mut(daily.entry(Time(day)).or_default()), builder as usize);
+        builders.resize(builders.len().max(index + 1), Totals::default());
+        builders[index] = Totals {
+            builds: builds as u32,
+            by_cause: ByCause {
+                infra: infra as u32,
+                commit: commit as u32,
+                flaky: flaky as u32,
+                unknown: unknown as u32,
+            },
+            broken: Span(broken),
+            watched: Span(watched),
+            passing: Span(passing),
+        };
+    }
+    Ok(daily)
+}

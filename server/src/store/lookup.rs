@@ -1,0 +1,76 @@
+//! Finding incidents and commits of any age.
+
+use anyhow::Result;
+use fleetwatch_app::{Cause, IncidentId, Time};
+
+use super::{
+    Store,
+    rows::{all_from_json, from_json},
+};
+use crate::{
+    facts::{Commit, Revision, SourceId},
+    triage::Incident,
+};
+
+#[derive(Clone, Copy, Default)]
+pub struct IncidentFilter {
+    /// `None` for every cause.
+    pub cause: Option<Cause>,
+    pub without_flakes: bool,
+    pub only_open: bool,
+    /// The opening time and id that the previous page ended at.
+    pub before: Option<(Time, IncidentId)>,
+}
+
+impl Store {
+    pub async fn incident(&self, id: IncidentId) -> Result<Option<(SourceId, Incident)>> {
+        let query = sqlx::query_as("SELECT source, detail FROM incidents WHERE id = $1").bind(id.0);
+        query.fetch_optional(&self.pool).await?.map(decode).transpose()
+    }
+
+    /// Incidents that have not been merged into others, newest first.
+    pub async fn incidents(&self, filter: IncidentFilter, limit: usize) -> Result<Vec<(SourceId, Incident)>> {
+        let query = sqlx::query_as(
+            "SELECT source, detail FROM incidents WHERE (opened_at, id) < ($1, $2) AND merged_into IS NULL \
+             AND ($3 = '' OR cause = $3) AND ($4 = 0 OR cause <> 'flaky') AND ($5 = 0 OR resolved_at IS NULL) \
+             ORDER BY opened_at DESC, id DESC LIMIT $6",
+        );
+        let (opened, id) = filter.before.unwrap_or((Time::END, IncidentId(0)));
+        let query = query.bind(opened.0).bind(id.0).bind(filter.cause.map_or("", Cause::as_str));
+        let query = query.bind(i64::from(filter.without_flakes)).bind(i64::from(filter.only_open)).bind(limit as i64);
+        query.fetch_all(&self.pool).await?.into_iter().map(decode).collect()
+    }
+
+    /// A few commits whose hashes start with `prefix`, which is lower-case hexadecimal.
+    pub async fn commits_starting(&self, prefix: &str) -> Result<Vec<Commit>> {
+        let query = sqlx::query_scalar("SELECT detail FROM commits WHERE revision >= $1 AND revision < $2 LIMIT 20");
+        let mut commits: Vec<Commit> =
+            all_from_json(query.bind(prefix).bind(format!("{prefix}g")).fetch_all(&self.pool).await?)?;
+        commits.retain(|commit| commit.revision.as_str().starts_with(prefix));
+        Ok(commits)
+    }
+
+    pub async fn commits_of_pull_request(&self, number: u32) -> Result<Vec<Commit>> {
+        let query = sqlx::query_scalar("SELECT detail FROM commits WHERE pull_request = $1 ORDER BY id LIMIT 20");
+        all_from_json(query.bind(i64::from(number)).fetch_all(&self.pool).await?)
+    }
+
+    pub async fn commit(&self, source: SourceId, revision: &Revision) -> Result<Option<Commit>> {
+        let query = sqlx::query_scalar("SELECT detail FROM commits WHERE revision = $1 AND source + 0 = $2 LIMIT 1");
+        let query = query.bind(revision.as_str()).bind(i64::from(source.0));
+        Ok(all_from_json(query.fetch_all(&self.pool).await?)?.pop())
+    }
+
+    /// The commits of a source from `first` to `last` on their branch, oldest first.
+    pub async fn commit_range(&self, first: &Commit, last: &Commit, limit: usize) -> Result<Vec<Commit>> {
+        let query = sqlx::query_scalar("SELECT detail FROM commits WHERE id BETWEEN $1 AND $2 ORDER BY id LIMIT $3");
+        let mut commits: Vec<Commit> =
+            all_from_json(query.bind(first.id.0).bind(last.id.0).bind(limit as i64).fetch_all(&self.pool).await?)?;
+        commits.retain(|commit| commit.follows_line_of(last));
+        Ok(commits)
+    }
+}
+
+fn decode((source, detail): (i64, String)) -> Result<(SourceId, Incident)> {
+    Ok((SourceId(source as u16), from_json(&detail)?))
+}

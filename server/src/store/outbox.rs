@@ -1,0 +1,127 @@
+//! Messages on their way to webhooks, and the record of what each webhook has been told.
+
+use anyhow::Result;
+use fleetwatch_app::Time;
+use strum::{EnumString, IntoStaticStr};
+
+use super::{
+    Store, Writer,
+    rows::{Cell, from_json, insert, int, json, text, time, to_json},
+};
+use crate::alerts::{Message, Record, Topic};
+
+/// One message for one webhook.
+#[derive(Clone, Debug)]
+pub struct Letter {
+    pub id: i64,
+    pub webhook: String,
+    pub state: LetterState,
+    pub attempts: u32,
+    pub created: Time,
+    pub tried: Option<Time>,
+    pub due: Time,
+    pub error: Option<String>,
+    pub message: Message,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum LetterState {
+    Pending,
+    Delivered,
+    Failed,
+}
+
+type LetterRow = (i64, String, String, i64, i64, Option<i64>, i64, Option<String>, String);
+
+fn decode((id, webhook, state, attempts, created, tried, due, error, message): LetterRow) -> Result<Letter> {
+    let (state, message) = (state.parse()?, from_json(&message)?);
+    let (created, tried, due) = (Time(created), tried.map(Time), Time(due));
+    Ok(Letter { id, webhook, state, attempts: attempts as u32, created, tried, due, error, message })
+}
+
+impl Store {
+    pub async fn alert_records(&self, webhook: &str) -> Result<Vec<(Topic, Record)>> {
+        let query = sqlx::query_as("SELECT topic, detail FROM alert_records WHERE webhook = $1").bind(webhook);
+        let rows: Vec<(String, String)> = query.fetch_all(&self.pool).await?;
+        rows.iter().map(|(topic, record)| Ok((from_json(topic)?, from_json(record)?))).collect()
+    }
+
+    /// The oldest message that a webhook has still to get.
+    pub async fn next_letter(&self, webhook: &str) -> Result<Option<Letter>> {
+        let query = sqlx::query_as("SELECT * FROM outbox WHERE webhook = $1 AND state = 'pending' ORDER BY id LIMIT 1");
+        query.bind(webhook).fetch_optional(&self.pool).await?.map(decode).transpose()
+    }
+
+    pub async fn recent_letters(&self, limit: usize) -> Result<Vec<Letter>> {
+        let query = sqlx::query_as("SELECT * FROM outbox ORDER BY id DESC LIMIT $1").bind(limit as i64);
+        query.fetch_all(&self.pool).await?.into_iter().map(decode).collect()
+    }
+
+    pub async fn letter_counts(&self) -> Result<Vec<(String, LetterState, usize)>> {
+        let query = sqlx::query_as("SELECT webhook, state, COUNT(*) FROM outbox GROUP BY webhook, state");
+        let rows: Vec<(String, String, i64)> = query.fetch_all(&self.pool).await?;
+        rows.into_iter().map(|(webhook, state, count)| Ok((webhook, state.parse()?, count as usize))).collect()
+    }
+}
+
+impl Writer {
+    /// Queues messages together with the records that say they were queued. `None` deletes a record.
+    pub async fn post(
+        &self,
+        webhook: &str,
+        records: &[(Topic, Option<Record>)],
+        messages: &[Message],
+        now: Time,
+    ) -> Result<()> {
+        let mut transaction = self.begin().await?;
+        for (topic, record) in records {
+            let delete = sqlx::query("DELETE FROM alert_records WHERE webhook = $1 AND topic = $2");
+            delete.bind(webhook).bind(to_json(topic)).execute(&mut *transaction).await?;
+            let row = record.as_ref().map(|record| [text(webhook), json(topic), json(record)]);
+            insert(&mut transaction, "INSERT INTO alert_records", "", Vec::from_iter(row)).await?;
+        }
+        for message in messages {
+            let raise =
+                sqlx::query_scalar("UPDATE instance SET last_message = last_message + 1 RETURNING last_message");
+            let id: i64 = raise.fetch_one(&mut *transaction).await?;
+            let state = text(LetterState::Pending.into());
+            let row = [
+                int(id),
+                text(webhook),
+                state,
+                int(0),
+                time(now),
+                time(None),
+                time(now),
+                Cell::Text(None),
+                json(message),
+            ];
+            insert(&mut transaction, "INSERT INTO outbox", "", vec![row]).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn update_letter(&self, letter: &Letter) -> Result<()> {
+        let mut transaction = self.begin().await?;
+        let update = sqlx::query(
+            "UPDATE outbox SET state = $1, attempts = $2, tried_at = $3, due_at = $4, error = $5 WHERE id = $6",
+        );
+        let update = update
+            .bind(<&str>::from(letter.state))
+            .bind(i64::from(letter.attempts))
+            .bind(letter.tried.map(|time| time.0));
+        update.bind(letter.due.0).bind(letter.error.clone()).bind(letter.id).execute(&mut *transaction).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// Makes every webhook take what it next sees of `topic` as old news.
+    pub async fn forget_topic(&self, topic: &Topic) -> Result<()> {
+        let mut transaction = self.begin().await?;
+        sqlx::query("DELETE FROM alert_records WHERE topic = $1")
+            .bind(to_json(topic))
+            .execute(&mut *transaction)
+            .await?;
+        Ok(transaction.commit().await?)
+    }
+}

@@ -1,0 +1,79 @@
+//! How far a source has been fetched and judged. It is stored with each batch, in the same transaction.
+
+use anyhow::Result;
+use fleetwatch_app::Time;
+use serde::{Deserialize, Serialize};
+
+use super::{Store, rows::from_json};
+use crate::facts::{Epoch, SourceId};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Progress {
+    pub epoch: Epoch,
+    /// Whether the cursors have been set from the master's newest ids in this epoch.
+    pub started: bool,
+    /// The newest build fetched. If it changes on the master, the master has been reset.
+    pub anchor: Option<Anchor>,
+    pub change_cursor: u32,
+    /// Backfill goes on downwards from these ids; 0 means that there is nothing older.
+    pub older_builds: u32,
+    pub older_changes: u32,
+    /// The oldest times that backfill has reached.
+    pub builds_reach: Option<Time>,
+    pub changes_reach: Option<Time>,
+    /// Where unbroken history begins. Only quiet builders' last builds are older.
+    pub covered_from: Option<Time>,
+    /// The source's clock.
+    pub clock: Time,
+    /// Facts from this time on have changed since they were last judged.
+    pub unjudged_from: Option<Time>,
+    /// The rules that the stored findings came from, and the newest correction that verdicts reflect.
+    pub rules: String,
+    pub corrections_version: i64,
+    /// The outcome of the last poll, on the wall clock.
+    pub last_success: Option<Time>,
+    pub error: Option<String>,
+    pub backfilling: bool,
+}
+
+/// A build as the master knows it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Anchor {
+    pub id: u32,
+    pub builder: u32,
+    pub number: u32,
+    pub started: Time,
+}
+
+impl Progress {
+    pub fn build_cursor(&self) -> u32 {
+        self.anchor.map_or(0, |anchor| anchor.id)
+    }
+
+    pub fn mark_unjudged(&mut self, from: Time) {
+        self.unjudged_from = Some(self.unjudged_from.map_or(from, |known| known.min(from)));
+    }
+}
+
+impl Store {
+    /// The id of the source called `name`, which is added if it is new.
+    pub async fn source_id(&self, name: &str) -> Result<SourceId> {
+        loop {
+            let known = sqlx::query_scalar::<_, i64>("SELECT id FROM sources WHERE name = $1").bind(name);
+            if let Some(id) = known.fetch_optional(&self.pool).await? {
+                return Ok(SourceId(id.try_into()?));
+            }
+            let add =
+                "INSERT INTO sources SELECT COUNT(*), $1, 0, '{}' FROM sources WHERE 1 = 1 ON CONFLICT DO NOTHING";
+            sqlx::query(add).bind(name).execute(&self.pool).await?;
+        }
+    }
+
+    /// A source's generation and progress.
+    pub async fn progress(&self, source: SourceId) -> Result<(i64, Progress)> {
+        let query = sqlx::query_as("SELECT generation, progress FROM sources WHERE id = $1").bind(i64::from(source.0));
+        let (generation, progress): (i64, String) = query.fetch_one(&self.pool).await?;
+        Ok((generation, from_json(&progress)?))
+    }
+}

@@ -1,0 +1,82 @@
+//! Failed builds' reports, and the log excerpts that go with them for a while.
+
+use std::io::Read;
+
+use anyhow::Result;
+use flate2::{
+    Compression,
+    read::{DeflateDecoder, DeflateEncoder},
+};
+use fleetwatch_app::Time;
+use sqlx::AnyConnection;
+
+use super::{
+    Store, Writer,
+    rows::{Cell, from_json, insert, int, json, time, to_json},
+};
+use crate::{
+    buildbot::Inspection,
+    facts::{Build, BuildId, Report, SourceId},
+};
+
+const REPLACE: &str = "ON CONFLICT (build) DO UPDATE SET detail = excluded.detail";
+
+/// Stores the inspections of failures. Of a real pass it is enough to know that it was inspected.
+pub async fn write(connection: &mut AnyConnection, inspections: &[(Build, Inspection)]) -> Result<()> {
+    let (mut reports, mut excerpts) = (Vec::new(), Vec::new());
+    for (build, found) in inspections.iter().filter(|(build, _)| build.failed()) {
+        reports.push([int(build.id.0), json(&found.report)]);
+        if !found.excerpts.is_empty() {
+            let mut body = Vec::new();
+            DeflateEncoder::new(to_json(&found.excerpts).as_bytes(), Compression::new(4)).read_to_end(&mut body)?;
+            excerpts.push([int(build.id.0), time(build.latest_event()), Cell::Bytes(body)]);
+        }
+    }
+    insert(connection, "INSERT INTO reports", REPLACE, reports).await?;
+    insert(connection, "INSERT INTO excerpts", "ON CONFLICT DO NOTHING", excerpts).await
+}
+
+fn decode(report: &str, body: Option<Vec<u8>>) -> Result<Inspection> {
+    let excerpts = body.map(|body| std::io::read_to_string(DeflateDecoder::new(body.as_slice()))).transpose()?;
+    Ok(Inspection {
+        report: from_json(report)?,
+        excerpts: excerpts.as_deref().map(from_json).transpose()?.unwrap_or_default(),
+    })
+}
+
+impl Store {
+    /// A failed build's report, with its excerpts unless they have expired.
+    pub async fn inspection(&self, build: BuildId) -> Result<Option<Inspection>> {
+        let query =
+            "SELECT r.detail, e.body FROM reports r LEFT JOIN excerpts e ON e.build = r.build WHERE r.build = $1";
+        let row: Option<(String, Option<Vec<u8>>)> =
+            sqlx::query_as(query).bind(build.0).fetch_optional(&self.pool).await?;
+        row.map(|(report, body)| decode(&report, body)).transpose()
+    }
+
+    /// The next inspections of a source that still have their excerpts.
+    pub async fn inspections_after(&self, after: BuildId, limit: usize) -> Result<Vec<(BuildId, Inspection)>> {
+        let query = "SELECT r.build, r.detail, e.body FROM excerpts e JOIN reports r ON r.build = e.build \
+                     WHERE e.build > $1 AND e.build <= $2 ORDER BY e.build LIMIT $3";
+        let query =
+            sqlx::query_as(query).bind(after.0).bind(BuildId::all_of(after.source()).end().0).bind(limit as i64);
+        let rows: Vec<(i64, String, Vec<u8>)> = query.fetch_all(&self.pool).await?;
+        rows.into_iter().map(|(id, report, body)| Ok((BuildId(id), decode(&report, Some(body))?))).collect()
+    }
+}
+
+impl Writer {
+    pub async fn replace_reports(&self, reports: &[(BuildId, Report)]) -> Result<()> {
+        let mut transaction = self.begin().await?;
+        let rows = reports.iter().map(|(id, report)| [int(id.0), json(report)]);
+        insert(&mut transaction, "INSERT INTO reports", REPLACE, rows.collect()).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn expire_excerpts(&self, source: SourceId, before: Time) -> Result<()> {
+        let (mut transaction, ids) = (self.begin().await?, BuildId::all_of(source));
+        let delete = sqlx::query("DELETE FROM excerpts WHERE finished_at < $1 AND build + 0 BETWEEN $2 AND $3");
+        delete.bind(before.0).bind(ids.start().0).bind(ids.end().0).execute(&mut *transaction).await?;
+        Ok(transaction.commit().await?)
+    }
+}

@@ -1,0 +1,68 @@
+//! Inserting many rows at once, and JSON columns.
+
+use anyhow::Result;
+use fleetwatch_app::Time;
+use itertools::Itertools;
+use serde::{Serialize, de::DeserializeOwned};
+use sqlx::{AnyConnection, AssertSqlSafe};
+
+const ROWS_PER_STATEMENT: usize = 50;
+
+/// A bound value. Nulls have a type, because PostgreSQL needs one.
+pub enum Cell {
+    Int(Option<i64>),
+    Text(Option<String>),
+    Bytes(Vec<u8>),
+}
+
+/// Runs `{head} VALUES (...), (...) {tail}`.
+pub async fn insert<const N: usize>(
+    connection: &mut AnyConnection,
+    head: &'static str,
+    tail: &'static str,
+    rows: Vec<[Cell; N]>,
+) -> Result<()> {
+    let mut rows = rows.into_iter();
+    while rows.len() > 0 {
+        let group = |row| format!("({})", (1..=N).map(|column| format!("${}", row * N + column)).join(","));
+        let groups = (0..rows.len().min(ROWS_PER_STATEMENT)).map(group).join(",");
+        let mut query = sqlx::query(AssertSqlSafe(format!("{head} VALUES {groups} {tail}")));
+        for cell in rows.by_ref().take(ROWS_PER_STATEMENT).flatten() {
+            query = match cell {
+                Cell::Int(value) => query.bind(value),
+                Cell::Text(value) => query.bind(value),
+                Cell::Bytes(value) => query.bind(value),
+            };
+        }
+        query.execute(&mut *connection).await?;
+    }
+    Ok(())
+}
+
+pub fn int(value: impl Into<i64>) -> Cell {
+    Cell::Int(Some(value.into()))
+}
+
+pub fn time(value: impl Into<Option<Time>>) -> Cell {
+    Cell::Int(value.into().map(|time| time.0))
+}
+
+pub fn text(value: &str) -> Cell {
+    Cell::Text(Some(value.replace('\0', "")))
+}
+
+pub fn json(value: &impl Serialize) -> Cell {
+    Cell::Text(Some(to_json(value)))
+}
+
+pub fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("stored types have only string keys")
+}
+
+pub fn from_json<T: DeserializeOwned>(column: &str) -> Result<T> {
+    Ok(serde_json::from_str(column)?)
+}
+
+pub fn all_from_json<T: DeserializeOwned>(columns: Vec<String>) -> Result<Vec<T>> {
+    columns.iter().map(|column| from_json(column)).collect()
+}

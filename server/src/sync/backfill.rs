@@ -1,0 +1,173 @@
+//! Works back through history between polls, most useful first.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use fleetwatch_app::{Span, Time};
+use itertools::Itertools;
+use tokio::time::Instant;
+
+use super::{Intake, Ledger, Syncer, inspection::BATCH};
+use crate::{
+    buildbot::RemoteBuild,
+    facts::{Build, Builder, BuilderId},
+    store::Progress,
+};
+
+const BUILD_WINDOW: u32 = 500;
+const CHANGE_WINDOW: u32 = 200;
+/// A build's commits can be this much older than its start.
+const COMMIT_LEAD: Span = Span::days(2);
+const PUBLISH_EVERY: Duration = Duration::from_secs(2);
+
+enum Chore {
+    /// Build results, back to this time.
+    Results(Time),
+    /// The last builds of a builder that has been quiet for all that time.
+    Probe(BuilderId, u32),
+    Inspect(Vec<Build>),
+    /// Verdicts for history that is too old to be held in memory.
+    Archive,
+}
+
+impl Syncer {
+    /// Runs until nothing is left to fetch or judge.
+    pub(super) async fn backfill(&self) -> Result<()> {
+        if !self.ledger.lock().await.needs_backfill() {
+            return Ok(());
+        }
+        let mut publish_at = Instant::now();
+        loop {
+            let mut ledger = self.ledger.lock().await;
+            let Some(chore) = ledger.next_chore().await? else {
+                ledger.judge().await?;
+                ledger.activity.unread_logs = 0;
+                ledger.advance(|progress| progress.backfilling = false).await?;
+                ledger.publish();
+                return Ok(());
+            };
+            let progress = ledger.held.progress.clone();
+            drop(ledger);
+            match chore {
+                Chore::Results(horizon) => self.older_results(progress, horizon).await?,
+                Chore::Probe(builder, remote) => self.probe(progress, builder, remote).await?,
+                Chore::Inspect(builds) => self.inspect(&self.background, builds).await?,
+                Chore::Archive => self.ledger.lock().await.judge_archive().await?,
+            }
+            if Instant::now() >= publish_at {
+                let (mut ledger, began) = (self.ledger.lock().await, Instant::now());
+                ledger.judge().await?;
+                ledger.activity.unread_logs =
+                    ledger.writer.store.count_uninspected(ledger.held.source, ledger.held.progress.epoch).await?;
+                ledger.publish();
+                // Most of the time goes to fetching, however long judging takes.
+                publish_at = Instant::now() + PUBLISH_EVERY.max(began.elapsed() * 5);
+            }
+        }
+    }
+
+    async fn older_results(&self, from: Progress, horizon: Time) -> Result<()> {
+        let after = from.older_builds.saturating_sub(BUILD_WINDOW);
+        let mut builds = self.background.builds_between(after, from.older_builds).await?;
+        let recent_enough =
+            builds.iter().filter(|build| build.ending().map_or(build.started(), |ending| ending.at) >= horizon);
+        let lowest = recent_enough.map(|build| build.id).min().unwrap_or(from.older_builds.saturating_add(1));
+        let (next, reach) = if builds.is_empty() {
+            (self.background.newest_build(Some(after)).await?.map_or(0, |build| build.id.min(after)), from.builds_reach)
+        } else if builds.iter().any(|build| build.id < lowest) {
+            builds.retain(|build| build.id >= lowest);
+            (lowest - 1, Some(horizon))
+        } else {
+            (after, builds.iter().min_by_key(|build| build.id).map(RemoteBuild::started))
+        };
+        if let Some(oldest) = builds.iter().map(RemoteBuild::started).min() {
+            self.older_changes(oldest.max(horizon - COMMIT_LEAD) - COMMIT_LEAD).await?;
+        }
+        let mut ledger = self.ledger.lock().await;
+        if ledger.held.progress.epoch != from.epoch {
+            return Ok(());
+        }
+        let batch = ledger.take_in(&builds).await?;
+        let advance = |progress: &mut Progress| {
+            (progress.older_builds, progress.builds_reach) = (next, reach);
+            progress.covered_from = progress.covered_from.into_iter().chain(reach).min();
+        };
+        ledger.commit(batch, advance).await
+    }
+
+    async fn older_changes(&self, until: Time) -> Result<()> {
+        loop {
+            let from = self.ledger.lock().await.held.progress.clone();
+            if from.older_changes == 0 || from.changes_reach.is_some_and(|reach| reach <= until) {
+                return Ok(());
+            }
+            let after = from.older_changes.saturating_sub(CHANGE_WINDOW);
+            let changes = self.background.changes_between(after, from.older_changes).await?;
+            let next = match changes.is_empty() {
+                true => self.background.newest_change(Some(after)).await?.map_or(0, |change| change.id.min(after)),
+                false => after,
+            };
+            let reach =
+                changes.iter().min_by_key(|change| change.id).map(|change| change.seen()).or(from.changes_reach);
+            let mut ledger = self.ledger.lock().await;
+            if ledger.held.progress.epoch == from.epoch {
+                let batch = Intake::new(&ledger.held).changes(&changes);
+                ledger
+                    .commit(batch, |progress| (progress.older_changes, progress.changes_reach) = (next, reach))
+                    .await?;
+            }
+        }
+    }
+
+    async fn probe(&self, from: Progress, builder: BuilderId, remote: u32) -> Result<()> {
+        let builds = self.background.last_builds_of(remote).await?;
+        let mut ledger = self.ledger.lock().await;
+        if ledger.held.progress.epoch != from.epoch {
+            return Ok(());
+        }
+        let mut batch = ledger.take_in(&builds).await?;
+        let known = batch.builders.pop().unwrap_or_else(|| Builder::clone(&ledger.held.history.track(builder).builder));
+        batch.builders = vec![Builder { probed: true, ..known }];
+        ledger.commit(batch, |_| ()).await
+    }
+}
+
+impl Ledger {
+    fn needs_backfill(&self) -> bool {
+        let retry_is_due = self.postponed.values().any(|(_, due)| *due <= Instant::now());
+        self.held.progress.backfilling || retry_is_due || self.archive_period().is_some()
+    }
+
+    async fn next_chore(&mut self) -> Result<Option<Chore>> {
+        let (progress, history) = (&self.held.progress, &self.held.history);
+        let horizon = progress.clock - self.config.backfill;
+        if progress.older_builds > 0 && progress.builds_reach.is_none_or(|reach| reach > horizon) {
+            return Ok(Some(Chore::Results(horizon)));
+        }
+        let mut quiet = history.tracks.iter().filter(|track| {
+            let has_result = track.results().next().is_some_and(|build| build.id.epoch() == progress.epoch);
+            progress.older_builds > 0 && !has_result && !track.builder.probed && !track.builder.retired
+        });
+        if let Some(probe) = quiet.find_map(|track| Some(Chore::Probe(track.builder.id, track.builder.remote?))) {
+            return Ok(Some(probe));
+        }
+        // The newest and the first failure of a red streak say what is wrong, and since when.
+        let streak_ends = history.tracks.iter().flat_map(|track| {
+            let mut streak = track.results().take_while(|build| build.is_red());
+            streak.next().into_iter().chain(streak.last())
+        });
+        let mut builds = streak_ends.filter(|build| self.may_inspect(build)).take(BATCH).cloned().collect_vec();
+        if builds.is_empty() {
+            let waiting = self.writer.store.uninspected(self.build_id(u32::MAX), BATCH + self.postponed.len()).await?;
+            builds = waiting.into_iter().filter(|build| self.may_inspect(build)).take(BATCH).collect();
+        }
+        if builds.is_empty() {
+            builds = self.doubtful_passes(history.tracks.iter().map(|track| track.builder.id));
+        }
+        if !builds.is_empty() {
+            return Ok(Some(Chore::Inspect(builds)));
+        }
+        self.postponed.retain(|_, (_, due)| *due > Instant::now());
+        Ok(self.archive_period().map(|_| Chore::Archive))
+    }
+}

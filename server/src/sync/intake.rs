@@ -1,0 +1,144 @@
+//! Turns the master's records into facts, keeping only what is new.
+
+use fleetwatch_app::Time;
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use crate::{
+    buildbot::{RemoteBuild, RemoteBuilder, RemoteChange, RemoteRequest, RemoteWorker},
+    facts::{Build, BuildId, Builder, BuilderId, CommitId, Queue, Worker, WorkerId},
+    store::{Batch, Holdings},
+};
+
+pub struct Intake<'h> {
+    held: &'h Holdings,
+    builders: HashMap<u32, BuilderId>,
+    workers: HashMap<u32, WorkerId>,
+}
+
+impl<'h> Intake<'h> {
+    pub fn new(held: &'h Holdings) -> Self {
+        let history = &held.history;
+        Self {
+            held,
+            builders: history
+                .tracks
+                .iter()
+                .filter_map(|track| Some((track.builder.remote?, track.builder.id)))
+                .collect(),
+            workers: history.workers.iter().filter_map(|worker| Some((worker.remote?, worker.id))).collect(),
+        }
+    }
+
+    pub fn knows_builder(&self, remote: u32) -> bool {
+        self.builders.contains_key(&remote)
+    }
+
+    /// Whether the master now says more about this build than we hold.
+    pub fn is_news(&self, build: &RemoteBuild) -> bool {
+        self.known(build).is_none_or(|known| known.ending.is_none() && build.ending().is_some())
+    }
+
+    /// The build that we hold under this one's id and builder.
+    pub fn known(&self, build: &RemoteBuild) -> Option<&'h Build> {
+        self.held.history.track(*self.builders.get(&build.builder)?).build(self.build_id(build))
+    }
+
+    fn build_id(&self, build: &RemoteBuild) -> BuildId {
+        BuildId::new(self.held.source, self.held.progress.epoch, build.id)
+    }
+
+    /// Builders are matched by name. One that the master no longer lists is retired.
+    pub fn builders(&self, listed: &[RemoteBuilder], requests: &[RemoteRequest]) -> Batch {
+        let waiting =
+            requests.iter().filter_map(|request| Some((request.builder, request.waiting_since()?))).into_group_map();
+        let known = self.held.history.tracks.iter().map(|track| &*track.builder).collect_vec();
+        let mut next = known
+            .iter()
+            .map(|old| Builder { remote: None, retired: true, queue: None, ..(*old).clone() })
+            .collect_vec();
+        let places: HashMap<&str, usize> = known.iter().map(|old| old.name.as_str()).zip(0..).collect();
+        for remote in listed.iter().unique_by(|remote| &remote.name) {
+            let place = places.get(remote.name.as_str()).copied().unwrap_or_else(|| {
+                next.push(Builder {
+                    id: BuilderId(next.len() as u32),
+                    name: remote.name.clone(),
+                    ..Builder::default()
+                });
+                next.len() - 1
+            });
+            let builder = &mut next[place];
+            let queue = |times: &Vec<Time>| Some(Queue { length: times.len(), since: *times.iter().min()? });
+            (builder.remote, builder.retired) = (Some(remote.id), remote.is_retired());
+            (builder.tags, builder.queue) = (remote.tags(), waiting.get(&remote.id).and_then(queue));
+        }
+        next.retain(|builder| known.get(builder.id.0 as usize) != Some(&builder));
+        Batch { builders: next, ..Batch::default() }
+    }
+
+    pub fn workers(&self, listed: &[RemoteWorker]) -> Batch {
+        let known = &self.held.history.workers;
+        let unlisted = |old: &Worker| Worker { remote: None, connected: false, builders: Vec::new(), ..old.clone() };
+        let mut next = known.iter().map(unlisted).collect_vec();
+        let places: HashMap<&str, usize> = known.iter().map(|old| old.name.as_str()).zip(0..).collect();
+        for remote in listed.iter().unique_by(|remote| &remote.name) {
+            let place = places.get(remote.name.as_str()).copied().unwrap_or_else(|| {
+                next.push(Worker { id: WorkerId(next.len() as u32), name: remote.name.clone(), ..Worker::default() });
+                next.len() - 1
+            });
+            let worker = &mut next[place];
+            (worker.remote, worker.connected) = (Some(remote.id), remote.is_connected());
+            (worker.paused, worker.host) = (remote.paused(), remote.host());
+            worker.builders =
+                remote.builders().filter_map(|id| self.builders.get(&id).copied()).sorted().dedup().collect();
+            if known.get(place).is_some_and(|old| old.connected != worker.connected) {
+                worker.changed = Some(self.held.progress.clock);
+            }
+        }
+        next.retain(|worker| known.get(worker.id.0 as usize) != Some(worker));
+        Batch { workers: next, ..Batch::default() }
+    }
+
+    pub fn changes(&self, changes: &[RemoteChange]) -> Batch {
+        let id = |change: &RemoteChange| CommitId::new(self.held.source, self.held.progress.epoch, change.id);
+        let commits = changes.iter().filter_map(|change| change.commit(id(change)));
+        // A master that was restored from a backup lists commits that we hold under earlier ids.
+        let held = &self.held.history.commits;
+        let new = commits.filter(|commit| held.get(&commit.revision).is_none_or(|old| !old.follows_line_of(commit)));
+        Batch { commits: new.collect(), ..Batch::default() }
+    }
+
+    pub fn builds(&self, listed: &[RemoteBuild]) -> Batch {
+        let history = &self.held.history;
+        let (mut batch, mut heads, mut projects) = (Batch::default(), HashMap::default(), HashMap::default());
+        for remote in listed
+            .iter()
+            .filter(|build| self.is_news(build))
+            .sorted_by_key(|build| build.id)
+            .dedup_by(|a, b| a.id == b.id)
+        {
+            let Some(&builder) = self.builders.get(&remote.builder) else { continue };
+            let (id, track) = (self.build_id(remote), history.track(builder));
+            let head = remote.head(&history.commits).map(|head| heads.entry(head.clone()).or_insert(head).clone());
+            if track.builder.projects.is_empty() || track.builds.last().is_none_or(|newest| newest.id <= id) {
+                projects.extend(remote.projects().map(|watched| (builder, watched)));
+            }
+            batch.builds.push(Build {
+                id,
+                builder,
+                number: remote.number,
+                worker: remote.worker.and_then(|worker| self.workers.get(&worker).copied()),
+                started: remote.started(),
+                ending: remote.ending(),
+                head,
+                inspected: false,
+                clues: None,
+                verdict: None,
+            });
+        }
+        let changed = projects.into_iter().filter(|(id, projects)| history.track(*id).builder.projects != *projects);
+        batch.builders =
+            changed.map(|(id, projects)| Builder { projects, ..Builder::clone(&history.track(id).builder) }).collect();
+        batch
+    }
+}

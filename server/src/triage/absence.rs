@@ -1,0 +1,48 @@
+//! Incidents for workers that run no builds: one for each worker, however many builders it leaves idle.
+
+use std::collections::BTreeMap;
+
+use fleetwatch_app::{Cause, Confidence, IncidentId, Kind, State};
+
+use super::{Affected, Condition, Diagnosis, Incident, Incidents};
+use crate::facts::History;
+
+/// New ids count down from here, clear of those that `judge` makes up.
+const FIRST_NEW_ID: i64 = -(1 << 32);
+
+/// The offline and stalled incidents that open, change or resolve.
+pub fn absences(history: &History, conditions: &[Condition], known: &Incidents) -> Vec<Incident> {
+    let mut current = BTreeMap::new();
+    for (track, condition) in history.tracks.iter().zip(conditions) {
+        let kind = if condition.state == State::Offline { Kind::Offline } else { Kind::Stalled };
+        for (worker, since, why) in &condition.absent {
+            let id = IncidentId(FIRST_NEW_ID - current.len() as i64);
+            let incident = current.entry((*worker, kind)).or_insert_with(|| Incident {
+                id,
+                title: format!("{} is {kind}", history.worker(*worker).name),
+                diagnosis: Diagnosis::new(Cause::Infra, kind, Confidence::High, vec![why.clone()]),
+                builders: Vec::new(),
+                workers: vec![*worker],
+                opened: condition.since.unwrap_or(*since),
+                resolved: None,
+                merged_into: None,
+            });
+            let builder = track.builder.id;
+            incident.builders.push(Affected { builder, first: None, last: None, failures: 0, recovered: None });
+        }
+    }
+    let mut changed = Vec::new();
+    for old in known.values().filter(|old| old.is_open() && old.diagnosis.kind.is_absence()) {
+        let next = match current.remove(&(old.workers[0], old.diagnosis.kind)) {
+            Some(still) => Incident { id: old.id, opened: old.opened.min(still.opened), ..still },
+            None => {
+                let mut over = Incident { resolved: Some(history.now), ..Incident::clone(old) };
+                over.builders.iter_mut().for_each(|affected| affected.recovered = over.resolved);
+                over
+            }
+        };
+        changed.extend(Some(next).filter(|next| *next != **old));
+    }
+    changed.extend(current.into_values());
+    changed
+}

@@ -1,0 +1,52 @@
+//! Takes off what a terminal, a CI system or lit wrapped around a tool's own words.
+
+use std::{borrow::Cow, sync::LazyLock};
+
+use regex::bytes::Regex;
+
+use crate::facts::scrub;
+
+/// Rules see this much of a line. Buildbot itself splits lines at 4096 characters.
+pub const LONGEST_LINE: usize = 8192;
+/// An excerpt keeps this many characters of a line.
+const LONGEST_KEPT: usize = 2000;
+
+static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
+    let timestamp = r"\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]? {0,2}";
+    let job = r"\d+>|[a-z][\w.-]*> |##\[error\]";
+    Regex::new(&format!(r"(?-u)^(?:{timestamp})?(?:{job})?(?:# \|(?: |$))?")).expect("a fixed pattern")
+});
+
+/// Whether a line only reports progress or a test that did not fail: nearly all of a log.
+pub fn is_routine(line: &[u8]) -> bool {
+    match line {
+        [b'[', b' ' | b'0'..=b'9', rest @ ..] => {
+            let counter = rest.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'/' | b' ' | b'%')).count();
+            let action = &rest[counter..];
+            ["] Building", "] Linking", "] Generating", "] Creating", "] Built", "] Copying"]
+                .iter()
+                .any(|verb| action.starts_with(verb.as_bytes()))
+        }
+        _ => ["PASS: ", "XFAIL: ", "UNSUPPORTED: ", "SKIPPED: ", "FLAKYPASS: ", "-- "]
+            .iter()
+            .any(|start| line.starts_with(start.as_bytes())),
+    }
+}
+
+/// The line without colour codes, and no longer than rules look.
+pub fn uncoloured(line: &[u8]) -> Cow<'_, [u8]> {
+    let line = &line[..line.len().min(LONGEST_LINE)];
+    match memchr::memchr(0x1b, line) {
+        Some(_) => anstream::adapter::strip_bytes(line).into_vec().into(),
+        None => line.into(),
+    }
+}
+
+pub fn without_prefix(line: &[u8]) -> &[u8] {
+    line[PREFIX.find(line).map_or(0, |prefix| prefix.end())..].trim_ascii_end()
+}
+
+/// The line as it may be stored and shown.
+pub fn presentable(line: &[u8]) -> String {
+    fleetwatch_app::text::shorten(&scrub(String::from_utf8_lossy(&uncoloured(line)).trim_end()), LONGEST_KEPT)
+}

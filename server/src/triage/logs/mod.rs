@@ -1,0 +1,12 @@
+//! Log in, findings out: one streaming pass with bounded memory.
+
+mod excerpt;
+mod keywords;
+mod line;
+mod reader;
+mod rules;
+mod tally;
+
+pub use reader::{LogReader, Reading};
+pub use rules::{RuleSet, RuleSpec};
+pub use tally::is_vague;

@@ -1,0 +1,140 @@
+//! A build's page, and a failure as the API lists it.
+
+use anyhow::Result;
+use fleetwatch_app::model::{Blame, BuildPage, Failure, Link, LogLine, LogView, StepRow};
+
+use super::{Lens, Member};
+use crate::{
+    buildbot::Inspection,
+    facts::{Build, Commit, Epoch, Excerpt, Log, LogState, Revision},
+    snapshot::SourceState,
+    store::Store,
+    triage::Diagnosis,
+};
+
+const MOST_IN_RANGE: usize = 100;
+
+impl Lens<'_> {
+    pub fn failure(self, build: &Build) -> Option<Failure> {
+        let (state, verdict) = (self.snapshot.source(build.id.source())?, build.verdict.as_ref()?);
+        Some(Failure {
+            source: state.source.name.clone(),
+            builder: state.held.history.tracks.get(build.builder.0 as usize)?.builder.name.clone(),
+            number: build.number,
+            worker: build.worker.and_then(|worker| self.worker_link(state, worker)).map(|link| link.text),
+            revision: build.revision().map(|hash| hash.as_str().to_owned()),
+            finished_at: build.latest_event(),
+            verdict: self.verdict(&verdict.diagnosis),
+            incident: verdict.incidents.first().copied(),
+            incidents: verdict.incidents.clone(),
+        })
+    }
+
+    /// The build with this number in `epoch`, or else in the newest epoch that has one.
+    pub async fn find_build(
+        self,
+        store: &Store,
+        member: Member<'_>,
+        number: u32,
+        epoch: Option<Epoch>,
+    ) -> Result<Option<Build>> {
+        let newest = member.state.held.progress.epoch.0;
+        for epoch in epoch.map_or(0..=newest, |epoch| epoch.0..=epoch.0).rev().map(Epoch) {
+            let found = store
+                .builds_of(member.state.held.source, member.id(), (epoch, number.saturating_add(1)), 1)
+                .await?
+                .pop();
+            if let Some(build) = found.filter(|build| build.number == number && build.id.epoch() == epoch) {
+                return Ok(Some(build));
+            }
+        }
+        Ok(None)
+    }
+
+    pub async fn build(self, store: &Store, member: Member<'_>, build: &Build) -> Result<BuildPage> {
+        let (state, diagnosis) = (member.state, build.verdict.as_ref().map(|verdict| &verdict.diagnosis));
+        let Inspection { report, excerpts } = store.inspection(build.id).await?.unwrap_or_default();
+        // The master has forgotten the builds from before its reset.
+        let remote = member.track.builder.remote.filter(|_| build.id.epoch() == state.held.progress.epoch);
+        let site = self.site(state).zip(remote);
+        let logs = report.logs.iter().enumerate().map(|(index, log)| {
+            let step = report.steps.iter().find(|step| step.number == log.step).map_or("", |step| &step.name);
+            let section = log.section.as_ref().map(|section| format!(", section {section}")).unwrap_or_default();
+            let buildbot = site.as_ref().map(|(site, builder)| site.log(*builder, build.number, log));
+            log_view(format!("Log {} of step {step}{section}", log.name), buildbot, log, excerpts.get(index))
+        });
+        let incidents = build.verdict.iter().flat_map(|verdict| &verdict.incidents).map(|id| {
+            let title =
+                state.held.incidents.get(id).map(|incident| format!(": {}", incident.title)).unwrap_or_default();
+            Link::new(format!("Incident {id}{title}"), self.links.incident(*id))
+        });
+        Ok(BuildPage {
+            row: self.build_row(state, build),
+            buildbot: site.as_ref().map(|(site, builder)| site.build(*builder, build.number)),
+            head: commit(store, state, build.revision()).await?.map(|commit| self.commit(&commit)),
+            verdict: diagnosis.map(|diagnosis| self.verdict(diagnosis)),
+            blame: match diagnosis {
+                Some(diagnosis) => self.blame(store, state, diagnosis).await?,
+                None => Blame::default(),
+            },
+            incidents: incidents.collect(),
+            teams: self.contacts([member.name()].into_iter()),
+            logs: logs.collect(),
+            steps: report
+                .steps
+                .iter()
+                .map(|step| StepRow { name: step.name.clone(), outcome: step.outcome, duration: step.duration })
+                .collect(),
+            commands: [report.reproduction.configure, report.reproduction.command].into_iter().flatten().collect(),
+        })
+    }
+
+    pub(super) async fn blame(self, store: &Store, state: &SourceState, diagnosis: &Diagnosis) -> Result<Blame> {
+        let Some(range) = &diagnosis.range else { return Ok(Blame::default()) };
+        let mut blame = Blame { is_sure: diagnosis.suspect_is_sure, range_size: range.count, ..Blame::default() };
+        for suspect in &diagnosis.suspects {
+            blame.suspects.extend(commit(store, state, Some(suspect)).await?.map(|commit| self.commit(&commit)));
+        }
+        blame.fixed_by = commit(store, state, diagnosis.fixed_by.as_ref()).await?.map(|commit| self.commit(&commit));
+        if let Some((first, last)) =
+            commit(store, state, Some(&range.first)).await?.zip(commit(store, state, Some(&range.last)).await?)
+        {
+            blame.range = store
+                .commit_range(&first, &last, MOST_IN_RANGE)
+                .await?
+                .iter()
+                .map(|commit| self.commit(commit))
+                .collect();
+        }
+        Ok(blame)
+    }
+}
+
+async fn commit(store: &Store, state: &SourceState, revision: Option<&Revision>) -> Result<Option<Commit>> {
+    let Some(revision) = revision else { return Ok(None) };
+    match state.held.history.commits.get(revision) {
+        Some(held) => Ok(Some(held.clone())),
+        None => store.commit(state.held.source, revision).await,
+    }
+}
+
+fn log_view(title: String, buildbot: Option<String>, log: &Log, excerpt: Option<&Excerpt>) -> LogView {
+    let mut findings = log.findings.iter().map(|finding| (finding.line, finding.text.clone())).collect::<Vec<_>>();
+    findings.sort();
+    let line = |(number, text): &(u64, String)| {
+        let rule = log.findings.iter().find(|finding| finding.line == *number).map(|finding| finding.rule.clone());
+        LogLine { number: *number, text: text.clone(), rule }
+    };
+    let caveat = match (log.state, excerpt) {
+        (LogState::Pruned, _) => Some("Buildbot had deleted this log before fleetwatch could read it."),
+        (_, None) => Some("The excerpt has expired. These are the lines that mattered."),
+        (LogState::Cut, _) => Some("This log was cut: it is too long, so only its start and its end were read."),
+        (LogState::Whole, _) => None,
+    };
+    LogView {
+        title,
+        buildbot,
+        caveat,
+        lines: excerpt.map_or(&findings, |excerpt| &excerpt.0).iter().map(line).collect(),
+    }
+}

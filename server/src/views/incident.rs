@@ -1,0 +1,75 @@
+//! Incidents in lists, and an incident's page.
+
+use anyhow::Result;
+use fleetwatch_app::model::{Access, AffectedRow, ClaimView, IncidentPage, IncidentView, Link};
+
+use super::Lens;
+use crate::{
+    facts::SourceId,
+    snapshot::SourceState,
+    store::{Store, Subject},
+    triage::{Affected, Incident},
+};
+
+impl Lens<'_> {
+    pub fn incident(self, state: &SourceState, incident: &Incident) -> IncidentView {
+        let claim = self.snapshot.notes.claims.get(&incident.id);
+        IncidentView {
+            id: incident.id,
+            source: state.source.name.clone(),
+            title: incident.title.clone(),
+            verdict: self.verdict(&incident.diagnosis),
+            builders: incident.builders.iter().map(|hit| self.builder_link(state, hit.builder).text).collect(),
+            workers: incident
+                .workers
+                .iter()
+                .filter_map(|worker| self.worker_link(state, *worker))
+                .map(|link| link.text)
+                .collect(),
+            failures: incident.failures(),
+            opened_at: incident.opened,
+            resolved_at: incident.resolved,
+            claim: claim.map(|claim| ClaimView { name: claim.name.clone(), note: claim.note.clone(), at: claim.made }),
+            link: self.links.incident(incident.id),
+            duration: incident.resolved.unwrap_or(state.held.history.now) - incident.opened,
+        }
+    }
+
+    /// Leaves out those of sources that are no longer configured.
+    pub fn incidents<'i>(self, incidents: impl Iterator<Item = (SourceId, &'i Incident)>) -> Vec<IncidentView> {
+        incidents
+            .filter_map(|(source, incident)| Some(self.incident(self.snapshot.source(source)?, incident)))
+            .collect()
+    }
+
+    pub async fn incident_page(
+        self,
+        store: &Store,
+        state: &SourceState,
+        incident: &Incident,
+        access: Access,
+    ) -> Result<IncidentPage> {
+        let view = self.incident(state, incident);
+        let silenced_until = |subject| self.snapshot.notes.silenced_until(subject, self.snapshot.taken);
+        let row = |hit: &Affected| {
+            let build = |(id, number)| Link::new(format!("#{number}"), self.build_link(state, hit.builder, id, number));
+            AffectedRow {
+                builder: self.builder_link(state, hit.builder),
+                first: hit.first.map(build),
+                last: hit.last.map(build),
+                failures: hit.failures,
+                recovered: hit.recovered,
+                silenced_until: silenced_until(Subject::Builder(state.held.source, hit.builder)),
+            }
+        };
+        Ok(IncidentPage {
+            blame: self.blame(store, state, &incident.diagnosis).await?,
+            builders: incident.builders.iter().map(row).collect(),
+            workers: incident.workers.iter().filter_map(|worker| self.worker_link(state, *worker)).collect(),
+            teams: self.contacts(view.builders.iter().map(String::as_str)),
+            silenced_until: silenced_until(Subject::Incident(incident.id)),
+            incident: view,
+            access,
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! Search: a link or an exact name leads straight to its page, and other text gives a list.
+
+use std::{cmp::Reverse, sync::LazyLock};
+
+use anyhow::Result;
+use fleetwatch_app::model::SearchPage;
+use itertools::Itertools;
+use regex::{Regex, RegexBuilder};
+
+use super::{Lens, Member};
+use crate::{buildbot::BuildLink, store::Store, triage::logs::LogReader};
+
+const MOST_RESULTS: usize = 25;
+/// Longer text is taken for a pasted log, and is searched for by its most telling line.
+const LONGEST_PHRASE: usize = 300;
+
+static GITHUB: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)https?://[!-~]+?/(?:pull|commit)/([0-9a-fA-F]+)\b").expect("a fixed pattern"));
+static NOTICE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"failure\s+on\s+builder\s+`?([^\s`]+)").expect("a fixed pattern"));
+
+pub enum Search {
+    Redirect(String),
+    Results(Box<SearchPage>),
+}
+
+impl<'a> Lens<'a> {
+    pub async fn search(self, store: &Store, query: &str) -> Result<Search> {
+        let query = query.trim();
+        if let Some(link) = BuildLink::find(query)
+            && let Some(member) = self.linked_builder(&link, query)
+        {
+            let Some(number) = link.number else {
+                return Ok(Search::Redirect(self.builder_link(member.state, member.id()).href));
+            };
+            if let Some(build) = self.find_build(store, member, number, None).await? {
+                return Ok(Search::Redirect(self.build_label(member.state, &build).href));
+            }
+        }
+        let is_pasted = query.len() > LONGEST_PHRASE || query.contains('\n');
+        let github = GITHUB.captures(query).map(|found| found[1].to_owned());
+        let number = query.strip_prefix("PR").unwrap_or(query).trim().trim_start_matches('#');
+        let reference = github.as_deref().unwrap_or(number);
+        let is_explicit = !is_pasted && (github.is_some() || number.parse::<u32>().is_ok());
+        if is_explicit || !self.find_commits(store, reference).await?.is_empty() {
+            return Ok(Search::Redirect(self.links.commit(reference)));
+        }
+        if let Ok(member) = self.members().filter(|member| member.name() == query).exactly_one() {
+            return Ok(Search::Redirect(self.builder_link(member.state, member.id()).href));
+        }
+        let mut findings = Vec::new();
+        if is_pasted {
+            let mut reader = LogReader::new(&self.config.rules);
+            reader.feed(query.as_bytes());
+            findings = reader.finish().findings.into_iter().take(3).collect();
+        }
+        let telling = findings.first().map(|found| {
+            found.test.as_deref().or(found.file.as_deref().map(fleetwatch_app::text::base_name)).unwrap_or(&found.text)
+        });
+        let phrase: String = telling.unwrap_or(query).chars().take(LONGEST_PHRASE).collect();
+        Ok(Search::Results(Box::new(SearchPage { findings, ..self.matching(phrase)? })))
+    }
+
+    /// A notice names its builder; a bare link has only an id, which means something on its own master alone.
+    fn linked_builder(self, link: &BuildLink, text: &str) -> Option<Member<'a>> {
+        let on_its_master = |member: &Member| member.state.source.home() == link.source.home();
+        let named = NOTICE
+            .captures(text)
+            .and_then(|found| self.members().filter(|member| *member.name() == found[1]).find_or_first(on_its_master));
+        named.or_else(|| {
+            self.members()
+                .filter(on_its_master)
+                .find(|member| link.builder.is(member.track.builder.remote, member.name()))
+        })
+    }
+
+    fn matching(self, phrase: String) -> Result<SearchPage> {
+        if phrase.is_empty() {
+            return Ok(SearchPage::default());
+        }
+        let pattern = RegexBuilder::new(&regex::escape(&phrase)).case_insensitive(true).build()?;
+        let has = |text: &str| pattern.is_match(text);
+        let sources = || self.snapshot.sources.iter();
+        let workers = sources().flat_map(|state| {
+            state
+                .held
+                .history
+                .workers
+                .iter()
+                .filter(|worker| has(&worker.name))
+                .filter_map(|worker| self.worker_link(state, worker.id))
+        });
+        let commits = sources()
+            .flat_map(|state| state.held.history.commits.all().iter().rev())
+            .filter(|commit| has(&commit.title));
+        let incidents =
+            sources().flat_map(|state| state.held.incidents.values().map(|incident| (state.held.source, &**incident)));
+        let incidents = incidents.filter(|(_, incident)| {
+            incident.is_breakage() && (has(&incident.title) || incident.diagnosis.error.as_deref().is_some_and(has))
+        });
+        let failures = sources().flat_map(|state| state.held.history.builds().map(move |build| (state, build))).filter(
+            |(_, build)| {
+                let symptoms = build.clues.iter().flat_map(|clues| &clues.symptoms);
+                symptoms
+                    .flat_map(|symptom| symptom.finding.iter().chain(&symptom.detail))
+                    .any(|found| has(&found.text) || found.test.as_deref().is_some_and(has))
+            },
+        );
+        let failures = failures.k_smallest_by_key(MOST_RESULTS, |(_, build)| Reverse(build.latest_event()));
+        Ok(SearchPage {
+            builders: self
+                .summaries(self.members().filter(|member| has(member.name())).take(4 * MOST_RESULTS).collect()),
+            workers: workers.take(MOST_RESULTS).collect(),
+            commits: commits.take(MOST_RESULTS).map(|commit| self.commit(commit)).collect(),
+            incidents: self
+                .incidents(incidents.k_smallest_by_key(MOST_RESULTS, |(_, incident)| Reverse(incident.opened))),
+            failures: failures.map(|(state, build)| self.build_row(state, build)).collect(),
+            findings: Vec::new(),
+            query: phrase,
+        })
+    }
+}

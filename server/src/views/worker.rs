@@ -1,0 +1,47 @@
+//! A worker's page.
+
+use std::cmp::Reverse;
+
+use fleetwatch_app::{Cause, model::WorkerPage};
+use itertools::Itertools;
+
+use super::{Lens, builder::lately, members_of};
+
+impl Lens<'_> {
+    pub fn worker(self, source: &str, name: &str) -> Option<WorkerPage> {
+        let state = self.snapshot.source_named(source)?;
+        let worker = state.held.history.workers.iter().find(|worker| worker.name == name)?;
+        let members = members_of(state).filter(|member| worker.builders.contains(&member.id())).collect_vec();
+        let here = Some(worker.id);
+        let builds = members
+            .iter()
+            .flat_map(|member| member.track.builds.iter().rev().filter(|build| build.worker == here).take(30));
+        let incidents = state.held.incidents.values().filter(|incident| {
+            incident.is_breakage() && incident.diagnosis.cause == Cause::Infra && incident.workers.contains(&worker.id)
+        });
+        let incidents = incidents.sorted_by_key(|incident| Reverse((incident.is_open(), incident.opened)));
+        let compare = |member: &super::Member| {
+            (
+                self.summary(*member),
+                lately(*member, |build| build.worker == here),
+                lately(*member, |build| build.worker != here),
+            )
+        };
+        Some(WorkerPage {
+            name: worker.name.clone(),
+            source: state.source.name.clone(),
+            host: worker.host.clone(),
+            connected: worker.connected,
+            changed: worker.changed,
+            paused: worker.paused.clone(),
+            buildbot: self.site(state).zip(worker.remote).map(|(site, id)| site.worker(id)),
+            builders: members.iter().map(compare).collect(),
+            incidents: incidents.take(15).map(|incident| self.incident(state, incident)).collect(),
+            builds: builds
+                .sorted_by_key(|build| Reverse(build.id))
+                .take(30)
+                .map(|build| self.build_row(state, build))
+                .collect(),
+        })
+    }
+}

@@ -1,0 +1,115 @@
+//! Claiming, silencing and correcting, from an incident's page.
+
+use axum::{extract::Path, response::Redirect};
+use fleetwatch_app::{Cause, IncidentId, Span, Time, text::shorten};
+use serde::Deserialize;
+
+use super::{
+    error::{Problem, Reply},
+    extract::View,
+    pages::find_incident,
+    session::Authorised,
+};
+use crate::{
+    config::Period,
+    facts::scrub,
+    store::{Claim, Subject},
+    triage::Correction,
+};
+
+const LONGEST_SILENCE: Span = Span::days(90);
+
+#[derive(Deserialize)]
+pub struct ClaimForm {
+    name: String,
+    #[serde(default)]
+    note: String,
+}
+
+#[derive(Deserialize)]
+pub struct ReleaseForm {}
+
+#[derive(Deserialize)]
+pub struct SilenceForm {
+    /// Empty for the incident itself.
+    #[serde(default)]
+    builder: String,
+    length: Period,
+}
+
+#[derive(Deserialize)]
+pub struct CorrectionForm {
+    cause: Cause,
+    #[serde(default)]
+    note: String,
+}
+
+pub async fn claim(view: View, Path(id): Path<String>, Authorised(form): Authorised<ClaimForm>) -> Reply<Redirect> {
+    let (_, incident) = find_incident(&view, &id).await?;
+    let claim = Claim { name: typed(&form.name, 60), note: typed(&form.note, 300), made: Time::now() };
+    if claim.name.is_empty() {
+        return Err(Problem::bad_request("name: give a name or a handle; e-mail addresses are not stored"));
+    }
+    view.store().claim(incident.id, Some(&claim)).await?;
+    done(&view, incident.id).await
+}
+
+pub async fn release(view: View, Path(id): Path<String>, _: Authorised<ReleaseForm>) -> Reply<Redirect> {
+    let (_, incident) = find_incident(&view, &id).await?;
+    view.store().claim(incident.id, None).await?;
+    done(&view, incident.id).await
+}
+
+pub async fn silence(view: View, Path(id): Path<String>, Authorised(form): Authorised<SilenceForm>) -> Reply<Redirect> {
+    let (state, incident) = find_incident(&view, &id).await?;
+    if form.length.span() > LONGEST_SILENCE {
+        return Err(Problem::bad_request(format!("length: a silence lasts at most {LONGEST_SILENCE}")));
+    }
+    let subject = match form.builder.as_str() {
+        "" => Subject::Incident(incident.id),
+        name => Subject::Builder(state.held.source, view.member(&state.source.name, name)?.id()),
+    };
+    view.store().silence(subject, Time::now() + form.length.span()).await?;
+    done(&view, incident.id).await
+}
+
+/// The correction is keyed to the incident's builds, so it outlasts any regrouping.
+pub async fn correct(
+    view: View,
+    Path(id): Path<String>,
+    Authorised(form): Authorised<CorrectionForm>,
+) -> Reply<Redirect> {
+    let (state, incident) = find_incident(&view, &id).await?;
+    let mut builds = Vec::new();
+    for hit in &incident.builders {
+        let Some(((_, first), (id, last))) = hit.first.zip(hit.last) else { continue };
+        let (before, limit) = ((id.epoch(), first.max(last) + 1), first.abs_diff(last) as usize + 1);
+        builds.extend(view.store().builds_of(state.held.source, hit.builder, before, limit).await?);
+    }
+    builds
+        .retain(|build| build.verdict.as_ref().is_some_and(|verdict| verdict.incidents.first() == Some(&incident.id)));
+    if builds.is_empty() {
+        return Err(Problem::bad_request(
+            "No failed build takes its verdict from this incident, so there is nothing to correct.",
+        ));
+    }
+    view.store().correct(&builds, &Correction { cause: form.cause, note: typed(&form.note, 300) }).await?;
+    let back = done(&view, incident.id).await?;
+    // The leader judges again at once; waiting for it lets the next page show the result.
+    let (source, version, mut snapshots) =
+        (state.held.source, view.service.board.snapshot().notes.version, view.service.board.subscribe());
+    let applied = snapshots.wait_for(|snapshot| {
+        snapshot.source(source).is_some_and(|state| state.held.progress.corrections_version >= version)
+    });
+    let _ = tokio::time::timeout(std::time::Duration::from_secs(3), applied).await;
+    Ok(back)
+}
+
+async fn done(view: &View, incident: IncidentId) -> Reply<Redirect> {
+    view.service.refresh_notes().await?;
+    Ok(Redirect::to(&view.lens().links.incident(incident)))
+}
+
+fn typed(text: &str, most: usize) -> String {
+    shorten(scrub(&text.replace(char::is_control, " ")).trim(), most)
+}

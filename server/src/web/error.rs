@@ -1,0 +1,71 @@
+//! Failures, shown as a page to people and as JSON to programs.
+
+use axum::{
+    Extension, Json,
+    extract::Request,
+    http::StatusCode,
+    middleware::Next,
+    response::{Html, IntoResponse, Response},
+};
+use fleetwatch_app::pages;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::extract::View;
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Problem {
+    #[serde(skip)]
+    status: StatusCode,
+    error: String,
+}
+
+pub type Reply<T> = Result<T, Problem>;
+
+impl Problem {
+    pub fn new(status: StatusCode, error: impl Into<String>) -> Self {
+        Self { status, error: error.into() }
+    }
+
+    pub fn bad_request(error: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, error)
+    }
+
+    pub fn not_found(error: impl Into<String>) -> Self {
+        Self::new(StatusCode::NOT_FOUND, error)
+    }
+}
+
+impl From<anyhow::Error> for Problem {
+    fn from(error: anyhow::Error) -> Self {
+        tracing::error!("a request failed: {error:#}");
+        Self::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "fleetwatch cannot use its database just now. Try again shortly; its log has the reason.",
+        )
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        (self.status, Extension(self)).into_response()
+    }
+}
+
+/// Gives a [`Problem`] its body, here where the path and the snapshot are known.
+pub async fn present(view: View, request: Request, next: Next) -> Response {
+    let is_api = request.uri().path().starts_with("/api/");
+    let mut response = next.run(request).await;
+    match response.extensions_mut().remove::<Problem>() {
+        None => response,
+        Some(problem) if is_api => (problem.status, Json(problem)).into_response(),
+        Some(Problem { status, error }) => {
+            let title = status.canonical_reason().unwrap_or("Error").to_owned();
+            (status, Html(pages::problem(view.lens().frame(), title, error))).into_response()
+        }
+    }
+}
+
+pub async fn no_such_page() -> Problem {
+    Problem::not_found("There is nothing at this address.")
+}

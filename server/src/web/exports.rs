@@ -1,0 +1,194 @@
+//! What other tools take away: CSV files and status badges.
+
+use axum::{body::Body, extract::Path, http::header, response::IntoResponse};
+use fleetwatch_app::{Cause, Span, Time, badge, model::Standing, text::count};
+use futures_util::{StreamExt, stream};
+use itertools::Itertools;
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::{
+    api::WindowQuery,
+    error::{Problem, Reply},
+    extract::{Params, View},
+};
+use crate::{
+    facts::{Build, BuilderId},
+    snapshot::SourceState,
+};
+
+const BUILD_COLUMNS: [&str; 12] = [
+    "source",
+    "family",
+    "builder",
+    "number",
+    "worker",
+    "revision",
+    "started_at",
+    "finished_at",
+    "outcome",
+    "cause",
+    "kind",
+    "error",
+];
+const RATE_COLUMNS: [&str; 10] =
+    ["family", "from", "builds", "failures", "infra", "unknown", "commit", "flaky", "failure_rate", "time_broken"];
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct BuildQuery {
+    /// The earliest finish time; a week ago by default.
+    #[param(inline)]
+    since: Option<Time>,
+    /// The first finish time to leave out.
+    #[param(inline)]
+    until: Option<Time>,
+    source: Option<String>,
+    family: Option<String>,
+    builder: Option<String>,
+}
+
+/// Finished builds as CSV, source by source and oldest first.
+#[utoipa::path(get, path = "/api/v1/builds.csv", params(BuildQuery),
+    responses((status = OK, content_type = "text/csv", body = String), (status = BAD_REQUEST, body = Problem)))]
+pub async fn builds(view: View, Params(query): Params<BuildQuery>) -> Reply<impl IntoResponse> {
+    let (lens, clock) = (view.lens(), view.snapshot.clock());
+    let wants = |wanted: &Option<String>, name: &str| wanted.as_deref().is_none_or(|wanted| wanted == name);
+    let chosen = lens.members().filter(|member| {
+        wants(&query.source, &member.state.source.name)
+            && wants(&query.family, member.family())
+            && wants(&query.builder, member.name())
+    });
+    let chosen = chosen.map(|member| (member.state.held.source, member.id())).into_group_map();
+    if chosen.is_empty() && (query.source.is_some() || query.family.is_some() || query.builder.is_some()) {
+        return Err(Problem::bad_request("source, family, builder: no builder matches"));
+    }
+    let (since, until) =
+        (query.since.unwrap_or(clock - Span::days(7)), query.until.unwrap_or(Time::END).min(clock + Span(1)));
+    // A day at a time, so that memory does not grow with the history.
+    let mut days = Vec::new();
+    for (source, builders) in chosen.into_iter().sorted() {
+        let first = view.store().first_finish(source).await?.unwrap_or(until).max(since);
+        let builders: std::sync::Arc<[BuilderId]> = builders.into();
+        days.extend((first.0..until.0).step_by(Span::DAY.0 as usize).map(|day| (source, builders.clone(), Time(day))));
+    }
+    let rows = stream::iter(days).then(move |(source, builders, day)| {
+        let view = view.clone();
+        async move {
+            let builds = view.store().builds_in(source, day..until.min(day + Span::DAY)).await?;
+            let wanted = builds.iter().filter(|build| builders.binary_search(&build.builder).is_ok());
+            csv(wanted.filter_map(|build| Some(build_row(view.snapshot.source(source)?, build))))
+        }
+    });
+    Ok(download("builds", Body::from_stream(stream::iter([csv([BUILD_COLUMNS.map(str::to_owned)])]).chain(rows))))
+}
+
+fn build_row(state: &SourceState, build: &Build) -> [String; 12] {
+    let (history, diagnosis) = (&state.held.history, build.verdict.as_ref().map(|verdict| &verdict.diagnosis));
+    [
+        state.source.name.clone(),
+        state.family(build.builder).to_owned(),
+        history.track(build.builder).builder.name.clone(),
+        build.number.to_string(),
+        or_blank(build.worker.and_then(|id| history.workers.get(id.0 as usize)).map(|worker| &worker.name)),
+        or_blank(build.revision().map(|revision| revision.as_str())),
+        build.started.to_string(),
+        or_blank(build.finished()),
+        or_blank(build.outcome()),
+        or_blank(build.cause()),
+        or_blank(diagnosis.map(|diagnosis| diagnosis.kind)),
+        or_blank(diagnosis.and_then(|diagnosis| diagnosis.error.as_ref())),
+    ]
+}
+
+/// Each family's figures as CSV, with a row for each bar of its chart.
+#[utoipa::path(get, path = "/api/v1/rates.csv", params(WindowQuery),
+    responses((status = OK, content_type = "text/csv", body = String), (status = BAD_REQUEST, body = Problem)))]
+pub async fn rates(view: View, Params(query): Params<WindowQuery>) -> Reply<impl IntoResponse> {
+    let lens = view.lens();
+    let families = lens.survey(&lens.members().collect_vec(), query.window).families();
+    let share = |share: Option<f64>| or_blank(share.map(|share| format!("{share:.4}")));
+    let rows = families.iter().flat_map(|family| {
+        family.series.periods().map(|(from, totals)| {
+            let [infra, unknown, commit, flaky] =
+                std::array::from_fn(|index| totals.by_cause.get(Cause::ALL[index]).to_string());
+            let (builds, failures) = (totals.builds.to_string(), totals.failures().to_string());
+            [
+                family.name.clone(),
+                from.to_string(),
+                builds,
+                failures,
+                infra,
+                unknown,
+                commit,
+                flaky,
+                share(totals.failure_rate()),
+                share(totals.time_broken()),
+            ]
+        })
+    });
+    Ok(download("rates", csv([RATE_COLUMNS.map(str::to_owned)].into_iter().chain(rows))?.into()))
+}
+
+/// A builder's state as an SVG badge.
+#[utoipa::path(get, path = "/builders/{source}/{name}/badge.svg", params(("source" = String, Path), ("name" = String, Path)),
+    responses((status = OK, content_type = "image/svg+xml", body = String)))]
+pub async fn builder_badge(view: View, Path((source, name)): Path<(String, String)>) -> Reply<impl IntoResponse> {
+    let member = view.member(&source, &name)?;
+    let summary = view.lens().summary(member);
+    Ok(badge_of(&view, &[member.state], &name, &summary.label().to_lowercase(), summary.standing))
+}
+
+/// How many of a family's builders are broken, as an SVG badge.
+#[utoipa::path(get, path = "/families/{name}/badge.svg", params(("name" = String, Path)),
+    responses((status = OK, content_type = "image/svg+xml", body = String)))]
+pub async fn family_badge(view: View, Path(name): Path<String>) -> Reply<impl IntoResponse> {
+    let members = view.lens().members().filter(|member| member.family() == name).collect_vec();
+    members.first().ok_or_else(|| Problem::not_found(format!("No builder is in a family `{name}`.")))?;
+    let causes = members.iter().filter_map(|member| member.condition.cause).collect_vec();
+    let passing = members.iter().filter(|member| member.condition.state == fleetwatch_app::State::Passing).count();
+    let (status, standing) = match causes.iter().min() {
+        Some(cause) => (
+            format!("{} of {} broken", causes.len(), count(causes.len() + passing, "builder")),
+            Standing::Broken(*cause),
+        ),
+        None if passing > 0 => ("passing".to_owned(), Standing::Passing),
+        None => ("no result".to_owned(), Standing::Idle),
+    };
+    Ok(badge_of(&view, &members.iter().map(|member| member.state).collect_vec(), &name, &status, standing))
+}
+
+fn badge_of(
+    view: &View,
+    sources: &[&SourceState],
+    name: &str,
+    status: &str,
+    standing: Standing,
+) -> impl IntoResponse + use<> {
+    let is_stale = sources.iter().any(|state| state.problem(view.snapshot.taken).is_some());
+    let svg = if is_stale { badge(name, "stale", Standing::Idle) } else { badge(name, status, standing) };
+    ([(header::CONTENT_TYPE, "image/svg+xml")], svg)
+}
+
+/// A cell that a spreadsheet would take for a formula gets an apostrophe in front.
+fn csv<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> anyhow::Result<Vec<u8>> {
+    let is_formula = |cell: &str| {
+        cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+    };
+    // Quoting all text keeps a cell whole where the locale splits on semicolons.
+    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
+    for row in rows {
+        writer.write_record(row.map(|cell| if is_formula(&cell) { format!("'{cell}") } else { cell }))?;
+    }
+    Ok(writer.into_inner()?)
+}
+
+fn download(name: &str, body: Body) -> impl IntoResponse + use<> {
+    let disposition = format!("attachment; filename=\"{name}.csv\"");
+    ([(header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()), (header::CONTENT_DISPOSITION, disposition)], body)
+}
+
+fn or_blank(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}

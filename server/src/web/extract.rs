@@ -1,0 +1,69 @@
+//! What handlers take from a request.
+
+use std::{collections::BTreeMap, convert::Infallible, sync::Arc};
+
+use axum::{extract::FromRequestParts, http::request::Parts};
+use serde::de::DeserializeOwned;
+use url::form_urlencoded;
+
+use super::{
+    App,
+    error::{Problem, Reply},
+};
+use crate::{
+    service::Service,
+    snapshot::Snapshot,
+    store::Store,
+    views::{Lens, Member},
+};
+
+/// The one snapshot that a request sees from start to end.
+#[derive(Clone)]
+pub struct View {
+    pub service: Service,
+    pub snapshot: Arc<Snapshot>,
+}
+
+/// Query parameters. A bad one is refused by name, and a repeated one is read as a comma-separated list.
+pub struct Params<T>(pub T);
+
+impl View {
+    pub fn lens(&self) -> Lens<'_> {
+        Lens::new(&self.service.config, &self.snapshot)
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.service.store
+    }
+
+    pub fn member(&self, source: &str, name: &str) -> Reply<Member<'_>> {
+        let missing = || {
+            Problem::not_found(format!("No builder `{name}` is known on `{source}`. Search for a part of its name."))
+        };
+        self.lens().member(source, name).ok_or_else(missing)
+    }
+}
+
+impl FromRequestParts<App> for View {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Infallible> {
+        let snapshot = parts.extensions.get_or_insert_with(|| app.service.board.snapshot()).clone();
+        Ok(Self { service: app.service.clone(), snapshot })
+    }
+}
+
+impl<T: DeserializeOwned> FromRequestParts<App> for Params<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> Reply<Self> {
+        let mut merged: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (key, value) in form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()) {
+            merged.entry(key).or_default().push(value);
+        }
+        let pairs = merged.iter().map(|(key, values)| (key, values.join(",")));
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+        let parameters = serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes()));
+        serde_path_to_error::deserialize(parameters).map(Self).map_err(|error| Problem::bad_request(error.to_string()))
+    }
+}

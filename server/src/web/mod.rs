@@ -1,0 +1,116 @@
+//! axum: pages, the JSON API, events, exports and metrics.
+
+mod actions;
+mod api;
+mod cache;
+mod error;
+mod events;
+mod exports;
+mod extract;
+mod monitoring;
+mod pages;
+mod session;
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    extract::DefaultBodyLimit,
+    http::{HeaderName, HeaderValue, StatusCode, header},
+    middleware::{from_fn_with_state, map_response},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+    serve::ListenerExt,
+};
+use fleetwatch_app::{ICON, SCRIPT, STYLESHEET};
+use tokio::{net::TcpListener, sync::Semaphore};
+use tower_http::{catch_panic::CatchPanicLayer, timeout::TimeoutLayer};
+
+use crate::service::Service;
+
+const REQUEST_TIME: Duration = Duration::from_secs(30);
+const LONGEST_BODY: usize = 256 << 10;
+const MOST_STREAMS: usize = 4096;
+
+const SECURITY_HEADERS: [(HeaderName, &str); 3] = [
+    (
+        header::CONTENT_SECURITY_POLICY,
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+         form-action 'self'; base-uri 'none'; frame-ancestors 'self'",
+    ),
+    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (header::REFERRER_POLICY, "same-origin"),
+];
+
+/// What handlers share.
+#[derive(Clone)]
+struct App {
+    service: Service,
+    cache: Arc<cache::Cache>,
+    streams: Arc<Semaphore>,
+}
+
+/// Serves until the service's `shutdown`.
+pub async fn serve(service: Service, listener: TcpListener) -> std::io::Result<()> {
+    let stopping = service.shutdown.clone().cancelled_owned();
+    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
+    axum::serve(listener, router(service)).with_graceful_shutdown(stopping).await
+}
+
+fn router(service: Service) -> Router {
+    let prefix = service.config.prefix().to_owned();
+    let app = App { service, cache: Arc::default(), streams: Arc::new(Semaphore::new(MOST_STREAMS)) };
+    let cached = Router::new()
+        .route("/", get(pages::overview))
+        .route("/wall", get(pages::wall))
+        .route("/families/{name}", get(pages::family))
+        .route("/builders/{source}/{name}", get(pages::builder))
+        .route("/builders/{source}/{name}/{number}", get(pages::build))
+        .route("/workers/{source}/{name}", get(pages::worker))
+        .route("/incidents", get(pages::incidents))
+        .route("/incidents/{id}", get(pages::incident))
+        .route("/commits/{reference}", get(pages::commit))
+        .route("/flakes", get(pages::flakes))
+        .route("/search", get(pages::search).post(pages::search_pasted))
+        .route("/assets/style.css", get(|| asset("text/css; charset=utf-8", STYLESHEET)))
+        .route("/assets/live.js", get(|| asset("text/javascript; charset=utf-8", SCRIPT)))
+        .route("/assets/icon.svg", get(|| asset("image/svg+xml", ICON)))
+        .merge(api::router())
+        .layer(from_fn_with_state(app.clone(), cache::serve));
+    let site = cached
+        .route("/alerts", get(pages::deliveries))
+        .route("/events", get(events::stream))
+        .route("/metrics", get(monitoring::metrics))
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(monitoring::ready))
+        .route("/sign-in", get(session::form).post(session::sign_in))
+        .route("/incidents/{id}/claim", post(actions::claim))
+        .route("/incidents/{id}/release", post(actions::release))
+        .route("/incidents/{id}/silence", post(actions::silence))
+        .route("/incidents/{id}/correct", post(actions::correct))
+        .fallback(error::no_such_page)
+        .layer(CatchPanicLayer::new())
+        .layer(from_fn_with_state(app.clone(), error::present))
+        .with_state(app);
+    // A proxy may pass the prefix on or strip it, so both forms are served.
+    let site = match prefix.is_empty() {
+        true => site,
+        false => Router::new().nest_service(&prefix, site.clone()).fallback_service(site),
+    };
+    site.layer(TimeoutLayer::with_status_code(StatusCode::REQUEST_TIMEOUT, REQUEST_TIME))
+        .layer(DefaultBodyLimit::max(LONGEST_BODY))
+        .layer(map_response(harden))
+}
+
+async fn asset(content_type: &'static str, body: &'static str) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, content_type), (header::CACHE_CONTROL, "public, max-age=31536000, immutable")], body)
+}
+
+async fn harden(mut response: Response) -> Response {
+    let headers = response.headers_mut();
+    for (name, value) in SECURITY_HEADERS {
+        headers.insert(name, HeaderValue::from_static(value));
+    }
+    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("private, no-cache"));
+    response
+}

@@ -1,0 +1,83 @@
+//! Prometheus metrics and the readiness check.
+
+use std::sync::atomic::AtomicU64;
+
+use axum::{
+    http::{StatusCode, header},
+    response::IntoResponse,
+};
+use fleetwatch_app::{Cause, Time};
+use itertools::Itertools;
+use prometheus_client::{
+    metrics::{family::Family, gauge::Gauge},
+    registry::Registry,
+};
+
+use super::{error::Reply, extract::View};
+
+type Gauges = Family<Vec<(&'static str, String)>, Gauge<f64, AtomicU64>>;
+
+/// Ready once the database answers and stored history is loaded. A source that is down does not count.
+pub async fn ready(view: View) -> (StatusCode, &'static str) {
+    match (view.store().ping().await, view.snapshot.sources.iter().all(|state| state.activity.loaded)) {
+        (Err(_), _) => (StatusCode::SERVICE_UNAVAILABLE, "the database does not answer\n"),
+        (Ok(()), false) => (StatusCode::SERVICE_UNAVAILABLE, "loading\n"),
+        (Ok(()), true) => (StatusCode::OK, "ok\n"),
+    }
+}
+
+pub async fn metrics(view: View) -> Reply<impl IntoResponse> {
+    let mut registry = Registry::with_prefix("fleetwatch");
+    let mut gauges = |name, help| {
+        let family = Gauges::default();
+        registry.register(name, help, family.clone());
+        move |labels: &[(&'static str, &str)], value: f64| {
+            // The encoder writes label values as they are.
+            let escaped = |value: &str| value.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
+            family.get_or_create(&labels.iter().map(|(name, value)| (*name, escaped(value))).collect()).set(value);
+        }
+    };
+    let builder_state = gauges("builder_state", "1 for the state that a builder is in, with its cause");
+    let lag_commits = gauges("builder_lag_commits", "Commits that trigger a builder and that it has no result for");
+    let lag_seconds = gauges("builder_lag_seconds", "The age of the oldest such commit");
+    let open_incidents = gauges("open_incidents", "Incidents that are open, by cause");
+    let up = gauges("source_up", "1 if a source's data is current");
+    let poll_age = gauges("poll_age_seconds", "The time since a source's last successful poll");
+    let deliveries = gauges("deliveries", "Messages in the outbox, by webhook and state");
+
+    let now = Time::now();
+    for member in view.lens().members().filter(|member| member.is_active()) {
+        let labels =
+            [("source", member.state.source.name.as_str()), ("builder", member.name()), ("family", member.family())];
+        let state = [
+            ("state", member.condition.state.as_str()),
+            ("cause", member.condition.cause.map_or("none", Cause::as_str)),
+        ];
+        builder_state(&[&labels[..], &state].concat(), 1.0);
+        if let Some((commits, age)) = member.lag() {
+            lag_commits(&labels, commits as f64);
+            lag_seconds(&labels, age.0 as f64);
+        }
+    }
+    for state in &view.snapshot.sources {
+        let (source, last_success) = (("source", state.source.name.as_str()), state.held.progress.last_success);
+        up(&[source], f64::from(last_success.is_some() && state.problem(now).is_none()));
+        last_success.into_iter().for_each(|at| poll_age(&[source], (now - at).0 as f64));
+        let open = state
+            .held
+            .incidents
+            .values()
+            .filter(|incident| incident.is_open())
+            .counts_by(|incident| incident.diagnosis.cause);
+        for cause in Cause::ALL {
+            open_incidents(&[source, ("cause", cause.as_str())], open.get(cause).copied().unwrap_or(0) as f64);
+        }
+    }
+    // Metrics matter most when the database is away, so they do without it.
+    for (webhook, state, count) in view.store().letter_counts().await.unwrap_or_default() {
+        deliveries(&[("webhook", &webhook), ("state", state.into())], count as f64);
+    }
+    let mut text = String::new();
+    prometheus_client::encoding::text::encode(&mut text, &registry).map_err(anyhow::Error::from)?;
+    Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
+}

@@ -1,0 +1,175 @@
+//! Each page's handler: read the URL, make the view model, render it.
+
+use axum::{
+    Form,
+    extract::Path,
+    response::{Html, IntoResponse, Redirect, Response},
+};
+use fleetwatch_app::{
+    Cause, IncidentId, Span, Window,
+    model::{Delivery, IncidentsPage, Standing},
+    pages,
+};
+use itertools::Itertools;
+use serde::Deserialize;
+
+use super::{
+    api::IncidentQuery,
+    error::{Problem, Reply},
+    extract::{Params, View},
+    session::Viewer,
+};
+use crate::{
+    facts::Epoch,
+    snapshot::SourceState,
+    store::{Letter, LetterState},
+    triage::Incident,
+    views::{Search, WallScope},
+};
+
+type Page = Reply<Html<String>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Choices {
+    window: Window,
+    inactive: bool,
+    epoch: Option<u16>,
+    before: Option<u32>,
+    q: String,
+}
+
+pub async fn overview(view: View, Params(choices): Params<Choices>) -> Html<String> {
+    let lens = view.lens();
+    Html(pages::overview(lens.frame(), lens.overview(choices.window, choices.inactive)))
+}
+
+pub async fn wall(view: View, Params(scope): Params<WallScope>) -> Page {
+    let lens = view.lens();
+    Ok(Html(pages::wall(lens.frame(), lens.wall(&scope).map_err(Problem::bad_request)?)))
+}
+
+pub async fn family(view: View, Path(name): Path<String>, Params(choices): Params<Choices>) -> Page {
+    let missing =
+        || Problem::not_found(format!("No builder is in a family `{name}`. The overview lists the families."));
+    let page = view.lens().family(&name, choices.window).ok_or_else(missing)?;
+    Ok(Html(pages::family(view.lens().frame(), page)))
+}
+
+pub async fn builder(
+    view: View,
+    Path((source, name)): Path<(String, String)>,
+    Params(choices): Params<Choices>,
+) -> Page {
+    let member = view.member(&source, &name)?;
+    let epoch = choices.epoch.map_or(member.state.held.progress.epoch, Epoch);
+    let page =
+        view.lens().builder(view.store(), member, choices.window, choices.before.map(|number| (epoch, number))).await?;
+    Ok(Html(pages::builder(view.lens().frame(), page)))
+}
+
+pub async fn build(
+    view: View,
+    Path((source, name, number)): Path<(String, String, String)>,
+    Params(choices): Params<Choices>,
+) -> Page {
+    let (lens, member) = (view.lens(), view.member(&source, &name)?);
+    let missing = || {
+        Problem::not_found(format!(
+            "Build {number} of {name} is not held. It may be older than the backfill, or newer than the last poll."
+        ))
+    };
+    let build =
+        lens.find_build(view.store(), member, number.parse().map_err(|_| missing())?, choices.epoch.map(Epoch)).await?;
+    Ok(Html(pages::build(lens.frame(), lens.build(view.store(), member, &build.ok_or_else(missing)?).await?)))
+}
+
+pub async fn worker(view: View, Path((source, name)): Path<(String, String)>) -> Page {
+    let missing =
+        || Problem::not_found(format!("No worker `{name}` is known on `{source}`. Search for a part of its name."));
+    Ok(Html(pages::worker(view.lens().frame(), view.lens().worker(&source, &name).ok_or_else(missing)?)))
+}
+
+pub async fn incidents(view: View, Params(query): Params<IncidentQuery>) -> Page {
+    let (incidents, older) = query.page(&view, "/incidents", query.cause.is_none()).await?;
+    let page = IncidentsPage { incidents, cause: query.cause, only_open: query.open == Some(true), older };
+    Ok(Html(pages::incidents(view.lens().frame(), page)))
+}
+
+pub async fn incident(view: View, Viewer(access): Viewer, Path(id): Path<String>) -> Reply<Response> {
+    let (lens, (state, incident)) = (view.lens(), find_incident(&view, &id).await?);
+    if incident.id.to_string() != id {
+        return Ok(Redirect::temporary(&lens.links.incident(incident.id)).into_response());
+    }
+    Ok(Html(pages::incident(lens.frame(), lens.incident_page(view.store(), state, &incident, access).await?))
+        .into_response())
+}
+
+/// The incident with this id, or the one that it has been merged into.
+pub async fn find_incident<'v>(view: &'v View, id: &str) -> Reply<(&'v SourceState, Incident)> {
+    let missing = || Problem::not_found(format!("There is no incident {id}. The incidents page lists them all."));
+    let mut next = IncidentId(id.parse().map_err(|_| missing())?);
+    loop {
+        let (source, incident) = view.store().incident(next).await?.ok_or_else(missing)?;
+        match incident.merged_into {
+            Some(into) => next = into,
+            None => return Ok((view.snapshot.source(source).ok_or_else(missing)?, incident)),
+        }
+    }
+}
+
+pub async fn commit(view: View, Path(reference): Path<String>) -> Page {
+    let lens = view.lens();
+    let copies = lens.find_commits(view.store(), &reference).await?;
+    if copies.is_empty() {
+        return Err(Problem::not_found(match reference.trim_start_matches('#').parse::<u32>() {
+            Ok(number) => format!(
+                "No commit that fleetwatch holds came from pull request {number}. If it is not merged yet, no buildbot has \
+                 built it; if it was merged in the last few minutes, try again shortly. Otherwise it is older than the \
+                 history held, or its title lacks the number: search for its hash."
+            ),
+            Err(_) => format!(
+                "No commit `{reference}` is held. Give at least 7 characters of a hash that has been merged: squashing gives \
+                 a pull request's commits a new one. A commit from the last few minutes may not have been polled yet."
+            ),
+        }));
+    }
+    Ok(Html(pages::commit(lens.frame(), lens.commit_page(view.store(), &copies).await?)))
+}
+
+pub async fn flakes(view: View, Params(choices): Params<Choices>) -> Page {
+    if choices.window.span() > Span::days(14) {
+        return Err(Problem::bad_request("window: flakes are listed for at most 14d"));
+    }
+    let lens = view.lens();
+    Ok(Html(pages::flakes(lens.frame(), choices.window, lens.flakes(&lens.members().collect_vec(), choices.window))))
+}
+
+pub async fn search(view: View, Params(choices): Params<Choices>) -> Reply<Response> {
+    Ok(match view.lens().search(view.store(), &choices.q).await? {
+        Search::Redirect(to) => Redirect::to(&to).into_response(),
+        Search::Results(page) => Html(pages::search(view.lens().frame(), *page)).into_response(),
+    })
+}
+
+/// A pasted comment can be too long for a URL.
+pub async fn search_pasted(view: View, Form(choices): Form<Choices>) -> Reply<Response> {
+    search(view, Params(choices)).await
+}
+
+pub async fn deliveries(view: View) -> Page {
+    let delivery = |letter: Letter| {
+        let (standing, state) = match letter.state {
+            LetterState::Delivered => (Standing::Passing, "Delivered"),
+            LetterState::Failed => (Standing::Broken(Cause::Infra), "Failed"),
+            LetterState::Pending if letter.attempts > 0 => (Standing::Running, "Retrying"),
+            LetterState::Pending => (Standing::Idle, "Waiting"),
+        };
+        let next_try = (letter.state == LetterState::Pending && letter.attempts > 0).then_some(letter.due);
+        let Letter { webhook, attempts, created, error, message, .. } = letter;
+        Delivery { webhook, headline: message.headline(), standing, state, attempts, created, next_try, error }
+    };
+    let webhooks = view.service.config.webhooks.iter().map(|webhook| format!("{} ({})", webhook.name, webhook.service));
+    let letters = view.store().recent_letters(100).await?;
+    Ok(Html(pages::deliveries(view.lens().frame(), webhooks.collect(), letters.into_iter().map(delivery).collect())))
+}
