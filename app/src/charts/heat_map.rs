@@ -30,7 +30,7 @@ pub fn heat_map(rows: &[BuilderHealth]) -> String {
                 let fill = totals
                     .by_cause
                     .commonest()
-                    .map_or(PASSING.mix(0.14), |cause| colour(cause).mix((strength * 20.0).round() / 20.0));
+                    .map_or(PASSING.mix(0.2), |cause| colour(cause).mix((strength * 20.0).round() / 20.0));
                 canvas.draw(&Rectangle::new(corners, fill.filled()))?;
                 target(&mut overlay, corners, time, row.series.step, &describe(totals));
             }

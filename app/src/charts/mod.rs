@@ -70,8 +70,10 @@ fn target(overlay: &mut String, [(left, top), (right, bottom)]: [(i32, i32); 2],
 fn time_labels(overlay: &mut String, series: &Series, most: usize, y: i32, left_of: impl Fn(usize) -> i32) {
     let length = series.step * series.slots.len() as i64;
     let strides = [1, 3, 6, 12, 24, 48, 7 * 24, 14 * 24, 28 * 24, 91 * 24].map(Span::hours);
+    // Over more than two days, a time of day alone would be ambiguous.
+    let shortest = if series.step > Span::HOUR { Span::DAY } else { Span::HOUR };
     let stride =
-        strides.into_iter().find(|stride| *stride >= series.step && *stride * most as i64 >= length).unwrap_or(length);
+        strides.into_iter().find(|stride| *stride >= shortest && *stride * most as i64 >= length).unwrap_or(length);
     for (index, (at, _)) in series.periods().enumerate().filter(|(_, (at, _))| at.floor(stride) == *at) {
         let label = match stride < Span::DAY {
             true => format!(r#" data-at="{}">{}"#, at.0, at.format("%H:%M UTC")),

@@ -17,6 +17,8 @@ pub struct BuilderSummary {
     pub since: Option<Time>,
     /// Why it is failing, offline or stalled.
     pub reason: Option<String>,
+    /// The most telling line of its failed build's log.
+    pub error: Option<String>,
     pub incident: Option<IncidentId>,
     pub last_result_at: Option<Time>,
     #[serde(skip)]

@@ -60,7 +60,7 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
                 {absence}
                 {verdict}
                 <Panel title="Failure rate and duration" note=format!("The last {}", window.label())>
-                    {figures}<div class="pair">{rates}<Chart svg description /></div><Legend />{values}
+                    {figures}<div class="pair"><div class="scroll">{rates}</div><div class="scroll"><Chart svg description /></div></div><Legend />{values}
                 </Panel>
                 <div class="pair">
                     <Panel title="Report card" note=format!("The last {}", window.label())>{card}</Panel>

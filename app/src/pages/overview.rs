@@ -36,12 +36,10 @@ pub fn overview(frame: Frame, page: OverviewPage) -> String {
             <Page frame title="Overview" live=true>
                 <h1>"Fleet health"</h1>
                 {counts}
-                <div class="pair">
-                    {infra}
-                    <Panel title="Other open incidents" note="Commits, and causes not yet known">
-                        <IncidentTable incidents empty="No commit is breaking anything." />
-                    </Panel>
-                </div>
+                {infra}
+                {(!incidents.is_empty()).then(|| view! {
+                    <Panel title="Other open incidents" note="Commits, and causes not yet known"><IncidentTable incidents empty="" /></Panel>
+                })}
                 <div class="heading"><h2>"Failure rate by family"</h2><Legend /><WindowPicker current=window /></div>
                 <div class="cards">{charts}</div>
                 <Panel title="Families side by side" note=format!("The last {}", window.label())>{figures}{comparison}</Panel>
@@ -101,10 +99,8 @@ fn broken_by_infra(builders: &[BuilderSummary], links: Links) -> impl IntoView +
         view! {
             <tr>
                 <td><Pill standing=builder.standing label=builder.label() /></td>
-                <td class="grow">
-                    <a class="line" href=builder.link.clone()>{builder.name.clone()}</a>
-                    <small><a class="line quiet" href=why>{builder.reason.clone()}</a></small>
-                </td>
+                <td><a href=builder.link.clone()>{builder.name.clone()}</a></td>
+                <td class="grow"><a class="line reason" href=why>{builder.reason.clone()}" "<code>{builder.error.clone()}</code></a></td>
                 <td>{when(builder.since)}</td>
                 <td class="n">{or_dash(builder.duration)}</td>
             </tr>
@@ -112,7 +108,7 @@ fn broken_by_infra(builders: &[BuilderSummary], links: Links) -> impl IntoView +
     });
     view! {
         <Panel title="Broken by infra" note="For the machines' owners to fix" id="infra">
-            <Table head=&["State", "Builder and reason", "Since", "For#"] rows empty="No builder is broken by infrastructure." />
+            <Table head=&["State", "Builder", "Reason", "Since", "For#"] rows empty="No builder is broken by infrastructure." />
         </Panel>
     }
 }

@@ -166,7 +166,7 @@ fn named_tiles(builders: &[BuilderSummary]) -> impl IntoView + use<> {
 
 /// Drawn as SVG, which shrinks to fit however many there are.
 fn small_tiles(builders: &[BuilderSummary], family_columns: usize) -> impl IntoView + use<> {
-    let shape = if family_columns > 3 { 3.5 } else { 8.0 };
+    let shape = if family_columns > 3 { 5.5 } else { 8.0 };
     let across = ((builders.len() as f64 * shape).sqrt().ceil() as usize).max(12);
     let tiles = each(builders.iter().enumerate(), |(index, builder)| {
         let outline = match builder.standing {

@@ -39,7 +39,7 @@ pub fn worker(frame: Frame, page: WorkerPage) -> String {
                     {changed.map(|at| view! { <li>"Since "<When at /></li> })}
                     {paused.filter(|reason| !reason.is_empty()).map(|reason| view! { <li>{format!("Paused: {reason}")}</li> })}
                     <li>{format!("A worker of {source}")}</li>
-                    <li>{host}</li>
+                    {(!host.is_empty()).then(|| view! { <li>{host}</li> })}
                     <li><Out url=buildbot text="Buildbot" /></li>
                 </ul>
                 <Panel title="Trouble with this machine"><IncidentTable incidents empty="No incident has been traced to this worker." /></Panel>

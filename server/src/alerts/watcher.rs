@@ -128,7 +128,7 @@ impl Round<'_> {
                 webhook: self.webhook,
                 incident,
                 concerns: !covered.is_empty() && (incident.opened >= clock || self.records.contains_key(&topic)),
-                silenced: is_silenced(Subject::Incident(id))
+                silenced: incident.ids().map(Subject::Incident).any(is_silenced)
                     || covered.iter().all(|builder| is_silenced(Subject::Builder(source, *builder))),
                 clock: held.history.now,
                 now: self.now,

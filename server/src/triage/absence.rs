@@ -26,6 +26,7 @@ pub fn absences(history: &History, conditions: &[Condition], known: &Incidents) 
                 opened: condition.since.unwrap_or(*since),
                 resolved: None,
                 merged_into: None,
+                absorbed: Vec::new(),
             });
             let builder = track.builder.id;
             incident.builders.push(Affected { builder, first: None, last: None, failures: 0, recovered: None });

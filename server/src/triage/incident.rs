@@ -23,6 +23,9 @@ pub struct Incident {
     pub resolved: Option<Time>,
     /// Set once it turns out to be part of another incident, to which its id then redirects.
     pub merged_into: Option<IncidentId>,
+    /// The incidents that were merged into this one. Their claims and silences carry over.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub absorbed: Vec<IncidentId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,6 +46,11 @@ impl Incident {
     /// Whether it counts as an incident in figures. Flakes have their own.
     pub fn is_breakage(&self) -> bool {
         self.merged_into.is_none() && self.diagnosis.cause != Cause::Flaky
+    }
+
+    /// Its own id, then those that it has absorbed.
+    pub fn ids(&self) -> impl Iterator<Item = IncidentId> {
+        [self.id].into_iter().chain(self.absorbed.iter().copied())
     }
 
     pub fn failures(&self) -> usize {

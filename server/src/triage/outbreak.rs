@@ -100,6 +100,7 @@ impl<'t> Outbreak<'t> {
                 .and_then(|all| all.into_iter().max()),
             builders,
             merged_into: None,
+            absorbed: Vec::new(),
         }
     }
 

@@ -75,7 +75,12 @@ pub fn judge(docket: &Docket) -> Ruling {
         let current =
             old.is_some_and(|old| old.is_open()) || outbreak.sightings().any(|seen| docket.may_revise(seen.build()));
         if let Some(id) = id.filter(|_| current) {
-            let incident = continued(outbreak.incident(id, diagnosis.clone(), history), old, docket.period.start);
+            let mut incident =
+                continued(outbreak.incident(id, diagnosis.clone(), history), old, docket.period.start, outbreak);
+            let merged =
+                merges.iter().filter(|(_, into)| *into == index).filter_map(|(id, _)| docket.incidents.get(id));
+            incident.absorbed =
+                old.into_iter().chain(merged).flat_map(|old| old.ids()).filter(|other| *other != id).unique().collect();
             ruling.incidents.extend(Some(incident).filter(|new| old.is_none_or(|old| **old != *new)));
         }
         // Each episode of a flake has reasons of its own.
@@ -192,13 +197,17 @@ fn identify(outbreaks: &[Outbreak], old: &Incidents) -> (Vec<Option<IncidentId>>
 }
 
 /// Keeps what an incident recorded before `horizon`, which the history that is held no longer shows.
-fn continued(mut incident: Incident, old: Option<&Arc<Incident>>, horizon: Time) -> Incident {
+fn continued(mut incident: Incident, old: Option<&Arc<Incident>>, horizon: Time, outbreak: &Outbreak) -> Incident {
     let Some(old) = old.filter(|old| old.opened < horizon && old.opened < incident.opened) else { return incident };
     let mut builders = old.builders.clone();
     for affected in incident.builders {
         match builders.iter_mut().find(|known| known.builder == affected.builder) {
             Some(known) => {
-                known.failures = known.failures.max(affected.failures);
+                let builds = outbreak.sightings().map(Sighting::build).filter(|build| build.builder == known.builder);
+                known.failures += builds
+                    .filter(|build| Some((build.id, build.number)) > known.last)
+                    .unique_by(|build| build.id)
+                    .count();
                 (known.last, known.recovered) = (affected.last, affected.recovered);
             }
             None => builders.push(affected),

@@ -90,7 +90,7 @@ fn unqualified(symbol: &str) -> &str {
 }
 
 fn masked(text: &str) -> String {
-    shorten(VARIABLE.replace_all(text, "…").trim(), 120)
+    shorten(VARIABLE.replace_all(text, "…").trim_start_matches(|letter: char| !letter.is_alphabetic()).trim_end(), 120)
 }
 
 #[cfg(test)]

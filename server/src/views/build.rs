@@ -135,6 +135,11 @@ fn log_view(title: String, buildbot: Option<String>, log: &Log, excerpt: Option<
         title,
         buildbot,
         caveat,
-        lines: excerpt.map_or(&findings, |excerpt| &excerpt.0).iter().map(line).collect(),
+        lines: excerpt
+            .map_or(&findings, |excerpt| &excerpt.0)
+            .iter()
+            .skip_while(|(_, text)| text.is_empty())
+            .map(line)
+            .collect(),
     }
 }

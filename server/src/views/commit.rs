@@ -123,7 +123,11 @@ impl Lens<'_> {
                 let diagnosis = build.verdict.as_ref().map(|verdict| &verdict.diagnosis);
                 let error =
                     diagnosis.map(|found| found.error.as_deref().unwrap_or(found.kind.label())).unwrap_or_default();
-                (reach(build), format!("{}: {error}", standing(build).1))
+                let note = match reach(build) {
+                    Reach::FailsOtherwise => format!("{}: {error}", standing(build).1),
+                    _ => error.to_owned(),
+                };
+                (reach(build), note)
             }
             (None, State::Inactive) => return None,
             _ if running.is_some() => (Reach::Running, String::new()),

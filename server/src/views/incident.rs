@@ -13,7 +13,7 @@ use crate::{
 
 impl Lens<'_> {
     pub fn incident(self, state: &SourceState, incident: &Incident) -> IncidentView {
-        let claim = self.snapshot.notes.claims.get(&incident.id);
+        let claim = incident.ids().find_map(|id| self.snapshot.notes.claims.get(&id));
         IncidentView {
             id: incident.id,
             source: state.source.name.clone(),
@@ -67,7 +67,7 @@ impl Lens<'_> {
             builders: incident.builders.iter().map(row).collect(),
             workers: incident.workers.iter().filter_map(|worker| self.worker_link(state, *worker)).collect(),
             teams: self.contacts(view.builders.iter().map(String::as_str)),
-            silenced_until: silenced_until(Subject::Incident(incident.id)),
+            silenced_until: incident.ids().find_map(|id| silenced_until(Subject::Incident(id))),
             incident: view,
             access,
         })

@@ -146,6 +146,9 @@ impl<'a> Lens<'a> {
             cause: condition.cause,
             since: condition.since,
             reason,
+            error: diagnosis
+                .filter(|_| condition.state == State::Failing)
+                .and_then(|diagnosis| diagnosis.error.clone()),
             incident: incident.map(|incident| incident.id),
             last_result_at,
             link: self.builder_link(state, member.id()).href,

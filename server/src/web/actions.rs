@@ -56,7 +56,9 @@ pub async fn claim(view: View, Path(id): Path<String>, Authorised(form): Authori
 
 pub async fn release(view: View, Path(id): Path<String>, _: Authorised<ReleaseForm>) -> Reply<Redirect> {
     let (_, incident) = find_incident(&view, &id).await?;
-    view.store().claim(incident.id, None).await?;
+    for id in incident.ids() {
+        view.store().claim(id, None).await?;
+    }
     done(&view, incident.id).await
 }
 
@@ -65,11 +67,13 @@ pub async fn silence(view: View, Path(id): Path<String>, Authorised(form): Autho
     if form.length.span() > LONGEST_SILENCE {
         return Err(Problem::bad_request(format!("length: a silence lasts at most {LONGEST_SILENCE}")));
     }
-    let subject = match form.builder.as_str() {
-        "" => Subject::Incident(incident.id),
-        name => Subject::Builder(state.held.source, view.member(&state.source.name, name)?.id()),
+    let subjects = match form.builder.as_str() {
+        "" => incident.ids().map(Subject::Incident).collect(),
+        name => vec![Subject::Builder(state.held.source, view.member(&state.source.name, name)?.id())],
     };
-    view.store().silence(subject, Time::now() + form.length.span()).await?;
+    for subject in subjects {
+        view.store().silence(subject, Time::now() + form.length.span()).await?;
+    }
     done(&view, incident.id).await
 }
 

@@ -32,9 +32,7 @@ pub async fn metrics(view: View) -> Reply<impl IntoResponse> {
         let family = Gauges::default();
         registry.register(name, help, family.clone());
         move |labels: &[(&'static str, &str)], value: f64| {
-            // The encoder writes label values as they are.
-            let escaped = |value: &str| value.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
-            family.get_or_create(&labels.iter().map(|(name, value)| (*name, escaped(value))).collect()).set(value);
+            family.get_or_create(&labels.iter().map(|(name, value)| (*name, (*value).to_owned())).collect()).set(value);
         }
     };
     let builder_state = gauges("builder_state", "1 for the state that a builder is in, with its cause");

@@ -14,7 +14,7 @@ const LONGEST_KEPT: usize = 2000;
 static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     let timestamp = r"\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]? {0,2}";
     let job = r"\d+>|[a-z][\w.-]*> |##\[error\]";
-    Regex::new(&format!(r"(?-u)^(?:{timestamp})?(?:{job})?(?:# \|(?: |$))?")).expect("a fixed pattern")
+    Regex::new(&format!(r"(?-u)^(?:> )*(?:{timestamp})?(?:{job})?(?:# \|(?: |$))?")).expect("a fixed pattern")
 });
 
 /// Whether a line only reports progress or a test that did not fail: nearly all of a log.
@@ -43,7 +43,7 @@ pub fn uncoloured(line: &[u8]) -> Cow<'_, [u8]> {
 }
 
 pub fn without_prefix(line: &[u8]) -> &[u8] {
-    line[PREFIX.find(line).map_or(0, |prefix| prefix.end())..].trim_ascii_end()
+    line[PREFIX.find(line).map_or(0, |prefix| prefix.end())..].trim_ascii()
 }
 
 /// The line as it may be stored and shown.

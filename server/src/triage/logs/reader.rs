@@ -20,17 +20,8 @@ const LOCATION_REACH: u64 = 12;
 static SHARD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u)/\d+/\d+$").expect("a fixed pattern"));
 
 /// Frames of the runtime that reports a crash, rather than of the code that crashed.
-const RUNTIME_FRAMES: [&str; 9] = [
-    "compiler-rt/lib/",
-    "Signals.",
-    "/include/c++/",
-    "sysdeps/",
-    "nptl/",
-    "/stdlib/",
-    "/assert/",
-    "CrashRecovery",
-    "san_",
-];
+const RUNTIME_FRAMES: [&str; 8] =
+    ["compiler-rt/lib/", "Signals.", "sysdeps/", "nptl/", "/stdlib/", "/assert/", "CrashRecovery", "san_"];
 
 /// What a whole log came to.
 #[derive(Debug, Default)]
@@ -168,11 +159,18 @@ impl<'r> LogReader<'r> {
         if line::is_routine(text) {
             return self.routine();
         }
-        let rules = self.rules;
-        match rules.first_match(text) {
-            Some(found) => self.apply(&found, text),
-            None => self.unmatched(text),
+        if matches!(self.speaker, Speaker::FailedList) {
+            if let Some(name) = Some(line::presentable(text)).filter(|name| name.contains(" :: ")) {
+                return self.listed_test(name);
+            }
+            self.speaker = Speaker::Build;
         }
+        let rules = self.rules;
+        let found = rules.first_match(text);
+        if found.is_none() && self.command_line == Some(self.number) {
+            self.reading.reproduction.command.get_or_insert_with(|| line::presentable(text));
+        }
+        found.map_or(Keep::Nothing, |found| self.apply(&found, text))
     }
 
     fn routine(&mut self) -> Keep {
@@ -182,18 +180,8 @@ impl<'r> LogReader<'r> {
         }
     }
 
-    /// A line that means something only through the line before it.
-    fn unmatched(&mut self, text: &[u8]) -> Keep {
-        if self.command_line == Some(self.number) {
-            self.reading.reproduction.command.get_or_insert_with(|| line::presentable(text));
-        }
-        if !matches!(self.speaker, Speaker::FailedList) {
-            return Keep::Nothing;
-        }
-        let name = line::presentable(text.trim_ascii());
-        if !name.contains(" :: ") {
-            return self.end_output();
-        }
+    /// A line of lit's closing list of failed tests.
+    fn listed_test(&mut self, name: String) -> Keep {
         // A shard's real test was named in its output.
         if SHARD.is_match(&name) && self.first_failed_test.is_some() {
             return Keep::Nothing;
@@ -219,7 +207,7 @@ impl<'r> LogReader<'r> {
             Role::Interrupt => (!std::mem::replace(&mut self.killed, true)).into(),
             Role::Location => self.locate(group("file").unwrap_or_default()),
             Role::FailedTarget => {
-                if matches!(self.speaker, Speaker::MaybeTest(_) | Speaker::FailedList) {
+                if matches!(self.speaker, Speaker::MaybeTest(_)) {
                     self.end_output();
                 }
                 self.command_line = Some(self.number + 1);
@@ -290,7 +278,7 @@ impl<'r> LogReader<'r> {
     }
 
     fn error(&mut self, mut finding: Finding, weight: Weight) -> Keep {
-        let just_named = self.location.take().filter(|(line, _)| line + 2 >= self.number);
+        let just_named = self.location.take().filter(|(line, _)| line + 3 >= self.number);
         if finding.file.is_none() && !finding.kind.is_machine() {
             finding.file = just_named.map(|(_, file)| file);
             if finding.kind == Kind::Other && finding.file.is_some() && finding.text.starts_with("error: ") {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::keywords;
+use crate::config::Word;
 
 const BUILT_IN: [&str; 4] = [
     include_str!("../../../rules/structure.toml"),
@@ -33,6 +34,7 @@ pub struct RuleSet {
 #[serde(deny_unknown_fields)]
 pub struct RuleSpec {
     pub name: String,
+    #[serde(default, deserialize_with = "any_case")]
     pub kind: Option<Kind>,
     #[serde(default)]
     pub role: Role,
@@ -167,6 +169,10 @@ impl Default for RuleSet {
     fn default() -> Self {
         Self::new(Vec::new(), &[]).expect("a test checks the built-in rules")
     }
+}
+
+fn any_case<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Kind>, D::Error> {
+    Ok(Some(Word::deserialize(deserializer)?.0))
 }
 
 fn built_in() -> Result<Vec<RuleSpec>> {

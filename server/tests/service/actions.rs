@@ -1,0 +1,126 @@
+//! Claiming, silencing and correcting.
+
+use fleetwatch::simulator::Trouble;
+use reqwest::Response;
+
+use crate::{alerts::*, rig::*, script::*};
+
+const BEARER: (&str, &str) = ("authorization", "Bearer the-write-token");
+
+async fn post(server: &Server, path: &str, form: &str, headers: &[(&str, &str)]) -> Response {
+    let request =
+        server.http.post(format!("{}{path}", server.url)).header("content-type", "application/x-www-form-urlencoded");
+    headers
+        .iter()
+        .fold(request, |request, (name, value)| request.header(*name, *value))
+        .body(form.to_owned())
+        .send()
+        .await
+        .unwrap()
+}
+
+#[tokio::test]
+async fn writes_are_off_without_a_token() {
+    let rig = Rig::new().await;
+    rig.world().fleet(&["a"]);
+    rig.world().fail(0, Trouble::disk_full());
+    let server = rig.serve().await;
+    assert!(server.page("/incidents/1").await.contains("Changes are off"));
+    for (path, form) in [("/incidents/1/claim", "name=x"), ("/sign-in", "token=")] {
+        assert_eq!(post(&server, path, form, &[("authorization", "Bearer ")]).await.status(), 403);
+    }
+}
+
+#[tokio::test]
+async fn a_browser_signs_in_once_and_no_other_site_can_use_its_cookie() {
+    let (rig, server, _receiver) = watched("").await;
+    rig.world().fail(0, Trouble::disk_full());
+    server.settle().await;
+    assert_eq!(post(&server, "/sign-in", "token=wrong", &[]).await.status(), 403);
+    let welcome = post(&server, "/sign-in", "token=the-write-token&incident=1", &[]).await;
+    let set = welcome.headers()["set-cookie"].to_str().unwrap();
+    assert!(
+        set.contains("HttpOnly")
+            && set.contains("SameSite=Lax")
+            && set.contains("Max-Age")
+            && !set.contains("the-write-token")
+    );
+    let cookie = ("cookie", set.split(';').next().unwrap());
+    let page = server
+        .http
+        .get(format!("{}/incidents/1", server.url))
+        .header(cookie.0, cookie.1)
+        .send()
+        .await
+        .unwrap()
+        .text()
+        .await
+        .unwrap();
+    let key = page.split(r#"name="key" value=""#).nth(1).unwrap().split('"').next().unwrap();
+    assert!(!server.page("/incidents/1").await.contains(key));
+
+    let form = format!("key={key}&name=on-call&note=clearing+it");
+    for (form, headers) in [
+        (form.as_str(), &[][..]),
+        ("name=on-call", &[cookie]),
+        (&form, &[cookie, ("sec-fetch-site", "cross-site")]),
+        (&form, &[cookie, ("origin", "http://elsewhere.example")]),
+    ] {
+        assert_eq!(post(&server, "/incidents/1/claim", form, headers).await.status(), 403, "{headers:?}");
+    }
+    assert_eq!(post(&server, "/incidents/1/claim", &form, &[cookie, ("origin", &server.url)]).await.status(), 303);
+    assert!(server.page("/wall").await.contains("Claimed by on-call"));
+    post(&server, "/incidents/1/release", "", &[BEARER]).await;
+    assert!(!server.page("/wall").await.contains("Claimed"));
+}
+
+#[tokio::test]
+async fn a_silence_holds_messages_back_until_it_ends() {
+    let (rig, server, receiver) = watched("").await;
+    rig.world().commit(PARSER);
+    rig.world().fail(1, Trouble::out_of_memory());
+    assert_eq!(receiver.heard(&server).await.len(), 1);
+    for form in ["length=4h", "length=4h&builder=a"] {
+        assert_eq!(post(&server, "/incidents/1/silence", form, &[BEARER]).await.status(), 303);
+    }
+    rig.world().fail(2, Trouble::out_of_memory());
+    rig.world().fail(0, Trouble::disk_full());
+    assert_eq!(receiver.heard(&server).await.len(), 1);
+    assert!(server.page("/incidents/1").await.contains("Silenced until"));
+    post(&server, "/incidents/1/silence", "length=0s&builder=a", &[BEARER]).await;
+    assert_eq!(receiver.heard(&server).await[1..], [DISK_OPENED]);
+}
+
+#[tokio::test]
+async fn a_correction_shows_everywhere_and_outlasts_new_rules() {
+    let (mut rig, server, _receiver) = watched("").await;
+    rig.world().commit(PARSER);
+    rig.world().fail(0, broken_parser());
+    server.settle().await;
+    assert_eq!(post(&server, "/incidents/1/correct", "cause=infra&note=a+stale+cache", &[BEARER]).await.status(), 303);
+    assert!(server.page("/wall").await.contains("incident infra"));
+    rig.world().fail(0, broken_parser());
+    drop(server);
+    rig.config = format!("disabled_rules = ['compile-error']\n{}", rig.config);
+    let server = rig.serve().await;
+    let incident = server.incident().await;
+    assert!(
+        incident["cause"] == "infra"
+            && incident["suspects"][0].is_null()
+            && evidence(&incident).contains("a stale cache")
+    );
+    for window in ["7d", "30d"] {
+        assert_eq!(server.list(&format!("families?window={window}")).await[0]["by_cause"]["infra"], 2);
+    }
+}
+
+#[tokio::test]
+async fn a_claim_follows_its_incident_into_a_merge() {
+    let (rig, server, _receiver) = watched("").await;
+    (0..2).for_each(|builder| _ = rig.world().fail(builder, Trouble::no_network()));
+    server.settle().await;
+    post(&server, "/incidents/2/claim", "name=on-call", &[BEARER]).await;
+    rig.world().fail(2, Trouble::no_network());
+    server.settle().await;
+    assert_eq!(server.incident().await["claim"]["name"], "on-call");
+}

@@ -1,0 +1,217 @@
+//! Real Chromium, driven through chromedriver.
+
+use std::process::{Child, Command, Stdio};
+
+use fleetwatch::simulator::Trouble;
+use serde_json::{Value, json};
+
+use crate::{rig::*, script::*};
+
+/// What sticks out of the screen, or out of the card or panel that holds it.
+const CLIPPED: &str = "
+    const outside = (inner, outer) => inner.right > outer.right + 1 || inner.bottom > outer.bottom + 1;
+    const screen = { right: innerWidth, bottom: innerHeight }, page = document.documentElement;
+    const parts = [...document.querySelectorAll('.board > header *, .incident > div > *, .families section > *, .tiles path, .names a')];
+    const clipped = parts.filter(part => [screen, part.closest('.incident, section, .board').getBoundingClientRect()]
+        .some(frame => outside(part.getBoundingClientRect(), frame))).map(part => part.outerHTML.slice(0, 80));
+    return page.scrollHeight > innerHeight || page.scrollWidth > innerWidth ? ['the page scrolls'] : clipped;";
+
+struct Browser {
+    driver: Child,
+    session: String,
+    http: reqwest::Client,
+}
+
+impl Browser {
+    async fn open() -> Self {
+        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let mut driver = Command::new("chromedriver");
+        // Its own group, so that the browser can be ended with it.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut driver, 0);
+        let driver = driver.arg(format!("--port={port}")).stdout(Stdio::null()).spawn().unwrap();
+        let http = reqwest::Client::builder().no_proxy().build().unwrap();
+        let mut browser = Self { driver, session: format!("http://127.0.0.1:{port}"), http };
+        eventually("chromedriver", async || browser.http.get(format!("{}/status", browser.session)).send().await.ok())
+            .await;
+        let mut flags = vec![
+            "--headless",
+            "--disable-gpu",
+            "--disable-quic",
+            "--disable-background-networking",
+            "--disable-component-update",
+        ];
+        // Chromium's sandbox does not start as root.
+        flags.extend((Command::new("id").arg("-u").output().unwrap().stdout == b"0\n").then_some("--no-sandbox"));
+        let wishes = json!({ "goog:chromeOptions": { "args": flags }, "goog:loggingPrefs": { "browser": "ALL" } });
+        let session = browser.call("session", json!({ "capabilities": { "alwaysMatch": wishes } })).await;
+        browser.session += &format!("/session/{}", session["sessionId"].as_str().unwrap());
+        browser
+    }
+
+    async fn call(&self, command: &str, body: Value) -> Value {
+        let response =
+            self.http.post(format!("{}/{command}", self.session)).body(body.to_string()).send().await.unwrap();
+        let (status, text) = (response.status(), response.text().await.unwrap());
+        assert!(status.is_success(), "{command}: {text}");
+        serde_json::from_str::<Value>(&text).unwrap()["value"].take()
+    }
+
+    async fn emulate(&self, command: &str, params: Value) {
+        self.call("goog/cdp/execute", json!({ "cmd": format!("Emulation.{command}"), "params": params })).await;
+    }
+
+    async fn visit(&self, server: &Server, path: &str, (width, height): (u32, u32)) {
+        self.emulate(
+            "setDeviceMetricsOverride",
+            json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false }),
+        )
+        .await;
+        self.call("url", json!({ "url": format!("{}{path}", server.url) })).await;
+    }
+
+    async fn run(&self, script: &str) -> Value {
+        self.call("execute/sync", json!({ "script": script, "args": [] })).await
+    }
+
+    async fn click(&self, selector: &str) {
+        let element = self.call("element", json!({ "using": "css selector", "value": selector })).await;
+        self.call(
+            &format!("element/{}/click", element.as_object().unwrap().values().next().unwrap().as_str().unwrap()),
+            json!({}),
+        )
+        .await;
+    }
+
+    async fn wait_until(&self, text: &str, is_shown: bool) {
+        eventually(text, async || {
+            (self.run("return document.body.innerText").await.as_str()?.contains(text) == is_shown).then_some(())
+        })
+        .await;
+    }
+
+    async fn assert_no_errors(&self) {
+        assert_eq!(self.call("se/log", json!({ "type": "browser" })).await, json!([]));
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        let _ = Command::new("sh").args(["-c", &format!("kill -TERM -{}", self.driver.id())]).status();
+        let _ = self.driver.wait();
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium"]
+async fn the_wall_fits_at_1080p_and_4k_for_any_fleet() {
+    let browser = Browser::open().await;
+    for (builders, incidents) in [(5, 0), (5, 1), (5, 5), (24, 20), (250, 0), (250, 3), (250, 20), (250, 40)] {
+        let rig = Rig::on_sqlite().await;
+        let names: Vec<_> = (0..builders)
+            .map(|index| {
+                format!("family{}-a-builder-with-quite-a-long-name-{index}", index * index % 23 % (builders / 4))
+            })
+            .collect();
+        rig.world().fleet(&names.iter().map(String::as_str).collect::<Vec<_>>());
+        let error = format!("No space left on device {}", "and more words ".repeat(30));
+        (0..incidents).for_each(|builder| _ = rig.world().fail(builder, Trouble::printing(&error)));
+        (0..incidents).for_each(|builder| _ = rig.world().start(builder, builder));
+        let server = rig.serve().await;
+        for size in [(1920, 1080), (3840, 2160)] {
+            browser.visit(&server, "/wall", size).await;
+            assert_eq!(browser.run("return document.querySelectorAll('.incident').length").await, incidents.min(24));
+            assert_eq!(
+                browser.run(CLIPPED).await,
+                json!([]),
+                "{builders} builders and {incidents} incidents at {size:?}"
+            );
+        }
+        browser.assert_no_errors().await;
+        browser.call("url", json!({ "url": "about:blank" })).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium"]
+async fn the_wall_follows_the_fleet_and_says_when_it_cannot() {
+    let (mut rig, browser) = (Rig::new().await, Browser::open().await);
+    rig.world().fleet(&["a", "b"]);
+    let server = rig.serve().await;
+    browser.visit(&server, "/wall", (1920, 1080)).await;
+    let nodes = browser.run("window.neverReloaded = true; return document.querySelectorAll('*').length").await;
+    rig.world().fail(0, Trouble::disk_full());
+    browser.wait_until("Disk trouble on a-worker", true).await;
+    rig.world().pass(0);
+    browser.wait_until("Nothing is broken", true).await;
+    browser.assert_no_errors().await;
+
+    rig.master.stop();
+    browser.wait_until("Stale: lab is unreachable", true).await;
+    assert_eq!(browser.run(CLIPPED).await, json!([]));
+    rig.master.resume().await.unwrap();
+    browser.wait_until("Stale", false).await;
+
+    let address = server.url.trim_start_matches("http://").to_owned();
+    drop(server);
+    browser.wait_until("Stale: the connection to fleetwatch is lost", true).await;
+    let _server = rig.start(&["--listen", &address]).await;
+    browser.wait_until("Stale", false).await;
+    browser.wait_until("Nothing is broken", true).await;
+    browser.wait_until("Still loading", false).await;
+    assert_eq!(browser.run("return window.neverReloaded").await, true);
+    assert!(
+        browser.run("return document.querySelectorAll('*').length").await.as_u64()
+            <= nodes.as_u64().map(|nodes| nodes + 2)
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium"]
+async fn three_clicks_lead_from_the_wall_to_the_error_line_and_its_suspect() {
+    let (rig, browser) = (Rig::new().await, Browser::open().await);
+    rig.world().fleet(&["a"]);
+    let (_, culprit) = rig.world().commit(PARSER);
+    rig.world().fail(0, broken_parser());
+    let server = rig.serve().await;
+    browser.emulate("setTimezoneOverride", json!({ "timezoneId": "Asia/Kolkata" })).await;
+    browser.visit(&server, "/wall", (1920, 1080)).await;
+    browser.click(".incident").await;
+    browser.click(".verdict .more a").await;
+    assert!(
+        browser
+            .run("return document.querySelector('.log').innerText")
+            .await
+            .as_str()
+            .unwrap()
+            .contains("undeclared identifier 'lex'")
+    );
+    browser.click("#suspects .mono a").await;
+    browser.wait_until("Yes: this commit broke 1 builder", true).await;
+    // It landed at 00:12 UTC.
+    browser.wait_until("05:42", true).await;
+
+    let commit = format!("/commits/{culprit}");
+    for path in [
+        "/",
+        "/wall",
+        "/families/a",
+        "/builders/lab/a",
+        "/builders/lab/a/2",
+        "/workers/lab/a-worker",
+        "/incidents",
+        "/incidents/1",
+        &commit,
+        "/flakes",
+        "/search?q=a-",
+        "/alerts",
+    ] {
+        browser.visit(&server, path, (360, 740)).await;
+        assert_eq!(
+            browser.run("return document.documentElement.scrollWidth <= innerWidth").await,
+            true,
+            "{path} on a phone"
+        );
+    }
+    browser.assert_no_errors().await;
+}

@@ -1,0 +1,22 @@
+//! The whole service, as its binary, against the simulated Buildbot and loopback receivers.
+//!
+//! With `FLEETWATCH_TEST_POSTGRES` set to a server's URL, each test gets a database of its own there.
+//! The ignored tests need Chromium, libfaketime or PostgreSQL; `.ci/run` provides them.
+
+mod actions;
+mod alerts;
+mod api;
+mod browser;
+mod delivery;
+mod explain;
+mod faults;
+mod operations;
+mod pages;
+mod payloads;
+mod polling;
+mod properties;
+mod receiver;
+mod rig;
+mod script;
+mod settings;
+mod verdicts;

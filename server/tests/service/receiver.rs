@@ -1,0 +1,144 @@
+//! A webhook receiver on loopback that holds messages to its service's documented limits.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Instant,
+};
+
+use axum::{
+    Router,
+    extract::State,
+    http::{HeaderMap, StatusCode, Uri},
+    response::IntoResponse,
+};
+use serde_json::Value;
+
+use crate::rig::{Server, eventually};
+
+pub const SECRET_PATH: &str = "hooks/very-secret-path";
+
+#[derive(Clone)]
+pub struct Receiver {
+    kind: &'static str,
+    url: String,
+    state: Arc<Mutex<Inbox>>,
+}
+
+#[derive(Default)]
+struct Inbox {
+    posts: Vec<Post>,
+    /// A status and a `Retry-After` to answer with.
+    refusal: Option<(u16, Option<u64>)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Post {
+    pub at: Instant,
+    pub headers: HeaderMap,
+    pub text: String,
+    pub body: Value,
+    pub accepted: bool,
+}
+
+impl Receiver {
+    pub async fn start(kind: &'static str) -> Self {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let receiver = Self {
+            kind,
+            url: format!("http://{}/{SECRET_PATH}", listener.local_addr().unwrap()),
+            state: Arc::default(),
+        };
+        tokio::spawn(axum::serve(listener, Router::new().fallback(receive).with_state(receiver.clone())).into_future());
+        receiver
+    }
+
+    /// Its `[[webhook]]` table, with no wait unless `more` gives one.
+    pub fn config(&self, name: &str, more: &str) -> String {
+        let wait = if more.contains("wait") { "" } else { "wait = '0s'" };
+        format!("[[webhook]]\nname = '{name}'\nkind = '{}'\nurl = '{}'\n{wait}\n{more}\n", self.kind, self.url)
+    }
+
+    pub fn refuse(&self, refusal: Option<(u16, Option<u64>)>) {
+        self.state.lock().unwrap().refusal = refusal;
+    }
+
+    pub fn posts(&self) -> Vec<Post> {
+        self.state.lock().unwrap().posts.clone()
+    }
+
+    pub async fn wait_for(&self, count: usize) -> Vec<Post> {
+        eventually("a message", async || Some(self.posts()).filter(|posts| posts.len() >= count)).await
+    }
+
+    /// Each accepted message as "type title", once the server has polled and its outbox is empty.
+    pub async fn heard(&self, server: &Server) -> Vec<String> {
+        server.settle().await;
+        server.settle().await;
+        eventually("an empty outbox", async || {
+            (!server.page("/metrics").await.contains("state=\"pending\"")).then_some(())
+        })
+        .await;
+        let gist = |post: &Post| {
+            let subject =
+                post.body["data"]["title"].as_str().or(post.body["data"]["name"].as_str()).unwrap_or_default();
+            format!("{} {subject}", post.body["type"].as_str().unwrap())
+        };
+        self.posts().iter().filter(|post| post.accepted).map(gist).collect()
+    }
+}
+
+async fn receive(State(receiver): State<Receiver>, uri: Uri, headers: HeaderMap, text: String) -> impl IntoResponse {
+    let (body, mut inbox) = (serde_json::from_str(&text).unwrap(), receiver.state.lock().unwrap());
+    let is_valid = is_within_limits(receiver.kind, &body, &text, uri.query().unwrap_or_default(), &headers);
+    let (status, retry_after) = inbox.refusal.unwrap_or((if is_valid { 200 } else { 400 }, None));
+    inbox.posts.push(Post { at: Instant::now(), headers, text, body, accepted: status == 200 });
+    (StatusCode::from_u16(status).unwrap(), retry_after.map(|seconds| [("retry-after", seconds)]), uri.to_string())
+}
+
+fn is_within_limits(kind: &str, body: &Value, text: &str, query: &str, headers: &HeaderMap) -> bool {
+    let length = |value: &Value| value.as_str().map_or(0, |text| text.chars().count());
+    let fits = |value: &Value, most| (1..=most).contains(&length(value));
+    let items = |value: &Value| value.as_array().cloned().unwrap_or_default();
+    match kind {
+        "slack" => {
+            let block_fits = |block: &Value| match (block["type"].as_str(), items(&block["fields"])) {
+                (Some("header"), _) => fits(&block["text"]["text"], 150),
+                (Some("section"), fields) if fields.is_empty() => fits(&block["text"]["text"], 3000),
+                (Some("section"), fields) => {
+                    fields.len() <= 10 && fields.iter().all(|field| fits(&field["text"], 2000))
+                }
+                _ => (1..=10).contains(&items(&block["elements"]).len()),
+            };
+            fits(&body["text"], 4000)
+                && items(&body["blocks"]).len() <= 50
+                && items(&body["blocks"]).iter().all(block_fits)
+        }
+        "discord" => {
+            let (embed, fields) = (&body["embeds"][0], items(&body["embeds"][0]["fields"]));
+            let texts = fields.iter().flat_map(|field| [&field["name"], &field["value"]]).chain([
+                &embed["title"],
+                &embed["description"],
+                &embed["footer"]["text"],
+            ]);
+            let is_bot = headers["user-agent"].to_str().unwrap().starts_with("DiscordBot (");
+            let fields_fit = fields.len() <= 25
+                && fields.iter().all(|field| fits(&field["name"], 256) && fits(&field["value"], 1024));
+            is_bot
+                && query == "wait=true"
+                && fits(&embed["title"], 256)
+                && fits(&embed["description"], 4096)
+                && fields_fit
+                && texts.map(length).sum::<usize>() <= 6000
+        }
+        "teams" => {
+            text.len() <= 28_000
+                && body["attachments"][0]["content"]["version"] == "1.2"
+                && !headers.contains_key("authorization")
+        }
+        "google-chat" => {
+            text.len() <= 32_000 && query.starts_with("messageReplyOption=") && fits(&body["thread"]["threadKey"], 4000)
+        }
+        "mattermost" => fits(&body["text"], 16_383),
+        _ => text.len() <= 20_000 && !headers["webhook-id"].to_str().unwrap().contains('.'),
+    }
+}
