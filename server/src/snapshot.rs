@@ -88,7 +88,7 @@ impl SourceState {
     pub fn problem(&self, now: Time) -> Option<String> {
         let progress = &self.held.progress;
         let overdue = progress.last_success.is_some_and(|success| now - success > self.patience);
-        let silence = || overdue.then(|| "no poll has finished since then".to_owned());
+        let silence = || overdue.then(|| "no poll has finished lately".to_owned());
         self.activity.trouble.clone().or_else(|| progress.error.clone()).or_else(silence)
     }
 }

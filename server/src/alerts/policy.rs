@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Event;
 use crate::{
     config::Webhook,
-    facts::{Revision, SourceId},
+    facts::{BuildId, Revision, SourceId},
     triage::Incident,
 };
 
@@ -28,16 +28,21 @@ pub enum Topic {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Record {
-    /// Incidents up to this id, or opened before this time on the source's clock, are not news.
-    Start {
-        last_incident: IncidentId,
-        clock: Time,
-    },
+    Start(Start),
     /// Seen at this wall time, and to be announced if it lasts.
     Waiting(Time),
     Told(Told),
     /// A message without further detail was sent at this wall time.
     Sent(Time),
+}
+
+/// Where a source stood when a webhook began to follow it. What had happened by then is not news.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Start {
+    pub last_incident: IncidentId,
+    pub last_build: BuildId,
+    /// The source's clock.
+    pub clock: Time,
 }
 
 /// What a webhook believes about an incident.
@@ -61,6 +66,15 @@ pub struct Case<'a> {
     pub silenced: bool,
     pub clock: Time,
     pub now: Time,
+}
+
+impl Start {
+    /// Backfill gives new ids to old incidents, even to one from the very second that the clock stood at.
+    pub fn precedes(&self, incident: &Incident) -> bool {
+        let first_build = incident.builders.first().and_then(|affected| affected.first);
+        incident.opened > self.clock
+            || incident.opened == self.clock && first_build.is_none_or(|(id, _)| id > self.last_build)
+    }
 }
 
 impl Case<'_> {

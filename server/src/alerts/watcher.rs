@@ -10,10 +10,11 @@ use tokio::sync::Notify;
 
 use super::{
     Event, Message, Record, Topic, compose, digest,
-    policy::{Case, Told},
+    policy::{Case, Start, Told},
 };
 use crate::{
     config::{Config, Webhook},
+    facts::BuildId,
     snapshot::{Board, Snapshot, SourceState},
     store::{Subject, Writer},
     triage::Incident,
@@ -95,20 +96,21 @@ impl Round<'_> {
 
     fn incidents(&mut self, state: &SourceState) {
         let (held, source) = (&state.held, state.held.source);
-        let Some(&Record::Start { last_incident, clock }) = self.records.get(&Topic::Start(source)) else {
+        let Some(&Record::Start(start)) = self.records.get(&Topic::Start(source)) else {
             return self.start(state);
         };
         // Without a day of results, an old breakage would look new.
         let progress = &held.progress;
         if progress.backfilling
             && progress.older_builds > 0
-            && progress.builds_reach.is_none_or(|reach| clock - reach < Span::DAY)
+            && progress.builds_reach.is_none_or(|reach| start.clock - reach < Span::DAY)
         {
             return;
         }
         self.follow_merges(state);
         let recorded = self.recorded(state);
-        let fresh = held.incidents.range(IncidentId(last_incident.0 + 1)..).filter(|(_, incident)| incident.is_open());
+        let fresh =
+            held.incidents.range(IncidentId(start.last_incident.0 + 1)..).filter(|(_, incident)| incident.is_open());
         for id in fresh.map(|(id, _)| *id).chain(recorded).sorted().dedup() {
             let topic = Topic::Incident(source, id);
             let Some(incident) = held.incidents.get(&id).filter(|incident| !is_long_over(incident, state)) else {
@@ -127,7 +129,7 @@ impl Round<'_> {
             let case = Case {
                 webhook: self.webhook,
                 incident,
-                concerns: !covered.is_empty() && (incident.opened >= clock || self.records.contains_key(&topic)),
+                concerns: !covered.is_empty() && (start.precedes(incident) || self.records.contains_key(&topic)),
                 silenced: incident.ids().map(Subject::Incident).any(is_silenced)
                     || covered.iter().all(|builder| is_silenced(Subject::Builder(source, *builder))),
                 clock: held.history.now,
@@ -146,7 +148,9 @@ impl Round<'_> {
     fn start(&mut self, state: &SourceState) {
         let (held, source) = (&state.held, state.held.source);
         let last_incident = held.incidents.keys().next_back().copied().unwrap_or(IncidentId(0));
-        self.records.insert(Topic::Start(source), Record::Start { last_incident, clock: held.history.now });
+        let last_build = BuildId::new(source, held.progress.epoch, held.progress.build_cursor());
+        self.records
+            .insert(Topic::Start(source), Record::Start(Start { last_incident, last_build, clock: held.history.now }));
         self.follow_merges(state);
         for id in self.recorded(state) {
             if let Some((Record::Told(told), incident)) =

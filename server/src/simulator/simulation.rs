@@ -44,7 +44,6 @@ enum Scope {
 }
 
 impl Simulation {
-    /// With 212 builders and 88 commits a day it makes about 7,500 builds a day, as LLVM does.
     pub fn new(seed: u64, start: Time, builders: usize, commits_a_day: f64) -> Self {
         Self {
             rng: Rng::with_seed(seed),

@@ -8,7 +8,7 @@ use fleetwatch_app::{Span, Time, Totals};
 use super::Ledger;
 use crate::{
     alerts::Topic,
-    facts::BuildId,
+    facts::{Build, BuildId},
     store::{Batch, Holdings, Notes, Progress},
     triage::{self, Docket, Slots, logs::LogReader},
 };
@@ -122,7 +122,10 @@ fn rule(held: &Holdings, notes: &Notes, period: Range<Time>) -> Batch {
             own.verdict = build.verdict.clone();
         }
     }
-    let start = docket.period.start.max(held.progress.covered_from.unwrap_or(Time::END));
+    // Only the days from the oldest change on can differ.
+    let changes = ruling.builds.iter().map(Build::latest_event).chain(held.progress.unjudged_from);
+    let changed = changes.chain(held.daily.keys().next_back().copied()).min().unwrap_or_default().floor(Span::DAY);
+    let start = docket.period.start.max(changed).max(held.progress.covered_from.unwrap_or(Time::END));
     let days = Slots { period: start..docket.period.end.min(judged.now + Span(1)), step: Span::DAY };
     let mut daily = Vec::new();
     for track in judged.tracks.iter().filter(|_| !days.period.is_empty()) {

@@ -220,7 +220,7 @@ fn closeness_weight(closeness: Option<Closeness>, loci: &[Locus]) -> f64 {
         Some(Closeness::Twin) => 25.0,
         Some(Closeness::Area) => 8.0,
         _ if !loci.iter().any(Locus::is_placed) => 0.7,
-        Some(Closeness::Project) => 0.8,
+        Some(Closeness::Project) => 1.2,
         Some(Closeness::Underlying) | None => 0.5,
         Some(Closeness::Unrelated) => 0.1,
     }

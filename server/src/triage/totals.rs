@@ -5,7 +5,11 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 use fleetwatch_app::{Span, Time, Totals};
 
 use super::condition::INACTIVE_AFTER;
-use crate::facts::Build;
+use crate::facts::{Build, Epoch};
+
+/// The search for builds that ended in a period stops at those begun this long before it.
+/// After a reset it goes on, because two epochs may overlap in time.
+const LONGEST_BUILD: Span = Span::days(2);
 
 /// For each UTC day, the totals of each builder, indexed by its id.
 pub type DailyTotals = BTreeMap<Time, Arc<Vec<Totals>>>;
@@ -33,12 +37,24 @@ impl Slots {
     /// The totals of `builds`, given oldest first, in each slot. History before `covered_from` has holes, and is left out.
     pub fn add_up(&self, builds: &[Build], covered_from: Time) -> Vec<Totals> {
         let period = self.period.start.max(covered_from)..self.period.end;
-        let mut slots = self.empty();
-        let mut replaced = Time::END;
+        let (mut slots, mut replaced) = (self.empty(), Time::END);
+        // Neighbouring builds nearly always share a slot, and finding one costs a division.
+        let mut slot = (0, Time::END..Time::END);
+        let mut slot_of = |time: Time| {
+            if !slot.1.contains(&time) {
+                let start = time.floor(self.step);
+                slot = (self.index(time), start..start + self.step);
+            }
+            (slot.0, slot.1.end)
+        };
         for build in builds.iter().rev().filter(|build| build.has_result()) {
+            if replaced <= period.start && build.started < period.start - LONGEST_BUILD && build.id.epoch() == Epoch(0)
+            {
+                break;
+            }
             let ended = build.latest_event();
             if period.contains(&ended) {
-                let totals = &mut slots[self.index(ended)];
+                let totals = &mut slots[slot_of(ended).0];
                 totals.builds += 1;
                 match build.cause() {
                     Some(cause) => *totals.by_cause.slot(cause) += 1,
@@ -49,10 +65,10 @@ impl Slots {
             let mut from = ended.max(period.start);
             let until = replaced.min(period.end).min(ended + INACTIVE_AFTER);
             while from < until {
-                let to = until.min(from.floor(self.step) + self.step);
-                let totals = &mut slots[self.index(from)];
-                totals.watched.0 += (to - from).0;
-                totals.broken.0 += if build.failed() { (to - from).0 } else { 0 };
+                let (index, slot_end) = slot_of(from);
+                let to = until.min(slot_end);
+                slots[index].watched.0 += (to - from).0;
+                slots[index].broken.0 += if build.failed() { (to - from).0 } else { 0 };
                 from = to;
             }
             replaced = replaced.min(ended);

@@ -17,7 +17,7 @@ use fleetwatch_app::model::Access;
 
 use super::{App, extract::View, session::Viewer};
 
-const ROOM: u64 = 16 << 20;
+const ROOM: u64 = 8 << 20;
 
 type Replies = quick_cache::sync::Cache<(Uri, Access), Arc<Stored>, ByLength>;
 

@@ -161,6 +161,8 @@ async fn backfill_restarts_and_new_rules_send_nothing() {
     rig.world().workers[3].connected = false;
     rig.world().fail(1, Trouble::disk_full());
     (0..80).for_each(|_| _ = rig.world().pass(0));
+    let newest = rig.world().add_builder("newest", &["newest-worker"]);
+    rig.world().fail(newest, Trouble::no_gpu());
     let server = rig.serve().await;
     rig.world().fail(2, Trouble::printing("the licence daemon is sulking"));
     rig.world().fail(0, Trouble::disk_full());

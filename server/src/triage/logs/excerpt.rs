@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::line::presentable;
+use super::line::{LONGEST_LINE, presentable};
 use crate::facts::Excerpt;
 
 const BEFORE: usize = 6;
@@ -30,12 +30,13 @@ impl From<bool> for Keep {
 pub struct Excerpter {
     kept: BTreeMap<u64, String>,
     /// The last lines of the text fed so far.
-    tail: BTreeMap<u64, String>,
+    tail: BTreeMap<u64, Vec<u8>>,
     keep_until: u64,
 }
 
 impl Excerpter {
     /// Considers line `number`, which comes straight after the text `earlier`.
+    #[inline]
     pub fn take(&mut self, keep: Keep, number: u64, line: &[u8], earlier: &[u8]) {
         match keep {
             Keep::Nothing if number <= self.keep_until && self.kept.len() < ROOM => self.keep(number, line),
@@ -56,22 +57,29 @@ impl Excerpter {
         if self.kept.len() >= ROOM {
             return;
         }
-        let from_tail = self.tail.range(number.saturating_sub(BEFORE as u64)..);
-        self.kept.extend(from_tail.map(|(number, line)| (*number, line.clone())));
+        self.keep_tail(number.saturating_sub(BEFORE as u64));
         for (number, line) in last_lines(earlier, number - 1).take(BEFORE) {
             self.keep(number, line);
         }
         self.keep_until = number + AFTER;
     }
 
+    fn keep_tail(&mut self, from: u64) {
+        self.kept.extend(self.tail.range(from..).map(|(number, line)| (*number, presentable(line))));
+    }
+
     /// Notes that `text`, whose last line is `last`, has been read.
     pub fn passed(&mut self, text: &[u8], last: u64) {
-        self.tail.extend(last_lines(text, last).take(TAIL).map(|(number, line)| (number, presentable(line))));
+        self.tail.extend(
+            last_lines(text, last)
+                .take(TAIL)
+                .map(|(number, line)| (number, line[..line.len().min(LONGEST_LINE)].to_vec())),
+        );
         self.tail = self.tail.split_off(&(last + 1).saturating_sub(TAIL as u64));
     }
 
     pub fn finish(mut self) -> Excerpt {
-        self.kept.append(&mut self.tail);
+        self.keep_tail(0);
         Excerpt(self.kept.into_iter().collect())
     }
 }

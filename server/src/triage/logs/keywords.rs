@@ -1,6 +1,45 @@
 //! Finds the words without which a pattern cannot match, so that most lines never meet a regex.
 
+use std::sync::{
+    OnceLock,
+    atomic::{AtomicUsize, Ordering},
+};
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex_syntax::hir::{Hir, HirKind};
+
+/// The fast searcher takes as long to build as the slow one takes to search this much.
+const WORTH_A_DFA: usize = 1 << 20;
+
+pub struct Keywords {
+    words: Vec<Vec<u8>>,
+    slow: AhoCorasick,
+    fast: OnceLock<Option<AhoCorasick>>,
+    searched: AtomicUsize,
+}
+
+impl Keywords {
+    pub fn new(words: Vec<Vec<u8>>) -> anyhow::Result<Self> {
+        let slow = AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(&words)?;
+        Ok(Self { words, slow, fast: OnceLock::new(), searched: AtomicUsize::new(0) })
+    }
+
+    pub fn any_in(&self, line: &[u8]) -> bool {
+        if self.fast.get().is_none() && self.searched.fetch_add(line.len(), Ordering::Relaxed) > WORTH_A_DFA {
+            self.fast.get_or_init(|| AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(&self.words).ok());
+        }
+        self.searcher().is_match(line)
+    }
+
+    /// The place in the list of each word that is in `line`.
+    pub fn all_in(&self, line: &[u8]) -> impl Iterator<Item = usize> {
+        self.searcher().find_overlapping_iter(line).map(|hit| hit.pattern().as_usize())
+    }
+
+    fn searcher(&self) -> &AhoCorasick {
+        self.fast.get().and_then(Option::as_ref).unwrap_or(&self.slow)
+    }
+}
 
 /// Every match of `pattern` contains one of the returned strings. `None` if nothing is certain.
 pub fn required(pattern: &Hir) -> Option<Vec<Vec<u8>>> {
@@ -13,10 +52,60 @@ pub fn required(pattern: &Hir) -> Option<Vec<Vec<u8>>> {
         }
         HirKind::Alternation(choices) => Some(choices.iter().map(required).collect::<Option<Vec<_>>>()?.concat()),
         HirKind::Concat(parts) => {
-            parts.iter().filter_map(required).max_by_key(|words| words.iter().map(Vec::len).min())
+            let joined = (0..parts.len()).filter_map(|start| spellings(&parts[start..]).map(|(words, _)| words));
+            parts
+                .iter()
+                .filter_map(required)
+                .chain(joined)
+                .filter(|words| shortest(words) > 0)
+                .max_by_key(|words| shortest(words))
         }
         _ => None,
     }
+}
+
+/// Each way that a match of `parts` can begin, and whether those are whole matches.
+fn spellings(parts: &[Hir]) -> Option<(Vec<Vec<u8>>, bool)> {
+    let mut words = vec![Vec::new()];
+    for part in parts {
+        let next = match part.kind() {
+            HirKind::Literal(literal) => Some((vec![literal.0.to_vec()], true)),
+            HirKind::Empty | HirKind::Look(_) => continue,
+            HirKind::Concat(inner) => spellings(inner),
+            HirKind::Alternation(choices) => {
+                let each =
+                    choices.iter().map(|choice| spellings(std::slice::from_ref(choice))).collect::<Option<Vec<_>>>();
+                each.map(|each| {
+                    (each.iter().flat_map(|(words, _)| words.clone()).collect(), each.iter().all(|(_, whole)| *whole))
+                })
+            }
+            HirKind::Repetition(repeat) if (repeat.min, repeat.max) == (0, Some(1)) => {
+                spellings(std::slice::from_ref(&repeat.sub))
+                    .map(|(words, whole)| ([words, vec![Vec::new()]].concat(), whole))
+            }
+            _ => None,
+        };
+        // Words that are already long are rare enough.
+        let Some((endings, whole)) = next.filter(|_| shortest(&words) < 10) else {
+            return Some((words, false)).filter(|(words, _)| shortest(words) > 0);
+        };
+        words = words
+            .iter()
+            .flat_map(|word| endings.iter().map(move |ending| [&word[..], ending].concat()))
+            .take(64 + 1)
+            .collect();
+        if words.len() > 64 {
+            return None;
+        }
+        if !whole {
+            return Some((words, false));
+        }
+    }
+    Some((words, true))
+}
+
+pub fn shortest(words: &[Vec<u8>]) -> usize {
+    words.iter().map(Vec::len).min().unwrap_or(0)
 }
 
 #[cfg(test)]
@@ -28,6 +117,7 @@ mod tests {
                 .map(|words| words.into_iter().map(|word| String::from_utf8(word).unwrap()).collect::<Vec<_>>())
         };
         assert_eq!(words(r"a\d+(?:disk full|no space)").unwrap(), ["disk full", "no space"]);
+        assert_eq!(words(r"\w(?:error|fatal) ?: ").unwrap(), ["error : ", "error: ", "fatal : ", "fatal: "]);
         assert_eq!(words(r"\*{3}").unwrap(), ["***"]);
         assert_eq!(words(r"(?:maybe)?\d|certain"), None);
     }

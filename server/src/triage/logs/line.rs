@@ -20,6 +20,11 @@ static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
 /// Whether a line only reports progress or a test that did not fail: nearly all of a log.
 pub fn is_routine(line: &[u8]) -> bool {
     match line {
+        [b'0'..=b'9', ..] => line.iter().take(40).position(|byte| *byte == b' ').is_some_and(|end| {
+            // A quick look past a timestamp. Any other prefix is left to `without_prefix`.
+            let is_timestamp = line.get(2) == Some(&b':') || line.get(10) == Some(&b'T') && line.get(13) == Some(&b':');
+            is_timestamp && !line[end + 1..].first().is_some_and(u8::is_ascii_digit) && is_routine(&line[end + 1..])
+        }),
         [b'[', b' ' | b'0'..=b'9', rest @ ..] => {
             let counter = rest.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'/' | b' ' | b'%')).count();
             let action = &rest[counter..];
@@ -27,9 +32,11 @@ pub fn is_routine(line: &[u8]) -> bool {
                 .iter()
                 .any(|verb| action.starts_with(verb.as_bytes()))
         }
-        _ => ["PASS: ", "XFAIL: ", "UNSUPPORTED: ", "SKIPPED: ", "FLAKYPASS: ", "-- "]
+        [b'P', b'A', b'S', b'S', b':', b' ', ..] | [b'-', b'-', b' ', ..] => true,
+        [b'X' | b'U' | b'S' | b'F', ..] => ["XFAIL: ", "UNSUPPORTED: ", "SKIPPED: ", "FLAKYPASS: "]
             .iter()
             .any(|start| line.starts_with(start.as_bytes())),
+        _ => false,
     }
 }
 

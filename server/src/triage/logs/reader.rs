@@ -152,6 +152,8 @@ impl<'r> LogReader<'r> {
         let plain = line::uncoloured(raw);
         let awaited = matches!(self.speaker, Speaker::FailedList | Speaker::MaybeTest(_))
             || self.command_line == Some(self.number);
+        // An error's file is named just after it, or just before it on a line that ends in a colon.
+        let awaited = awaited || self.tally.wants_file(self.reach()) || plain.trim_ascii_end().ends_with(b":");
         if !awaited && !self.rules.may_match(&plain) {
             return Keep::Nothing;
         }
@@ -302,12 +304,18 @@ impl<'r> LogReader<'r> {
         .into()
     }
 
+    /// The earliest line whose error the current line can give a file to.
+    fn reach(&self) -> u64 {
+        self.number.saturating_sub(LOCATION_REACH)
+    }
+
     fn locate(&mut self, file: String) -> Keep {
         if RUNTIME_FRAMES.iter().any(|part| file.contains(part)) {
             return Keep::Nothing;
         }
         let file = file.replace('\\', "/");
-        if self.tally.locate(&file, self.number.saturating_sub(LOCATION_REACH)) {
+        if self.tally.wants_file(self.reach()) {
+            self.tally.locate(file);
             return Keep::Line;
         }
         self.location = Some((self.number, file));
@@ -357,9 +365,9 @@ impl<'r> LogReader<'r> {
     }
 
     fn name_shard(&mut self, case: &Finding) {
-        let Some((shard, case)) = self.test().zip(case.test.as_deref()) else { return };
-        let name = SHARD.replace(shard, format!("/{case}")).into_owned();
-        self.tally.rename(&shard.to_owned(), &name);
+        let Some((shard, case)) = self.test().map(str::to_owned).zip(case.test.as_deref()) else { return };
+        let name = SHARD.replace(&shard, format!("/{case}")).into_owned();
+        self.tally.rename(&shard, &name);
         self.speaker = Speaker::LitTest(Some(name));
     }
 

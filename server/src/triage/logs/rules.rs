@@ -2,7 +2,6 @@
 
 use std::sync::OnceLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use anyhow::{Context, Result, bail, ensure};
 use fleetwatch_app::Kind;
 use itertools::Itertools;
@@ -10,7 +9,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::keywords;
+use super::keywords::{self, Keywords};
 use crate::config::Word;
 
 const BUILT_IN: [&str; 4] = [
@@ -23,10 +22,12 @@ const BUILT_IN: [&str; 4] = [
 /// All rules in order of priority, behind one keyword search.
 pub struct RuleSet {
     rules: Vec<Rule>,
-    keywords: AhoCorasick,
+    keywords: Keywords,
     rule_of_keyword: Vec<usize>,
     /// Rules with no certain keyword, which every line must meet.
     unfiltered: Vec<usize>,
+    /// Rules that give an error its file. Their keywords are too common to search for.
+    locators: Vec<usize>,
 }
 
 /// A rule as it is written in TOML.
@@ -119,19 +120,22 @@ impl RuleSet {
 
     fn index(rules: Vec<Rule>) -> Result<Self> {
         let (mut words, mut rule_of_keyword, mut unfiltered) = (Vec::new(), Vec::new(), Vec::new());
+        let mut locators = Vec::new();
         for (position, rule) in rules.iter().enumerate() {
             // A harmless line matters only once another rule has shown interest in it.
             if rule.spec.role == Role::Harmless {
                 continue;
             }
             match rule.keywords()? {
+                Some(required) if rule.spec.role == Role::Location && keywords::shortest(&required) < 6 => {
+                    locators.push(position)
+                }
                 Some(required) => words.extend(required),
                 None => unfiltered.push(position),
             }
             rule_of_keyword.resize(words.len(), position);
         }
-        let keywords = AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(words)?;
-        Ok(Self { rules, keywords, rule_of_keyword, unfiltered })
+        Ok(Self { rules, keywords: Keywords::new(words)?, rule_of_keyword, unfiltered, locators })
     }
 
     /// Changes whenever a rule does, so that stored logs can be read again.
@@ -148,13 +152,13 @@ impl RuleSet {
 
     /// Whether any rule could match: false for nearly every line, and quick.
     pub(super) fn may_match(&self, line: &[u8]) -> bool {
-        !self.unfiltered.is_empty() || self.keywords.is_match(line)
+        !self.unfiltered.is_empty() || self.keywords.any_in(line)
     }
 
     /// The first rule that matches a cleaned line, unless the line is harmless.
     pub(super) fn first_match(&self, line: &[u8]) -> Option<Match<'_>> {
-        let mut candidates = self.unfiltered.clone();
-        candidates.extend(self.keywords.find_overlapping_iter(line).map(|hit| self.rule_of_keyword[hit.pattern()]));
+        let mut candidates = [&self.unfiltered[..], &self.locators].concat();
+        candidates.extend(self.keywords.all_in(line).map(|word| self.rule_of_keyword[word]));
         candidates.sort_unstable();
         candidates.dedup();
         let (position, found) =

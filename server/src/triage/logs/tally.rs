@@ -76,13 +76,19 @@ impl Tally {
         room
     }
 
-    /// Gives a file to the newest finding, if it came from one of the last lines and names none.
-    pub fn locate(&mut self, file: &str, since_line: u64) -> bool {
-        let newest = self.entries.last_mut().filter(|entry| entry.weight != Weight::Test);
-        let wanting = newest.map(|entry| &mut entry.finding).filter(|found| {
-            found.file.is_none() && found.line >= since_line && !found.kind.is_machine() && found.kind != Kind::Other
-        });
-        wanting.map(|finding| finding.file = Some(file.to_owned())).is_some()
+    /// Whether the newest finding is an error in code, from `since_line` on, that names no file.
+    pub fn wants_file(&self, since_line: u64) -> bool {
+        self.entries.last().is_some_and(|Entry { finding, weight, .. }| {
+            let is_code = *weight != Weight::Test && !finding.kind.is_machine() && finding.kind != Kind::Other;
+            finding.line >= since_line && finding.file.is_none() && is_code
+        })
+    }
+
+    /// Gives the newest finding its file.
+    pub fn locate(&mut self, file: String) {
+        if let Some(entry) = self.entries.last_mut() {
+            entry.finding.file = Some(file);
+        }
     }
 
     /// Renames a gtest shard once the test that failed in it is known.

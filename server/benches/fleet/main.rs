@@ -1,0 +1,94 @@
+//! Times the release binary through each of its interfaces. `docs/performance.md` gives the method.
+
+mod crowd;
+mod logs;
+mod peer;
+mod probe;
+mod scale;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+use itertools::Itertools;
+
+#[derive(Parser)]
+struct Options {
+    /// A Buildbot to ask the same questions. It gets thousands of requests, so use your own.
+    #[arg(long, value_name = "URL")]
+    buildbot: Option<String>,
+    /// The simulator's seed [default: a random one]
+    #[arg(long)]
+    seed: Option<u64>,
+    /// Which parts to run [default: all]
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<Part>,
+    /// `cargo bench` passes this.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    Week,
+    Year,
+    Tenfold,
+    Logs,
+    Crowd,
+    Peer,
+}
+
+/// Named figures, in the order that they are printed.
+type Figures = Vec<(String, String)>;
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let options = Options::parse();
+    let (seed, wants) = (options.seed.unwrap_or_else(|| fastrand::u64(..10_000)), |part| {
+        options.only.is_empty() || options.only.contains(&part)
+    });
+    println!("Seed {seed}, on {} cores.", std::thread::available_parallelism()?);
+    if let Some(url) = options.buildbot.as_ref().filter(|_| wants(Part::Peer)) {
+        print_table(&[("Beside Buildbot", peer::measure(url).await?)]);
+    }
+    if wants(Part::Logs) {
+        print_table(&[("A 50 MB log", logs::measure()?)]);
+    }
+    if wants(Part::Crowd) {
+        print_table(&[("1,000 walls and wrk", crowd::measure(seed).await?)]);
+    }
+    let mut columns = Vec::new();
+    for (part, name, builders, days) in [
+        (Part::Week, "A week", 212, 7),
+        (Part::Year, "A year", 212, 365),
+        (Part::Tenfold, "A week, ten times the fleet", 2120, 7),
+    ] {
+        if wants(part) {
+            columns.push((name, scale::measure(seed, builders, days).await?));
+        }
+    }
+    print_table(&columns);
+    Ok(())
+}
+
+fn print_table(columns: &[(&str, Figures)]) {
+    let Some((_, first)) = columns.first() else { return };
+    println!("\n| | {} |\n|---|{}", columns.iter().map(|(name, _)| name).join(" | "), "---|".repeat(columns.len()));
+    for (row, (label, _)) in first.iter().enumerate() {
+        println!("| {label} | {} |", columns.iter().map(|(_, figures)| &figures[row].1).join(" | "));
+    }
+}
+
+fn shown(duration: Duration) -> String {
+    match duration.as_secs_f64() {
+        seconds @ 1.0.. => format!("{seconds:.1} s"),
+        seconds @ 0.01.. => format!("{:.0} ms", seconds * 1000.0),
+        seconds @ 0.001.. => format!("{:.1} ms", seconds * 1000.0),
+        seconds => format!("{:.2} ms", seconds * 1000.0),
+    }
+}
+
+fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
+}
