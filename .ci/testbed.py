@@ -1,0 +1,121 @@
+#!/usr/bin/env python3
+"""Holds a fleetwatch binary against the testbed: a real Buildbot with a simulated history whose causes are known."""
+
+import argparse
+import html
+import json
+import random
+import re
+import sqlite3
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
+from typing import Any
+
+from harness import expect, fetch, fetch_json, free_port, serving
+
+GAPS = ["failures_missing", "failures_invented", "untested_overlooked", "offline_missed", "offline_invented"]
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("binary", type=Path)
+parser.add_argument("--testbed", type=Path, default=Path(__file__).parents[2] / "shared/testbed/testbed")
+parser.add_argument("--days", type=float, default=7)
+parser.add_argument("--seed", type=int, default=1)
+parser.add_argument("--replay", type=int, default=0, metavar="MINUTES", help="score first sight and alerts over these last minutes")
+parser.add_argument("--postgres", metavar="URL", help="an empty database, which must give the same figures")
+parser.add_argument("--kills", type=int, default=0, help="kill a sync so often; it must give the same figures")
+args = parser.parse_args()
+port, receiver = free_port(), free_port()
+fleetwatch = [str(args.binary.resolve()), "--source", f"test=http://127.0.0.1:{port}", "--request-rate", "1000", "--poll-every", "200ms"]
+
+
+def testbed(*arguments: object) -> str:
+    return subprocess.check_output([args.testbed, "--port", str(port), *map(str, arguments)], text=True)
+
+
+def score(url: str) -> Any:
+    return json.loads(testbed("score", url, "--json"))["fleetwatch"]
+
+
+def check_family_counts(url: str, master: sqlite3.Connection) -> None:
+    family = {row["name"]: row["family"] for row in fetch_json(f"{url}/api/v1/builders")["builders"]}
+    builds: Counter[str] = Counter()
+    failures: Counter[str] = Counter()
+    # A pass that tested nothing has a step with warnings; no other pass here does.
+    for name, failed in master.execute(
+        "select name, results in (2, 4, 5) or exists (select 1 from steps where buildid = builds.id and results = 1) "
+        "from builds join builders on builders.id = builderid where results in (0, 1, 2, 4, 5)"
+    ):
+        builds[family[name]] += 1
+        failures[family[name]] += failed
+    ours = fetch_json(f"{url}/api/v1/families?window=30d")["families"]
+    expect(f"each family's counts equal the master's ({builds.total()} builds, {failures.total()} failures)",
+           {row["name"]: (row["builds"], row["failures"]) for row in ours if row["builds"]},
+           {name: (builds[name], failures[name]) for name in builds})
+
+
+def check_commit_pages(url: str, master: sqlite3.Connection) -> None:
+    """Five guilty and five innocent commits: the builders must be the master's, and the answers are reported."""
+    guilty = sorted({fault["culprit"] for fault in map(json.loads, testbed("faults").splitlines()) if fault["culprit"]})
+    innocent = [hash for hash, in master.execute("select revision from changes where branch = 'main'") if hash not in guilty]
+    rng, answers = random.Random(args.seed), []
+    for revision in rng.sample(guilty, min(5, len(guilty))) + rng.sample(innocent, 5):
+        page = html.unescape(fetch(f"{url}/commits/{revision}"))
+        groups = re.findall(r"<summary>(?:Failed|Passed).*?</details>", page, re.S)
+        listed = set(re.findall(r'href="/builders/test/([^/"]+)"', "".join(groups)))
+        built = {name for name, in master.execute(
+            "select builders.name from builds join builders on builders.id = builderid "
+            "join build_properties p on p.buildid = builds.id and p.name = 'revision' "
+            "join changes c on c.revision = trim(p.value, '\"') "
+            "where results in (0, 1, 2, 4, 5) and c.branch = 'main' and changeid >= (select changeid from changes where revision = ?)",
+            [revision])}
+        expect(f"the {len(built)} builders that built {revision[:10]}", listed, built)
+        answers.append(("guilty" if revision in guilty else "innocent", re.findall(r'id="answer"[^>]*><b>(.*?)<', page)[0]))
+    print("commit pages:", dict(Counter(answers)))
+
+
+def check(folder: Path) -> None:
+    def sync(*more: str) -> None:
+        subprocess.run([*fleetwatch, "sync", *more], cwd=folder, check=True)
+
+    def history() -> list[str]:
+        return [row for row in sqlite3.connect(folder / "fleetwatch.db").iterdump() if not re.match('INSERT INTO "(instance|sources)"', row)]
+
+    sync()
+    before = history()
+    sync()
+    expect("a second sync changes nothing", history() == before, True)
+    (folder / "alerts.toml").write_text(f"[[webhook]]\nname = 'score'\nkind = 'json'\nwait = '0s'\nurl = 'http://127.0.0.1:{receiver}/'\n")
+    with serving([*fleetwatch, "--config", "alerts.toml"], folder) as url:
+        time.sleep(2)
+        expect("nothing is sent for the backfill", "Nothing has been sent" in fetch(f"{url}/alerts"), True)
+        if args.replay:
+            print("first sight:", json.loads(testbed("replay", url, "--receiver", receiver, "--json"))["fleetwatch"])
+        figures = score(url)
+        print("hindsight:", figures)
+        expect("nothing is missing or invented", {gap: figures[gap] for gap in GAPS}, dict.fromkeys(GAPS, 0))
+        master = sqlite3.connect(f"file:{gettempdir()}/buildbot-testbed-{port}/state.sqlite?mode=ro", uri=True)
+        check_family_counts(url, master)
+        check_commit_pages(url, master)
+
+    rng = random.Random(args.seed)
+    for _ in range(args.kills):
+        process = subprocess.Popen([*fleetwatch, "sync", "--database", "killed.db"], cwd=folder)
+        time.sleep(rng.uniform(0.05, 1.5))
+        process.kill()
+        process.wait()
+    for what, database in [("on PostgreSQL", args.postgres), (f"after {args.kills} kills", args.kills and "killed.db")]:
+        if database:
+            sync("--database", database)
+            with serving([*fleetwatch, "--database", database], folder) as url:
+                expect(f"the same figures {what}", score(url), figures)
+
+
+testbed("up", "--days", args.days, "--seed", args.seed, "--hold", args.replay)
+try:
+    with TemporaryDirectory() as scratch:
+        check(Path(scratch))
+finally:
+    testbed("down")
