@@ -71,8 +71,10 @@ impl Clues {
         let unexplained = symptoms.first().is_none_or(|first| first.nature == Nature::Opaque);
         let by_ending = match (outcome, stage) {
             (Outcome::Retry, _) => Some(Kind::WorkerLost),
+            (_, Some(Stage::Checkout)) if symptoms.first().is_none_or(|first| !first.kind.is_machine()) => {
+                Some(Kind::Checkout)
+            }
             _ if !unexplained => None,
-            (_, Some(Stage::Checkout)) => Some(Kind::Checkout),
             (Outcome::Exception, _) | (_, Some(Stage::Setup)) => Some(Kind::Environment),
             _ => untested.then_some(Kind::Checkout),
         };

@@ -34,7 +34,15 @@ pub fn outbreaks<'t>(timelines: &'t [Timeline<'t>], history: &'t History) -> Vec
         matches!(one.scope, Scope::Worker(_) | Scope::Outage) && one.diagnosis.kind != Kind::WorkerLost
     });
     for [(a, one), (b, other)] in on_machines.array_combinations() {
-        if one.scope == other.scope && one.began() <= other.last_seen() && other.began() <= one.last_seen() {
+        // A full disk and a hang are two things to mend, but a sick machine's vaguer symptoms are one.
+        let is_named =
+            |breakage: &Breakage| breakage.scope != Scope::Outage && breakage.sightings[0].symptom.kind.is_machine();
+        let are_distinct = is_named(one) && is_named(other);
+        if one.scope == other.scope
+            && !are_distinct
+            && one.began() <= other.last_seen()
+            && other.began() <= one.last_seen()
+        {
             groups.join(a, b);
         }
     }

@@ -259,6 +259,8 @@ fn particular(shared: &Diagnosis, parts: &[Part], history: &History) -> Diagnosi
     });
     Diagnosis {
         evidence: [opening].into_iter().chain(shared.evidence.iter().cloned()).chain(hidden).chain(fixed).collect(),
+        // One commit can be a compile error here and a test failure there.
+        kind: if parts[0].diagnosis.cause == shared.cause { parts[0].diagnosis.kind } else { shared.kind },
         error: finding.map(|finding| finding.text.clone()),
         rule: finding.map(|finding| finding.rule.clone()),
         ..shared.clone()

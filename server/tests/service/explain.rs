@@ -52,6 +52,10 @@ async fn a_log_gives_its_cause_kind_and_what_it_names() {
         ),
         ("command interrupted, attempting to kill\nprocess killed by signal 9".to_owned(), "unknown other -"),
         ("process killed by signal 9".to_owned(), "infra memory -"),
+        ("a.c:1:2: error: use of undeclared identifier 'ENOSPC'".to_owned(), "commit compile a.c"),
+        ("a.c:1:2: fatal error: error writing to a.s: No space left on device".to_owned(), "infra disk -"),
+        ("PASS: A :: a.c (1 of 2)\nExit Code: 0\nopen: Permission denied".to_owned(), "unknown other -"),
+        ("docker run\nExit Code: 0\nopen: Permission denied".to_owned(), "infra permissions -"),
         (
             lit("LLVM-Unit :: IR/./IRTests/3/8", "[ RUN      ] Value.Uses\n==1==ERROR: AddressSanitizer: SEGV"),
             "unknown sanitizer LLVM-Unit :: IR/./IRTests/Value.Uses",

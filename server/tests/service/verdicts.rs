@@ -128,6 +128,20 @@ async fn checkouts_that_fail_on_many_workers_at_once_are_one_outage() {
 }
 
 #[tokio::test]
+async fn a_full_disk_and_a_missing_gpu_on_one_worker_are_two_incidents() {
+    let (_rig, server, ()) = judged(|world| {
+        let builders = ["a", "b"].map(|name| world.add_builder(name, &["shared"]));
+        for _ in 0..2 {
+            world.fail(builders[0], Trouble::disk_full());
+            world.fail(builders[1], Trouble::no_gpu());
+        }
+    })
+    .await;
+    let kinds: Vec<_> = server.list("incidents").await.iter().map(|incident| incident["kind"].clone()).collect();
+    assert_eq!(kinds, ["device", "disk"]);
+}
+
+#[tokio::test]
 async fn a_pass_on_a_rebuild_of_the_same_revision_makes_a_flake() {
     let (_rig, server, ()) = judged(|world| {
         world.fleet(&["a"]);

@@ -59,6 +59,7 @@ pub struct LogReader<'r> {
     /// A file named on its own line, for the error that comes next.
     location: Option<(u64, String)>,
     command_line: Option<u64>,
+    last_routine_line: u64,
     first_failed_test: Option<String>,
     killed: bool,
     section_failed: bool,
@@ -77,6 +78,7 @@ impl<'r> LogReader<'r> {
             running_case: None,
             location: None,
             command_line: None,
+            last_routine_line: 0,
             first_failed_test: None,
             killed: false,
             section_failed: false,
@@ -176,6 +178,7 @@ impl<'r> LogReader<'r> {
     }
 
     fn routine(&mut self) -> Keep {
+        self.last_routine_line = self.number;
         match self.speaker {
             Speaker::MaybeTest(_) | Speaker::FailedList => self.end_output(),
             _ => Keep::Nothing,
@@ -221,6 +224,10 @@ impl<'r> LogReader<'r> {
             }
             Role::TestOutput | Role::PassingOutput if in_lit => Keep::Nothing,
             Role::TestOutput => self.turn_to(Speaker::LitTest(None)),
+            // Only lit's own comes straight after a `PASS:` line, and only that is sure to be closed.
+            Role::PassingOutput if self.last_routine_line == 0 || self.number > self.last_routine_line + 2 => {
+                Keep::Nothing
+            }
             Role::PassingOutput => self.turn_to(Speaker::PassingTest),
             Role::OutputEnd => self.end_output(),
             Role::FailedList => {

@@ -12,10 +12,11 @@ use sha2::{Digest, Sha256};
 use super::keywords::{self, Keywords};
 use crate::config::Word;
 
-const BUILT_IN: [&str; 4] = [
+const BUILT_IN: [&str; 5] = [
     include_str!("../../../rules/structure.toml"),
-    include_str!("../../../rules/machine.toml"),
     include_str!("../../../rules/code.toml"),
+    include_str!("../../../rules/machine.toml"),
+    include_str!("../../../rules/tools.toml"),
     include_str!("../../../rules/vague.toml"),
 ];
 
