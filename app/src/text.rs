@@ -17,7 +17,7 @@ pub fn thousands(number: usize) -> String {
 pub fn percent(share: Option<f64>) -> String {
     match share {
         None => "–".to_owned(),
-        Some(share) if share == 0.0 || share >= 0.1 => format!("{:.0}%", share * 100.0),
+        Some(share) if share == 0.0 || share >= 0.0995 => format!("{:.0}%", share * 100.0),
         Some(share) if share < 0.001 => "<0.1%".to_owned(),
         Some(share) => format!("{:.1}%", share * 100.0),
     }

@@ -10,6 +10,8 @@ use crate::{
     text::{count, percent, thousands},
 };
 
+const CHART: (u32, u32) = (490, 175);
+
 pub fn builder(frame: Frame, page: BuilderPage) -> String {
     let BuilderPage {
         summary,
@@ -44,9 +46,9 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
         });
         let since = summary.since.map(|at| view! { <li>{if summary.state == State::Inactive { "Last build " } else { "Since " }}<When at /></li> });
         let (figures, rates, values) =
-            (health_figures(&health), rate_chart(&health, (580, 200)), chart_values(&health.series));
+            (health_figures(&health), rate_chart(&health, CHART), chart_values(&health.series));
         let description = "The mean length of a pass in each period. The table below gives the values.".to_owned();
-        let (svg, card) = (charts::duration_chart(&health.series, (580, 200)), report_card(&health, &card));
+        let (svg, card) = (charts::duration_chart(&health.series, CHART), report_card(&health, &card));
         view! {
             <Page frame title live=true>
                 <div class="heading"><h1>{summary.name}</h1><Pill standing=summary.standing label /><WindowPicker current=window /></div>
@@ -60,7 +62,7 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
                 {absence}
                 {verdict}
                 <Panel title="Failure rate and duration" note=format!("The last {}", window.label())>
-                    {figures}<div class="pair"><div class="scroll">{rates}</div><div class="scroll"><Chart svg description /></div></div><Legend />{values}
+                    {figures}<div class="pair">{rates}<Chart svg description /></div><Legend />{values}
                 </Panel>
                 <div class="pair">
                     <Panel title="Report card" note=format!("The last {}", window.label())>{card}</Panel>

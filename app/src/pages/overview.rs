@@ -10,6 +10,8 @@ use crate::{
     text::{count, percent, thousands},
 };
 
+const CARD_CHART: (u32, u32) = (390, 150);
+
 pub fn overview(frame: Frame, page: OverviewPage) -> String {
     let OverviewPage { window, fleet, families, worst, builders, hidden_inactive, incidents } = page;
     if builders.is_empty() && hidden_inactive == 0 {
@@ -57,12 +59,13 @@ pub fn family(frame: Frame, page: FamilyPage) -> String {
         let (name, counts) = (health.name.clone(), state_counts(&builders));
         let (figures, chart, values) =
             (health_figures(&health), rate_chart(&health, (1180, 240)), chart_values(&health.series));
+        let small_chart = rate_chart(&health, CARD_CHART);
         view! {
             <Page frame title=health.name live=true>
                 <div class="heading"><h1>{name}</h1><a href=wall>"Put it on a wall"</a><WindowPicker current=window /></div>
                 {counts}
                 <Panel title="Failure rate by cause" note=format!("The last {}", window.label())>
-                    {figures}<div class="scroll heat">{chart}</div><Legend />{values}
+                    {figures}<div class="on-desk">{chart}</div><div class="on-phone">{small_chart}</div><Legend />{values}
                 </Panel>
                 <Panel title="Incidents" note="Open ones, then the latest"><IncidentTable incidents empty="No incidents in this window." /></Panel>
                 <WorstBuilders rows note="The stronger the colour, the more builds failed" />
@@ -120,7 +123,7 @@ fn family_card(health: &Health, link: &str) -> impl IntoView + use<> {
         <section class="panel card">
             <header><h3><To link=Link::new(&health.name, link.to_owned()) /></h3><p>{trend}<b>{percent(health.failure_rate)}</b></p></header>
             <p class="quiet">{summary}</p>
-            {rate_chart(health, (390, 150))}
+            {rate_chart(health, CARD_CHART)}
         </section>
     }
 }

@@ -14,6 +14,16 @@ const MOST_CARDS: usize = 24;
 /// With more builders than this, tiles have no room for names.
 const MOST_NAMED: usize = 24;
 
+#[derive(Clone, Copy)]
+enum Tiles {
+    Named,
+    /// `shape` is about how many times wider than high a family's panel is.
+    Small {
+        shape: f64,
+        fewest_across: usize,
+    },
+}
+
 pub fn wall(frame: Frame, page: WallPage) -> String {
     let prefix = frame.prefix.clone();
     document(|| {
@@ -52,7 +62,13 @@ pub fn wall(frame: Frame, page: WallPage) -> String {
         );
         let family_columns =
             families.len().div_ceil(families.len().div_ceil(if cards.is_empty() { 5 } else { 8 }).max(1)).max(1);
-        let panels = each(&families, |(health, builders)| family(health, builders, named, family_columns, links));
+        let largest = families.iter().map(|(_, builders)| builders.len()).max().unwrap_or(0);
+        let layout = match (named, family_columns) {
+            (true, _) => Tiles::Named,
+            (false, 0..=3) => Tiles::Small { shape: 8.0, fewest_across: 12 },
+            (false, _) => Tiles::Small { shape: 5.5, fewest_across: (largest / 2).clamp(6, 12) },
+        };
+        let panels = each(&families, |(health, builders)| family(health, builders, layout, links));
         let (incidents, home, notices) =
             (incident_cards(cards, links), links.overview(), view! { <Notices frame=frame.clone() /> });
         view! {
@@ -134,16 +150,10 @@ fn telling_part(error: &str) -> String {
     words.collect::<Vec<_>>().join(" ")
 }
 
-fn family(
-    health: &Health,
-    builders: &[BuilderSummary],
-    named: bool,
-    columns: usize,
-    links: Links,
-) -> impl IntoView + use<> {
-    let tiles = match named {
-        true => named_tiles(builders).into_any(),
-        false => small_tiles(builders, columns).into_any(),
+fn family(health: &Health, builders: &[BuilderSummary], layout: Tiles, links: Links) -> impl IntoView + use<> {
+    let tiles = match layout {
+        Tiles::Named => named_tiles(builders).into_any(),
+        Tiles::Small { shape, fewest_across } => small_tiles(builders, shape, fewest_across).into_any(),
     };
     view! {
         <section>
@@ -165,9 +175,8 @@ fn named_tiles(builders: &[BuilderSummary]) -> impl IntoView + use<> {
 }
 
 /// Drawn as SVG, which shrinks to fit however many there are.
-fn small_tiles(builders: &[BuilderSummary], family_columns: usize) -> impl IntoView + use<> {
-    let shape = if family_columns > 3 { 5.5 } else { 8.0 };
-    let across = ((builders.len() as f64 * shape).sqrt().ceil() as usize).max(12);
+fn small_tiles(builders: &[BuilderSummary], shape: f64, fewest_across: usize) -> impl IntoView + use<> {
+    let across = ((builders.len() as f64 * shape).sqrt().ceil() as usize).max(fewest_across);
     let tiles = each(builders.iter().enumerate(), |(index, builder)| {
         let outline = match builder.standing {
             Standing::Broken(Cause::Infra) => "m5 0 5 10H0z",

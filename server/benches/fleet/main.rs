@@ -1,5 +1,6 @@
 //! Times the release binary through each of its interfaces. `docs/performance.md` gives the method.
 
+mod commands;
 mod crowd;
 mod logs;
 mod peer;
@@ -34,6 +35,7 @@ enum Part {
     Year,
     Tenfold,
     Logs,
+    Commands,
     Crowd,
     Peer,
 }
@@ -52,7 +54,10 @@ async fn main() -> Result<()> {
         print_table(&[("Beside Buildbot", peer::measure(url).await?)]);
     }
     if wants(Part::Logs) {
-        print_table(&[("A 50 MB log", logs::measure()?)]);
+        print_table(&[("`explain` on 50 MB", logs::measure()?)]);
+    }
+    if wants(Part::Commands) {
+        print_table(&[("Other commands", commands::measure(seed).await?)]);
     }
     if wants(Part::Crowd) {
         print_table(&[("1,000 walls and wrk", crowd::measure(seed).await?)]);

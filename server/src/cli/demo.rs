@@ -13,14 +13,17 @@ use crate::{
 const SEED: u64 = 7;
 const HISTORY: Span = Span::days(21);
 const BEAT: Duration = Duration::from_secs(2);
+/// The fleet starts this far in the past and gains a minute with each beat, so that a visitor sees things happen.
+const HEAD_START: Span = Span::hours(12);
 
 /// Only `--listen` and `--public-url` apply, so that no real source, database or webhook is touched.
 pub async fn run(options: Options) -> Result<()> {
-    let mut simulation = Simulation::demo(SEED, Time::now() - HISTORY);
+    let mut clock = Time::now() - HEAD_START;
+    let mut simulation = Simulation::demo(SEED, clock - HISTORY);
     let master = Master::start().await?;
-    simulation.run_until(&mut master.world(), Time::now() - Span::hours(4));
+    simulation.run_until(&mut master.world(), clock - Span::hours(4));
     simulation.stir_up(&mut master.world());
-    simulation.run_until(&mut master.world(), Time::now());
+    simulation.run_until(&mut master.world(), clock);
     let source = Source::new("simulated", &master.url()).map_err(anyhow::Error::msg)?;
     let config = Config::load(Options {
         source: vec![source],
@@ -32,7 +35,8 @@ pub async fn run(options: Options) -> Result<()> {
     tokio::spawn(async move {
         loop {
             tokio::time::sleep(BEAT).await;
-            simulation.run_until(&mut master.world(), Time::now());
+            clock = Time::now().min(clock + Span::MINUTE);
+            simulation.run_until(&mut master.world(), clock);
         }
     });
     super::serve(Config {

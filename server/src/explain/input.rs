@@ -1,6 +1,6 @@
 //! Reads a log, a comment or a saved e-mail through the log reader.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, Read};
 
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -31,9 +31,23 @@ pub fn read(input: impl Read, rules: &RuleSet) -> Result<Reading> {
         let mail = MessageParser::default().parse(&start).context("it is an e-mail that cannot be read")?;
         reader.feed(mail.body_text(0).context("it is an e-mail with no text")?.as_bytes());
     } else {
-        io::copy(&mut BufReader::with_capacity(1 << 18, start.as_slice().chain(input)), &mut reader)?;
+        stream(start.as_slice().chain(input), &mut reader)?;
     }
     Ok(reader.finish())
+}
+
+/// A carriage return on its own, as after a progress bar, ends a line. So it does in Buildbot's logs.
+fn stream(mut input: impl Read, reader: &mut LogReader) -> io::Result<()> {
+    let mut buffer = vec![0; 1 << 17];
+    loop {
+        let (length, mut from) = (input.read(&mut buffer)?, 0);
+        let Some(last) = length.checked_sub(1) else { return Ok(()) };
+        while let Some(at) = memchr::memchr(b'\r', &buffer[from..last]).map(|offset| from + offset) {
+            buffer[at] = if buffer[at + 1] == b'\n' { b'\r' } else { b'\n' };
+            from = at + 1;
+        }
+        reader.feed(&buffer[..length]);
+    }
 }
 
 /// Only a MIME message can have an encoded body; any other reads as plain text.

@@ -196,13 +196,14 @@ impl Simulation {
     fn land_bad_commit(&mut self, world: &mut World, area: usize, reach: usize, until: Time) {
         let ((project, suite, directory), (culprit, topic)) = (AREAS[area], self.land(world, area));
         let symbol = format!("lower{topic}{}", self.topic());
-        let trouble =
-            match self.rng.usize(..5) {
-                0 | 1 => Trouble::compile(&world.commits[culprit].files[0], &symbol),
-                2 => Trouble::link(&symbol),
-                _ => Trouble::tests(&[&format!("{suite} :: {directory}/{topic}-{}.ll", self.topic())
-                    .replace(topic, &topic.to_lowercase())]),
-            };
+        let trouble = match self.rng.usize(..5) {
+            0 | 1 => Trouble::compile(&world.commits[culprit].files[0], &symbol),
+            2 => Trouble::link(&symbol),
+            _ => Trouble::tests(&[&format!(
+                "{suite} :: {directory}/{}.ll",
+                format!("{topic}-{}", self.topic()).to_lowercase()
+            )]),
+        };
         let watching = world.builders.iter().positions(|builder| builder.projects.contains(&project));
         let builders = self.rng.choose_multiple(watching, reach);
         self.faults.push(Fault { trouble: Arc::new(trouble), until, scope: Scope::Commit { culprit, builders } });

@@ -201,13 +201,13 @@ impl<'t> Reasoner<'t> {
         let siblings = company.sibling_passes.iter().map(|entry| self.history.worker_name(entry.build.worker));
         let siblings = siblings.unique().sorted().collect_vec();
         let spread = match (company.builders, stint.len()) {
-            (_, 1) => None,
-            (1, _) => Some(format!("It keeps happening on {worker}.")),
-            (builders, _) => Some(format!("{builders} builders fail this way on {worker}.")),
+            (_, 1) => format!("It has happened once on {worker}."),
+            (1, _) => format!("It keeps happening on {worker}."),
+            (builders, _) => format!("{builders} builders fail this way on {worker}."),
         };
         let passes =
             (!siblings.is_empty()).then(|| format!("Passes on {} at the same or later commits.", list(&siblings, 3)));
-        spread.into_iter().chain(passes).collect()
+        [spread].into_iter().chain(passes).collect()
     }
 }
 

@@ -90,8 +90,10 @@ async fn a_log_gives_its_cause_kind_and_what_it_names() {
 #[tokio::test]
 async fn a_notice_reads_the_same_however_it_was_saved() {
     let headers = "From: buildbot@example.org\r\nMIME-Version: 1.0\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Transfer-Encoding:";
-    let forms: [Vec<u8>; 6] = [
+    let forms: [Vec<u8>; 8] = [
         NOTICE.into(),
+        NOTICE.replace('\n', "\r").into(),
+        NOTICE.replace(' ', "\u{a0}").into(),
         format!("\u{feff}{}", NOTICE.replace('\n', "\r\n")).into(),
         format!("\u{feff}{NOTICE}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         NOTICE.lines().map(|line| format!("> {line}\n")).collect::<String>().into(),

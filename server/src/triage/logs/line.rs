@@ -40,11 +40,15 @@ pub fn is_routine(line: &[u8]) -> bool {
     }
 }
 
-/// The line without colour codes, and no longer than rules look.
+/// The line without colour codes or no-break spaces, and no longer than rules look.
 pub fn uncoloured(line: &[u8]) -> Cow<'_, [u8]> {
     let line = &line[..line.len().min(LONGEST_LINE)];
-    match memchr::memchr(0x1b, line) {
-        Some(_) => anstream::adapter::strip_bytes(line).into_vec().into(),
+    // 0xC2 begins a no-break space, which text copied from a web page has.
+    match memchr::memchr2(0x1b, 0xc2, line) {
+        Some(_) => String::from_utf8_lossy(&anstream::adapter::strip_bytes(line).into_vec())
+            .replace('\u{a0}', " ")
+            .into_bytes()
+            .into(),
         None => line.into(),
     }
 }

@@ -1,6 +1,6 @@
 //! Walks a log line by line, knowing whether each line is the build's own or a test's output.
 
-use std::{io, sync::LazyLock};
+use std::sync::LazyLock;
 
 use fleetwatch_app::{Finding, Kind, text::shorten};
 use regex::Regex;
@@ -48,7 +48,7 @@ enum Speaker {
     FailedList,
 }
 
-/// Takes a log as bytes, in pieces of any size, through [`io::Write`].
+/// Takes a log as bytes, in pieces of any size.
 pub struct LogReader<'r> {
     rules: &'r RuleSet,
     number: u64,
@@ -393,16 +393,5 @@ impl<'r> LogReader<'r> {
         }
         self.speaker = Speaker::Build;
         Keep::Line
-    }
-}
-
-impl io::Write for LogReader<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.feed(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }
