@@ -34,7 +34,7 @@ pub async fn simulated(seed: u64, builders: usize, days: i64) -> Result<(Master,
 pub fn fleetwatch(folder: &Path, source: &str, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_fleetwatch"));
     command.current_dir(folder).args(["--source", &format!("lab={source}")]).args(arguments);
-    command.env("FLEETWATCH_REQUEST_RATE", "1000000").env("FLEETWATCH_BACKFILL", "400d").env("FLEETWATCH_LOG", "warn");
+    command.env("FLEETWATCH_REQUEST_RATE", "1000000").env("FLEETWATCH_BACKFILL", "400d").env("FLEETWATCH_LOG", "error");
     command
 }
 

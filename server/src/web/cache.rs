@@ -1,8 +1,9 @@
 //! A reply depends only on the snapshot and the URL, so it is made and compressed once for all viewers.
 
 use std::{
+    collections::HashMap,
     io::Read,
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
 use axum::{
@@ -14,16 +15,26 @@ use axum::{
 };
 use flate2::{Compression, read::GzEncoder};
 use fleetwatch_app::model::Access;
+use tokio::sync::OnceCell;
 
 use super::{App, extract::View, session::Viewer};
 
-const ROOM: u64 = 8 << 20;
+/// Past this many bytes the cache starts afresh, so that a crawler cannot keep popular pages out of it.
+const ROOM: usize = 8 << 20;
 
-type Replies = quick_cache::sync::Cache<(Uri, Access), Arc<Stored>, ByLength>;
+/// Viewers who ask for a reply while it is being made wait for that one.
+type Slot = Arc<OnceCell<Stored>>;
+
+#[derive(Default)]
+pub struct Cache(Mutex<Replies>);
 
 /// The replies for the newest snapshot that has been asked about.
 #[derive(Default)]
-pub struct Cache(Mutex<Option<(u64, Arc<Replies>)>>);
+struct Replies {
+    version: u64,
+    bytes: usize,
+    slots: HashMap<(Uri, Access), Slot>,
+}
 
 struct Stored {
     headers: HeaderMap,
@@ -31,37 +42,24 @@ struct Stored {
     gzipped: OnceLock<Bytes>,
 }
 
-#[derive(Clone)]
-struct ByLength;
-
-impl quick_cache::Weighter<(Uri, Access), Arc<Stored>> for ByLength {
-    fn weight(&self, (uri, _): &(Uri, Access), reply: &Arc<Stored>) -> u64 {
-        (reply.body.len() + uri.query().map_or(0, str::len) + 1000) as u64
-    }
-}
-
 impl Cache {
-    fn for_version(&self, version: u64) -> Arc<Replies> {
-        let mut current = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        // One shard, so that one large page can have most of the room.
-        let fresh = || {
-            let options = quick_cache::OptionsBuilder::new()
-                .shards(1)
-                .estimated_items_capacity(256)
-                .weight_capacity(ROOM)
-                .build();
-            Arc::new(Replies::with_options(
-                options.expect("fixed options"),
-                ByLength,
-                Default::default(),
-                Default::default(),
-            ))
-        };
-        match &*current {
-            Some((held, replies)) if *held == version => replies.clone(),
-            Some((held, _)) if *held > version => fresh(),
-            _ => current.insert((version, fresh())).1.clone(),
+    fn slot(&self, version: u64, uri: &Uri, access: Access) -> Slot {
+        let mut replies = self.replies();
+        if version < replies.version {
+            return Slot::default();
         }
+        let key = (uri.clone(), access);
+        if version > replies.version || replies.bytes > ROOM && !replies.slots.contains_key(&key) {
+            *replies = Replies { version, ..Replies::default() };
+        }
+        if !replies.slots.contains_key(&key) {
+            replies.bytes += 1000 + uri.path_and_query().map_or(0, |path| path.as_str().len());
+        }
+        replies.slots.entry(key).or_default().clone()
+    }
+
+    fn replies(&self) -> MutexGuard<'_, Replies> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -79,8 +77,8 @@ pub async fn serve(
         request.headers().get(header::ACCEPT_ENCODING).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let takes_gzip =
         encodings.split(',').any(|encoding| encoding.trim().starts_with("gzip") && !encoding.ends_with("q=0"));
-    let (replies, key) = (app.cache.for_version(view.snapshot.version), (request.uri().clone(), access));
-    let make = async {
+    let slot = app.cache.slot(view.snapshot.version, request.uri(), access);
+    let make = || async {
         let response = next.run(request).await;
         // Errors, redirects and streams pass straight through.
         if response.status() != StatusCode::OK || response.body().size_hint().exact().is_none() {
@@ -88,9 +86,10 @@ pub async fn serve(
         }
         let (parts, body) = response.into_parts();
         let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
-        Ok(Arc::new(Stored { headers: parts.headers, body, gzipped: OnceLock::new() }))
+        app.cache.replies().bytes += body.len();
+        Ok(Stored { headers: parts.headers, body, gzipped: OnceLock::new() })
     };
-    let stored = match replies.get_or_insert_async(&key, make).await {
+    let stored = match slot.get_or_try_init(make).await {
         Ok(stored) => stored,
         Err(response) => return *response,
     };
@@ -108,4 +107,21 @@ fn gzip(body: &[u8]) -> Bytes {
     let mut packed = Vec::new();
     GzEncoder::new(body, Compression::new(2)).read_to_end(&mut packed).expect("memory cannot fail to be read");
     packed.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_cache_still_takes_a_new_page_and_a_new_snapshot_empties_it() {
+        let cache = Cache::default();
+        let slot = |version, path| cache.slot(version, &Uri::from_static(path), Access::Off);
+        slot(1, "/crawled");
+        cache.replies().bytes += ROOM;
+        let wall = slot(1, "/wall");
+        assert!(Arc::ptr_eq(&wall, &slot(1, "/wall")));
+        assert!(!Arc::ptr_eq(&wall, &slot(2, "/wall")));
+        assert!(!Arc::ptr_eq(&slot(1, "/wall"), &slot(2, "/wall")));
+    }
 }
