@@ -104,16 +104,19 @@ impl Master {
 
 async fn respond(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap) -> Response {
     let path = uri.to_string().trim_start_matches("/api/v2/").to_owned();
-    let mischief = lock(&shared.mischief).as_ref().filter(|(on, _)| path.contains(on)).map(|(_, mischief)| *mischief);
-    {
+    // Under one lock, so that a request that a test has not yet seen gets the mischief that it has set.
+    let mischief = {
         let user_agent =
             headers.get(header::USER_AGENT).and_then(|value| value.to_str().ok()).unwrap_or_default().to_owned();
         let mut requests = lock(&shared.requests);
+        let mischief =
+            lock(&shared.mischief).as_ref().filter(|(on, _)| path.contains(on)).map(|(_, mischief)| *mischief);
         requests.push_back(Request { at: Instant::now(), path, user_agent });
         if requests.len() > MEMORY {
             requests.pop_front();
         }
-    }
+        mischief
+    };
     if let Some(Mischief::Delay(delay)) = mischief {
         tokio::time::sleep(delay).await;
     }

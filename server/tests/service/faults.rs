@@ -88,9 +88,10 @@ async fn an_empty_dashboard_whose_source_is_down_mentions_the_demo() {
 async fn a_master_that_hangs_and_then_is_only_slow() {
     let (rig, mut simulation, server) = running().await;
     rig.master.misbehave("workers", Mischief::Delay(Duration::from_secs(34)));
+    rig.master.take_requests();
     let_hours_pass(&rig, &mut simulation);
     eventually("the hang", async || {
-        rig.master.take_requests().last().filter(|request| request.path == "workers").map(drop)
+        rig.master.take_requests().iter().any(|request| request.path == "workers").then_some(())
     })
     .await;
     rig.master.misbehave("", Mischief::Delay(Duration::from_millis(20)));
