@@ -32,10 +32,6 @@ impl History {
         &self.tracks[id.0 as usize]
     }
 
-    pub fn track_named(&self, name: &str) -> Option<&Track> {
-        self.tracks.iter().find(|track| track.builder.name == name)
-    }
-
     pub fn worker(&self, id: WorkerId) -> &Worker {
         &self.workers[id.0 as usize]
     }
@@ -74,6 +70,13 @@ impl History {
             Ok(index) if track.builds[index].ending.is_none() => Arc::make_mut(&mut track.builds)[index] = build,
             Ok(_) => {}
             Err(index) => Arc::make_mut(&mut track.builds).insert(index, build),
+        }
+    }
+
+    /// Gives the build that `judged` is a copy of its new verdict, if that build is held.
+    pub fn put_verdict(&mut self, judged: &Build) {
+        if let Some(build) = self.build_mut(judged.builder, judged.id) {
+            build.verdict = judged.verdict.clone();
         }
     }
 

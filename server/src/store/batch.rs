@@ -9,6 +9,7 @@ use sqlx::AnyConnection;
 use super::{
     Holdings, Progress, Writer,
     builds::{FETCHED, NOTHING_TO_FETCH, WANTED},
+    holdings::daily_slot,
     reports,
     rows::{Cell, insert, int, json, text, time, to_json},
 };
@@ -54,18 +55,12 @@ impl Batch {
                 (build.inspected, build.clues) = (true, inspected.clues);
             }
         }
-        for judged in self.ruling.builds {
-            if let Some(build) = history.build_mut(judged.builder, judged.id) {
-                build.verdict = judged.verdict;
-            }
-        }
+        self.ruling.builds.iter().for_each(|judged| history.put_verdict(judged));
         for incident in self.ruling.incidents {
             Arc::make_mut(&mut held.incidents).insert(incident.id, Arc::new(incident));
         }
         for (day, builder, totals) in self.daily {
-            let (builders, index) = (Arc::make_mut(held.daily.entry(day).or_default()), builder.0 as usize);
-            builders.resize(builders.len().max(index + 1), Totals::default());
-            builders[index] = totals;
+            *daily_slot(&mut held.daily, day, builder) = totals;
         }
     }
 }

@@ -10,17 +10,18 @@ use sqlx::{AnyConnection, Executor};
 use super::{
     Progress, Store,
     builds::{fetch, select_builds},
-    rows::{all_from_json, from_json},
+    progress,
+    rows::all_from_json,
 };
 use crate::{
     config::Database,
-    facts::{History, SourceId},
+    facts::{BuilderId, History, SourceId},
     triage::{DailyTotals, Incident, Incidents},
 };
 
 /// Verdicts are revised for this long, and are made with so many more days before them in view.
 const REVISED_FOR: Span = Span::days(14);
-pub const CONTEXT: Span = Span::days(7);
+const CONTEXT: Span = Span::days(7);
 
 /// What pages and triage know of a source without asking the database. Cloning it is cheap.
 #[derive(Clone, Default)]
@@ -71,9 +72,8 @@ impl Store {
             transaction.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ").await?;
         }
         let (connection, id) = (&mut *transaction, i64::from(source.0));
-        let query = sqlx::query_as("SELECT generation, progress FROM sources WHERE id = $1").bind(id);
-        let (generation, progress): (i64, String) = query.fetch_one(&mut *connection).await?;
-        let mut held = Holdings { source, generation, progress: from_json(&progress)?, ..Holdings::default() };
+        let (generation, progress) = progress::read(connection, source).await?;
+        let mut held = Holdings { source, generation, progress, ..Holdings::default() };
         let period = past.clone().unwrap_or(held.held_from()..Time::END);
         let charted_from = if past.is_some() { period.start } else { held.charted_from() };
 
@@ -128,6 +128,13 @@ async fn add_stragglers(connection: &mut AnyConnection, source: i64, history: &m
     Ok(())
 }
 
+/// Where a builder's totals for a day go.
+pub(super) fn daily_slot(daily: &mut DailyTotals, day: Time, builder: BuilderId) -> &mut Totals {
+    let (builders, index) = (Arc::make_mut(daily.entry(day).or_default()), builder.0 as usize);
+    builders.resize(builders.len().max(index + 1), Totals::default());
+    &mut builders[index]
+}
+
 async fn daily_totals(connection: &mut AnyConnection, source: i64, period: Range<Time>) -> Result<DailyTotals> {
     let query = sqlx::query_as::<_, (i64, i64, i64, i64, i64, i64, i64, i64, i64, i64)>(
         "SELECT day, builder, builds, infra, undecided, by_commit, flaky, broken_secs, watched_secs, passing_secs \
@@ -138,9 +145,7 @@ async fn daily_totals(connection: &mut AnyConnection, source: i64, period: Range
     while let Some((day, builder, builds, infra, unknown, commit, flaky, broken, watched, passing)) =
         rows.try_next().await?
     {
-        let (builders, index) = (Arc::make_mut(daily.entry(Time(day)).or_default()), builder as usize);
-        builders.resize(builders.len().max(index + 1), Totals::default());
-        builders[index] = Totals {
+        *daily_slot(&mut daily, Time(day), BuilderId(builder as u32)) = Totals {
             builds: builds as u32,
             by_cause: ByCause {
                 infra: infra as u32,

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use fleetwatch_app::Time;
 use serde::{Deserialize, Serialize};
+use sqlx::AnyConnection;
 
 use super::{Store, rows::from_json};
 use crate::facts::{Epoch, SourceId};
@@ -72,8 +73,12 @@ impl Store {
 
     /// A source's generation and progress.
     pub async fn progress(&self, source: SourceId) -> Result<(i64, Progress)> {
-        let query = sqlx::query_as("SELECT generation, progress FROM sources WHERE id = $1").bind(i64::from(source.0));
-        let (generation, progress): (i64, String) = query.fetch_one(&self.pool).await?;
-        Ok((generation, from_json(&progress)?))
+        read(&mut *self.pool.acquire().await?, source).await
     }
+}
+
+pub(super) async fn read(connection: &mut AnyConnection, source: SourceId) -> Result<(i64, Progress)> {
+    let query = sqlx::query_as("SELECT generation, progress FROM sources WHERE id = $1").bind(i64::from(source.0));
+    let (generation, progress): (i64, String) = query.fetch_one(connection).await?;
+    Ok((generation, from_json(&progress)?))
 }

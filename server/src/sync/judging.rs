@@ -117,11 +117,7 @@ fn rule(held: &Holdings, notes: &Notes, period: Range<Time>) -> Batch {
     let docket = Docket { history: &held.history, incidents: &held.incidents, corrections: &notes.corrections, period };
     let ruling = triage::judge(&docket);
     let mut judged = held.history.clone();
-    for build in &ruling.builds {
-        if let Some(own) = judged.build_mut(build.builder, build.id) {
-            own.verdict = build.verdict.clone();
-        }
-    }
+    ruling.builds.iter().for_each(|build| judged.put_verdict(build));
     // Only the days from the oldest change on can differ.
     let changes = ruling.builds.iter().map(Build::latest_event).chain(held.progress.unjudged_from);
     let changed = changes.chain(held.daily.keys().next_back().copied()).min().unwrap_or_default().floor(Span::DAY);
