@@ -9,7 +9,7 @@ pub fn badge(name: &str, status: &str, standing: Standing) -> String {
     let width = |text: &str| text.chars().count() * 13 / 2 + 14;
     let (left, right) = (width(&name), width(status));
     let (label, status) = (format!("{name}: {status}"), status.to_owned());
-    render(|| {
+    render("", || {
         view! {
             <svg xmlns="http://www.w3.org/2000/svg" width=left + right height="20" role="img" aria-label=label>
                 <rect width=left + right height="20" rx="3" fill="#3d444d" />

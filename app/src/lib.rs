@@ -16,5 +16,5 @@ mod vocabulary;
 pub use badge::badge;
 pub use links::{ICON, Links, SCRIPT, STYLESHEET, web_url};
 pub use time::{Span, Time};
-pub use totals::{ByCause, Totals, Window};
+pub use totals::{ByCause, Slots, Totals, Window};
 pub use vocabulary::{Cause, Confidence, Finding, IncidentId, Kind, Outcome, State};

@@ -1,26 +1,53 @@
 //! Small pieces of English.
 
+use std::fmt::{self, Display};
+
 /// "1 worker", "1,204 workers".
+pub struct Count<'a>(pub usize, pub &'a str);
+
+/// "1,204".
+struct Thousands(usize);
+
+/// A share as a percentage, or a dash where there is nothing to divide by.
+pub struct Percent(pub Option<f64>);
+
+impl Display for Count<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Thousands(self.0).fmt(f)?;
+        [" ", self.1, if self.0 == 1 { "" } else { "s" }].into_iter().try_for_each(|part| f.write_str(part))
+    }
+}
+
+impl Display for Thousands {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            number @ 0..1000 => number.fmt(f),
+            number => write!(f, "{},{:03}", Self(number / 1000), number % 1000),
+        }
+    }
+}
+
+impl Display for Percent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(share) = self.0 else { return f.write_str("–") };
+        match (share * 1000.0).round() as u32 {
+            _ if share > 0.0 && share < 0.001 => f.write_str("<0.1%"),
+            tenths @ 1..100 => write!(f, "{}.{}%", tenths / 10, tenths % 10),
+            _ => write!(f, "{}%", (share * 100.0).round() as u32),
+        }
+    }
+}
+
 pub fn count(number: usize, noun: &str) -> String {
-    let plural = if number == 1 { "" } else { "s" };
-    format!("{} {noun}{plural}", thousands(number))
+    Count(number, noun).to_string()
 }
 
 pub fn thousands(number: usize) -> String {
-    match number {
-        0..1000 => number.to_string(),
-        _ => format!("{},{:03}", thousands(number / 1000), number % 1000),
-    }
+    Thousands(number).to_string()
 }
 
-/// A share as a percentage, or a dash where there is nothing to divide by.
 pub fn percent(share: Option<f64>) -> String {
-    match share {
-        None => "–".to_owned(),
-        Some(share) if share == 0.0 || share >= 0.0995 => format!("{:.0}%", share * 100.0),
-        Some(share) if share < 0.001 => "<0.1%".to_owned(),
-        Some(share) => format!("{:.1}%", share * 100.0),
-    }
+    Percent(share).to_string()
 }
 
 /// "a, b and 3 more", naming at most `most`.
@@ -62,6 +89,12 @@ mod tests {
         assert_eq!(list(&["a", "b", "c"], 1), "a and 2 more");
         assert_eq!(count(1, "build"), "1 build");
         assert_eq!(count(1_002_030, "build"), "1,002,030 builds");
+    }
+
+    #[test]
+    fn a_small_share_keeps_a_decimal_and_never_reads_as_none() {
+        let shown = [0.0, 0.0004, 0.001, 0.0994, 0.0996, 0.504, 1.0].map(|share| percent(Some(share)));
+        assert_eq!(shown, ["0%", "<0.1%", "0.1%", "9.9%", "10%", "50%", "100%"]);
     }
 
     #[test]

@@ -1,11 +1,16 @@
 //! The figures behind every rate and chart, and the windows that they are taken over.
 
-use std::{fmt, iter::Sum, ops::AddAssign, str::FromStr};
+use std::{
+    fmt,
+    iter::Sum,
+    ops::{AddAssign, Range},
+    str::FromStr,
+};
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 use utoipa::ToSchema;
 
-use crate::{Cause, Span};
+use crate::{Cause, Span, Time};
 
 /// A count for each cause.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
@@ -27,6 +32,13 @@ pub struct Totals {
     pub watched: Span,
     /// The summed length of the builds that passed.
     pub passing: Span,
+}
+
+/// A stretch of time cut into slots at multiples of `step`. The first and last may be partial.
+#[derive(Clone, Debug)]
+pub struct Slots {
+    pub period: Range<Time>,
+    pub step: Span,
 }
 
 /// How far back from the source's clock to look.
@@ -77,9 +89,13 @@ impl Totals {
 }
 
 impl AddAssign<&Self> for Totals {
+    #[inline]
     fn add_assign(&mut self, other: &Self) {
         self.builds += other.builds;
-        Cause::ALL.iter().for_each(|cause| *self.by_cause.slot(*cause) += other.by_cause.get(*cause));
+        self.by_cause.infra += other.by_cause.infra;
+        self.by_cause.commit += other.by_cause.commit;
+        self.by_cause.flaky += other.by_cause.flaky;
+        self.by_cause.unknown += other.by_cause.unknown;
         self.broken.0 += other.broken.0;
         self.watched.0 += other.watched.0;
         self.passing.0 += other.passing.0;
@@ -91,6 +107,25 @@ impl<'a> Sum<&'a Self> for Totals {
         let mut sum = Self::default();
         parts.for_each(|part| sum += part);
         sum
+    }
+}
+
+impl Slots {
+    pub fn starts(&self) -> impl Iterator<Item = Time> + use<> {
+        let end = if self.period.is_empty() { i64::MIN } else { self.period.end.0 };
+        (self.period.start.floor(self.step).0..end).step_by(self.step.0 as usize).map(Time)
+    }
+
+    pub fn periods(&self) -> impl Iterator<Item = Range<Time>> {
+        self.starts().map(|start| start.max(self.period.start)..self.period.end.min(start + self.step))
+    }
+
+    pub fn empty(&self) -> Vec<Totals> {
+        vec![Totals::default(); self.starts().count()]
+    }
+
+    pub fn index(&self, time: Time) -> usize {
+        ((time - self.period.start.floor(self.step)).0 / self.step.0) as usize
     }
 }
 

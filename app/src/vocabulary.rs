@@ -66,6 +66,11 @@ impl Cause {
         }
     }
 
+    /// The label as it stands in a sentence.
+    pub fn noun(self) -> &'static str {
+        if self == Self::Unknown { "undecided" } else { self.as_str() }
+    }
+
     /// Completes "It is ...".
     pub fn phrase(self) -> &'static str {
         match self {

@@ -7,7 +7,7 @@ use tokio::sync::watch;
 
 use crate::{
     config::{Config, Source},
-    facts::{BuilderId, SourceId, Track},
+    facts::{BuilderId, SourceId},
     store::{Holdings, Notes},
     triage::{Condition, conditions},
 };
@@ -80,10 +80,6 @@ impl SourceState {
         &self.families[builder.0 as usize]
     }
 
-    pub fn builders(&self) -> impl Iterator<Item = (&Track, &Condition)> {
-        self.held.history.tracks.iter().zip(self.conditions.iter())
-    }
-
     /// Why the data is not current, if it is not.
     pub fn problem(&self, now: Time) -> Option<String> {
         let progress = &self.held.progress;
@@ -125,6 +121,8 @@ impl Board {
         let mut state = self.state(held.source);
         if state.held.generation != held.generation || !state.activity.loaded {
             let tracks = &held.history.tracks;
+            // Made here, so that the first viewer does not wait for them.
+            tracks.iter().for_each(|track| _ = track.scorecard());
             state.conditions = Arc::new(conditions(&held.history));
             state.families =
                 Arc::new(tracks.iter().map(|track| self.config.groups.family(&track.builder).to_owned()).collect());

@@ -1,8 +1,11 @@
 //! Bar charts over time. A period without builds has no bar and no baseline: it is a gap.
 
+use std::{collections::BTreeMap, fmt::Display};
+
+use itertools::Itertools;
 use plotters::prelude::*;
 
-use super::{Canvas, Drawn, GRID, INK, PASSING, colour, describe, svg, target, time_labels};
+use super::{Canvas, Drawn, GRID, INK, PASSING, Timescale, colour, describe, svg};
 use crate::{Cause, Span, Totals, model::Series};
 
 /// One stacked bar: each part's height and colour, from the bottom up.
@@ -15,12 +18,12 @@ struct Axis<'a> {
     tops: &'a [f64],
 }
 
-pub fn rate_chart(series: &Series, size: (u32, u32)) -> String {
+pub fn rate_chart(series: &Series, timescale: &Timescale, size: (u32, u32)) -> String {
     let axis = Axis { title: "Builds failed", unit: "%", tops: &[10.0, 20.0, 40.0, 60.0, 100.0] };
-    svg(size, "", |canvas| bars(canvas, series, &axis, rates, describe))
+    svg(size, "", |canvas| bars(canvas, series, timescale, &axis, rates, describe))
 }
 
-pub fn duration_chart(series: &Series, size: (u32, u32)) -> String {
+pub fn duration_chart(series: &Series, timescale: &Timescale, size: (u32, u32)) -> String {
     let tops = [2.0, 4.0, 10.0, 20.0, 40.0, 60.0, 100.0, 200.0, 400.0, 1000.0, 2000.0, 10_000.0];
     let axis = Axis { title: "Minutes a pass", unit: "", tops: &tops };
     let minutes = |totals: &Totals| {
@@ -29,7 +32,7 @@ pub fn duration_chart(series: &Series, size: (u32, u32)) -> String {
     let text = |totals: &Totals| {
         totals.mean_pass().map_or("no passes".to_owned(), |mean| format!("a pass took {mean} on average"))
     };
-    svg(size, "", |canvas| bars(canvas, series, &axis, minutes, text))
+    svg(size, "", |canvas| bars(canvas, series, timescale, &axis, minutes, text))
 }
 
 /// The failure rate with no axes, on a scale of at least 25%.
@@ -38,7 +41,7 @@ pub fn sparkline(series: &Series) -> String {
     svg((stacks.len() as u32 * 10, 60), r#"preserveAspectRatio="none""#, |canvas| {
         let mut chart =
             ChartBuilder::on(canvas).build_cartesian_2d(0.0..stacks.len() as f64, 0.0..tallest(&stacks).max(25.0))?;
-        chart.draw_series(rectangles(&stacks, tallest(&stacks).max(25.0) / 20.0))?;
+        chart.draw_series(shapes(&stacks, tallest(&stacks).max(25.0) / 20.0))?;
         Ok(String::new())
     })
 }
@@ -53,25 +56,31 @@ fn tallest(stacks: &[Stack]) -> f64 {
     stacks.iter().map(|stack| stack.iter().map(|(height, _)| height).sum()).fold(0.0, f64::max)
 }
 
+/// One shape for all the bars' parts of each colour, which is a fraction of the markup that rectangles take.
 /// A bar of no height is drawn as a thin green line, `floor` high, to tell it from a gap.
-fn rectangles(stacks: &[Stack], floor: f64) -> impl Iterator<Item = Rectangle<(f64, f64)>> {
-    stacks.iter().enumerate().filter(|(_, stack)| !stack.is_empty()).flat_map(move |(index, stack)| {
+fn shapes(stacks: &[Stack], floor: f64) -> impl Iterator<Item = Polygon<(f64, f64)>> {
+    let mut outlines: BTreeMap<(u8, u8, u8), Vec<(f64, f64)>> = BTreeMap::new();
+    for (index, stack) in stacks.iter().enumerate().filter(|(_, stack)| !stack.is_empty()) {
         let (left, right, mut base) = (index as f64 + 0.12, index as f64 + 0.88, 0.0);
-        let mut parts: Stack = stack.iter().copied().filter(|(height, _)| *height > 0.0).collect();
-        parts.extend(parts.is_empty().then_some((floor, PASSING)));
-        parts.into_iter().map(move |(height, colour)| {
+        let parts = stack.iter().copied().filter(|(height, _)| *height > 0.0);
+        for (height, colour) in parts.pad_using(1, |_| (floor, PASSING)) {
+            // From one part to the next the outline runs along the axis, and so encloses nothing.
+            let outline = outlines.entry(colour.rgb()).or_default();
+            outline.extend([(left, 0.0), (left, base + height), (right, base + height), (right, base)]);
+            outline.extend([(left, base), (left, 0.0)].into_iter().filter(|_| base > 0.0));
             base += height;
-            Rectangle::new([(left, base - height), (right, base)], colour.filled())
-        })
-    })
+        }
+    }
+    outlines.into_iter().map(|((red, green, blue), outline)| Polygon::new(outline, RGBColor(red, green, blue)))
 }
 
-fn bars(
+fn bars<Text: Display>(
     canvas: &Canvas,
     series: &Series,
+    timescale: &Timescale,
     axis: &Axis,
     stack: impl Fn(&Totals) -> Stack,
-    text: impl Fn(&Totals) -> String,
+    text: impl Fn(&Totals) -> Text,
 ) -> Drawn<String> {
     let stacks: Vec<Stack> = series.slots.iter().map(stack).collect();
     let tallest = tallest(&stacks);
@@ -95,12 +104,12 @@ fn bars(
         .y_label_style(font())
         .y_label_formatter(&label)
         .draw()?;
-    chart.draw_series(rectangles(&stacks, top * 2.5 / f64::from(height)))?;
+    chart.draw_series(shapes(&stacks, top * 2.5 / f64::from(height)))?;
 
     let (mut overlay, at) = (String::new(), |index: usize, value| chart.backend_coord(&(index as f64, value)));
-    for (index, (time, totals)) in series.periods().enumerate() {
-        target(&mut overlay, [at(index, top), at(index + 1, 0.0)], time, series.step, &text(totals));
+    for (index, totals) in series.slots.iter().enumerate() {
+        timescale.target(&mut overlay, index, [at(index, top), at(index + 1, 0.0)], text(totals));
     }
-    time_labels(&mut overlay, series, width as usize / 75, height as i32 - 5, |index| at(index, 0.0).0);
+    timescale.labels(&mut overlay, width as usize / 75, height as i32 - 5, |index| at(index, 0.0).0);
     Ok(overlay)
 }

@@ -5,7 +5,7 @@ use plotters::{
     style::text_anchor::{HPos, Pos, VPos},
 };
 
-use super::{INK, PASSING, colour, describe, svg, target, time_labels};
+use super::{INK, PASSING, Timescale, colour, describe, svg};
 use crate::{model::BuilderHealth, text::shorten};
 
 const WIDTH: i32 = 1180;
@@ -18,13 +18,11 @@ pub fn heat_map(rows: &[BuilderHealth]) -> String {
     let left_of = |column: usize| NAMES + (WIDTH - NAMES - 18) * column as i32 / columns;
     let gap = if columns > 120 { 0 } else { 2 };
     svg((WIDTH as u32, bottom as u32 + 22), "", |canvas| {
-        let mut overlay = String::new();
+        let (mut overlay, timescale) = (String::new(), Timescale::of(&first.series));
         let font = ("sans-serif", 15).into_font().color(&INK).pos(Pos::new(HPos::Right, VPos::Center));
         for (row, top) in rows.iter().zip((0..).step_by(ROW as usize)) {
             canvas.draw_text(&shorten(&row.name, 44), &font, (NAMES - 10, top + ROW / 2 - 1))?;
-            for (column, (time, totals)) in
-                row.series.periods().enumerate().filter(|(_, (_, totals))| totals.builds > 0)
-            {
+            for (column, totals) in row.series.slots.iter().enumerate().filter(|(_, totals)| totals.builds > 0) {
                 let corners = [(left_of(column), top), (left_of(column + 1) - gap, top + ROW - 2)];
                 let strength = 0.3 + 0.7 * totals.failure_rate().unwrap_or_default();
                 let fill = totals
@@ -32,10 +30,10 @@ pub fn heat_map(rows: &[BuilderHealth]) -> String {
                     .commonest()
                     .map_or(PASSING.mix(0.2), |cause| colour(cause).mix((strength * 20.0).round() / 20.0));
                 canvas.draw(&Rectangle::new(corners, fill.filled()))?;
-                target(&mut overlay, corners, time, row.series.step, &describe(totals));
+                timescale.target(&mut overlay, column, corners, describe(totals));
             }
         }
-        time_labels(&mut overlay, &first.series, 12, bottom + 16, left_of);
+        timescale.labels(&mut overlay, 12, bottom + 16, left_of);
         Ok(overlay)
     })
 }

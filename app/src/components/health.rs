@@ -4,7 +4,8 @@ use leptos::prelude::*;
 
 use super::{Figure, Mark, Panel, Table, To, When, each};
 use crate::{
-    Cause, Window, charts,
+    Cause, Window,
+    charts::{self, Timescale},
     model::{BuilderHealth, Health, Link, Series, Standing},
     text::{count, percent, thousands},
 };
@@ -28,7 +29,7 @@ pub fn Chart(svg: String, description: String) -> impl IntoView {
     view! { <div class="chart" role="img" aria-label=description inner_html=svg></div> }
 }
 
-pub fn rate_chart(health: &Health, size: (u32, u32)) -> impl IntoView + use<> {
+pub fn rate_chart(health: &Health, timescale: &Timescale, size: (u32, u32)) -> impl IntoView + use<> {
     let causes: Vec<_> =
         Cause::ALL.iter().map(|cause| format!("{} {}", health.by_cause.get(*cause), cause.label())).collect();
     let builds = count(health.builds as usize, "build");
@@ -38,13 +39,13 @@ pub fn rate_chart(health: &Health, size: (u32, u32)) -> impl IntoView + use<> {
         percent(health.failure_rate),
         causes.join(", ")
     );
-    view! { <Chart svg=charts::rate_chart(&health.series, size) description /> }
+    view! { <Chart svg=charts::rate_chart(&health.series, timescale, size) description /> }
 }
 
 /// A chart's values as a table.
 pub fn chart_values(series: &Series) -> impl IntoView + use<> {
     let rows = each(series.periods().filter(|(_, totals)| totals.builds > 0), |(at, totals)| {
-        view! { <tr><td><When at /></td><td>{charts::describe(totals)}</td><td class="n">{super::or_dash(totals.mean_pass())}</td></tr> }
+        view! { <tr><td><When at /></td><td>{charts::describe(totals).to_string()}</td><td class="n">{super::or_dash(totals.mean_pass())}</td></tr> }
     });
     view! { <details><summary>"The values as a table"</summary><Table head=&["From", "Builds", "Mean pass#"] rows empty="No builds in this window." /></details> }
 }

@@ -1,34 +1,40 @@
 //! Lists of builders, builds, incidents and commits.
 
-use leptos::prelude::*;
+use leptos::{either::Either, prelude::*, tachys::html::InertElement};
 
 use super::{CausePill, Out, Pill, Table, To, When, each, or_dash, to};
 use crate::{
-    model::{BuildRow, BuilderSummary, CommitView, IncidentView, Link},
+    model::{BuildRow, BuilderLine, CommitView, IncidentView, Link, Standing},
     text::{list, short_revision, shorten},
 };
 
 /// Builders with their recent builds, the newest on the right.
 #[component]
-pub fn BuilderList(builders: Vec<BuilderSummary>, #[prop(optional)] with_source: bool) -> impl IntoView {
-    let rows = each(builders, |builder| {
+pub fn BuilderList(builders: Vec<BuilderLine>, #[prop(optional)] with_source: bool) -> impl IntoView {
+    let rows = each(builders, |BuilderLine { summary: builder, recent }| {
         let label = builder.label();
         let name = if with_source { format!("{} ({})", builder.name, builder.source) } else { builder.name };
-        let strip = each(builder.recent, |(standing, build)| {
-            match build {
-            Some(build) => view! { <a class=format!("mark {}", standing.class()) href=build.href title=build.text tabindex="-1"></a> }.into_any(),
-            None => view! { <i class=standing.class()></i> }.into_any(),
-        }
-        });
         view! {
             <li>
                 <a href=builder.link title=builder.reason>{name}</a>
-                <span class="strip" aria-hidden="true">{strip}</span>
+                <span class="strip" aria-hidden="true">{recent.into_iter().map(build_mark).collect_view()}</span>
                 <Pill standing=builder.standing label />
             </li>
         }
     });
     view! { <ul class="builders">{rows}</ul> }
+}
+
+fn build_mark((standing, build): (Standing, Option<Link>)) -> impl IntoView {
+    match (standing, build) {
+        // Thousands of these are on the overview, and fixed markup is only copied.
+        (Standing::Passing, None) => Either::Left(InertElement::new(r#"<i class="passing"></i>"#)),
+        (_, None) => Either::Right(view! { <i class=standing.class()></i> }.into_any()),
+        (_, Some(build)) => {
+            let class = format!("mark {}", standing.class());
+            Either::Right(view! { <a class=class href=build.href title=build.text tabindex="-1"></a> }.into_any())
+        }
+    }
 }
 
 #[component]

@@ -28,8 +28,11 @@ pub struct BuilderSummary {
     /// `since`, as a length of time on the source's clock.
     #[serde(skip)]
     pub duration: Option<Span>,
-    /// Oldest first. Failures have a number and a link.
-    #[serde(skip)]
+}
+
+pub struct BuilderLine {
+    pub summary: BuilderSummary,
+    /// Its latest builds, oldest first. Failures have a number and a link.
     pub recent: Vec<(Standing, Option<Link>)>,
 }
 

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{BuilderSummary, IncidentView, Link};
+use super::{BuilderLine, BuilderSummary, IncidentView, Link};
 use crate::{ByCause, Span, Time, Totals, Window};
 
 /// How a family, or any other set of builders, did over a window.
@@ -51,7 +51,7 @@ pub struct OverviewPage {
     /// Worst first.
     pub worst: Vec<BuilderHealth>,
     /// Sorted by family.
-    pub builders: Vec<BuilderSummary>,
+    pub builders: Vec<BuilderLine>,
     pub hidden_inactive: usize,
     pub incidents: Vec<IncidentView>,
 }
@@ -61,7 +61,7 @@ pub struct FamilyPage {
     pub health: Health,
     /// Worst first.
     pub rows: Vec<BuilderHealth>,
-    pub builders: Vec<BuilderSummary>,
+    pub builders: Vec<BuilderLine>,
     pub incidents: Vec<IncidentView>,
 }
 

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Blame, BuildRow, BuilderSummary, CommitView, Contact, Link, Standing, VerdictView};
+use super::{Blame, BuildRow, BuilderLine, CommitView, Contact, Link, Standing, VerdictView};
 use crate::{Cause, Finding, IncidentId, Span, Time};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -71,7 +71,7 @@ pub struct IncidentsPage {
 #[derive(Default)]
 pub struct SearchPage {
     pub query: String,
-    pub builders: Vec<BuilderSummary>,
+    pub builders: Vec<BuilderLine>,
     pub workers: Vec<Link>,
     pub commits: Vec<CommitView>,
     pub incidents: Vec<IncidentView>,

@@ -4,7 +4,8 @@ use leptos::prelude::*;
 
 use super::{document, lists::recurrences};
 use crate::{
-    Cause, State, charts,
+    Cause, State,
+    charts::{self, Timescale},
     components::*,
     model::{BuilderPage, Frame, Health, Link, Pace, ReportCard, Standing, WorkerRow},
     text::{count, percent, thousands},
@@ -45,10 +46,11 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
             view! { <Verdict verdict><p class="more"><To link />{to(incident)}</p></Verdict> }
         });
         let since = summary.since.map(|at| view! { <li>{if summary.state == State::Inactive { "Last build " } else { "Since " }}<When at /></li> });
+        let timescale = Timescale::of(&health.series);
         let (figures, rates, values) =
-            (health_figures(&health), rate_chart(&health, CHART), chart_values(&health.series));
+            (health_figures(&health), rate_chart(&health, &timescale, CHART), chart_values(&health.series));
         let description = "The mean length of a pass in each period. The table below gives the values.".to_owned();
-        let (svg, card) = (charts::duration_chart(&health.series, CHART), report_card(&health, &card));
+        let (svg, card) = (charts::duration_chart(&health.series, &timescale, CHART), report_card(&health, &card));
         view! {
             <Page frame title live=true>
                 <div class="heading"><h1>{summary.name}</h1><Pill standing=summary.standing label /><WindowPicker current=window /></div>

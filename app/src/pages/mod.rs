@@ -22,11 +22,20 @@ pub use plain::{problem, sign_in};
 pub use wall::wall;
 pub use worker::worker;
 
-pub(crate) fn render<V: IntoView>(view: impl FnOnce() -> V) -> String {
+const HYDRATION_MARK: &str = "<!>";
+
+/// The view as markup, after `prologue`.
+pub(crate) fn render<V: IntoView>(prologue: &str, view: impl FnOnce() -> V) -> String {
+    let marked = Owner::new().with(|| view().to_html());
+    let (mut markup, mut from) = (String::with_capacity(prologue.len() + marked.len()) + prologue, 0);
     // Leptos marks places for a hydration that never comes, and those marks are not valid in SVG or in a title.
-    Owner::new().with(|| view().to_html()).replace("<!>", "")
+    for mark in memchr::memmem::find_iter(marked.as_bytes(), HYDRATION_MARK) {
+        markup += &marked[from..mark];
+        from = mark + HYDRATION_MARK.len();
+    }
+    markup + &marked[from..]
 }
 
 fn document<V: IntoView>(view: impl FnOnce() -> V) -> String {
-    format!("<!DOCTYPE html>{}", render(view))
+    render("<!DOCTYPE html>", view)
 }

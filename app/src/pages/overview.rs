@@ -1,12 +1,14 @@
 //! The fleet at a glance, and one family of it.
 
+use itertools::Itertools;
 use leptos::prelude::*;
 
 use super::document;
 use crate::{
     Cause, Links, State,
+    charts::Timescale,
     components::*,
-    model::{BuilderSummary, FamilyPage, Frame, Health, Link, OverviewPage, Standing},
+    model::{BuilderLine, BuilderSummary, FamilyPage, Frame, Health, Link, OverviewPage, Standing},
     text::{count, percent, thousands},
 };
 
@@ -22,13 +24,14 @@ pub fn overview(frame: Frame, page: OverviewPage) -> String {
     }
     let (prefix, with_source) = (frame.prefix.clone(), frame.sources.len() > 1);
     document(|| {
-        let links = Links { prefix: &prefix };
+        let (links, timescale) = (Links { prefix: &prefix }, Timescale::of(&fleet.series));
         let (counts, infra) = (state_counts(&builders), broken_by_infra(&builders, links));
-        let charts =
-            each(families.iter().filter(|(health, _)| health.builds > 0), |(health, link)| family_card(health, link));
-        let by_family = each(builders.chunk_by(|a, b| a.family == b.family), |members| {
-            let link = Link::new(&members[0].family, links.family(&members[0].family));
-            view! { <h3><To link /></h3><BuilderList builders=members.to_vec() with_source /> }
+        let charts = each(families.iter().filter(|(health, _)| health.builds > 0), |(health, link)| {
+            family_card(health, link, &timescale)
+        });
+        let by_family = each(&builders.into_iter().chunk_by(|line| line.summary.family.clone()), |(family, lines)| {
+            let link = Link::new(&family, links.family(&family));
+            view! { <h3><To link /></h3><BuilderList builders=lines.collect() with_source /> }
         });
         let inactive = (hidden_inactive > 0).then(|| {
             view! { <p class="empty"><a href=format!("?window={window}&inactive=true#builders")>{format!("Show {}", count(hidden_inactive, "inactive builder"))}</a></p> }
@@ -56,10 +59,10 @@ pub fn family(frame: Frame, page: FamilyPage) -> String {
     let FamilyPage { window, health, rows, builders, incidents } = page;
     let (wall, with_source) = (frame.links().wall("families", &health.name), frame.sources.len() > 1);
     document(|| {
-        let (name, counts) = (health.name.clone(), state_counts(&builders));
+        let (name, counts, timescale) = (health.name.clone(), state_counts(&builders), Timescale::of(&health.series));
         let (figures, chart, values) =
-            (health_figures(&health), rate_chart(&health, (1180, 240)), chart_values(&health.series));
-        let small_chart = rate_chart(&health, CARD_CHART);
+            (health_figures(&health), rate_chart(&health, &timescale, (1180, 240)), chart_values(&health.series));
+        let small_chart = rate_chart(&health, &timescale, CARD_CHART);
         view! {
             <Page frame title=health.name live=true>
                 <div class="heading"><h1>{name}</h1><a href=wall>"Put it on a wall"</a><WindowPicker current=window /></div>
@@ -75,8 +78,8 @@ pub fn family(frame: Frame, page: FamilyPage) -> String {
     })
 }
 
-fn state_counts(builders: &[BuilderSummary]) -> impl IntoView + use<> {
-    let with = |test: &dyn Fn(&BuilderSummary) -> bool| builders.iter().filter(|builder| test(builder)).count();
+fn state_counts(builders: &[BuilderLine]) -> impl IntoView + use<> {
+    let with = |test: &dyn Fn(&BuilderSummary) -> bool| builders.iter().filter(|line| test(&line.summary)).count();
     let broken = |cause, label| (Standing::Broken(cause), label, with(&|builder| builder.cause == Some(cause)));
     let unknown = Some((Standing::Idle, "No result yet", with(&|builder| builder.state == State::Unknown)));
     let counts = [
@@ -94,8 +97,9 @@ fn state_counts(builders: &[BuilderSummary]) -> impl IntoView + use<> {
     view! { <dl class="counts">{tiles}</dl> }
 }
 
-fn broken_by_infra(builders: &[BuilderSummary], links: Links) -> impl IntoView + use<> {
-    let mut broken: Vec<_> = builders.iter().filter(|builder| builder.cause == Some(Cause::Infra)).collect();
+fn broken_by_infra(builders: &[BuilderLine], links: Links) -> impl IntoView + use<> {
+    let mut broken: Vec<_> =
+        builders.iter().map(|line| &line.summary).filter(|builder| builder.cause == Some(Cause::Infra)).collect();
     broken.sort_by_key(|builder| std::cmp::Reverse(builder.since));
     let rows = each(broken, |builder| {
         let why = builder.incident.map_or(builder.link.clone(), |id| links.incident(id));
@@ -116,14 +120,14 @@ fn broken_by_infra(builders: &[BuilderSummary], links: Links) -> impl IntoView +
     }
 }
 
-fn family_card(health: &Health, link: &str) -> impl IntoView + use<> {
+fn family_card(health: &Health, link: &str, timescale: &Timescale) -> impl IntoView + use<> {
     let summary = format!("{} of time broken · {}", percent(health.time_broken), count(health.incidents, "incident"));
     let trend = health.previous_failure_rate.map(|_| change(health));
     view! {
         <section class="panel card">
             <header><h3><To link=Link::new(&health.name, link.to_owned()) /></h3><p>{trend}<b>{percent(health.failure_rate)}</b></p></header>
             <p class="quiet">{summary}</p>
-            {rate_chart(health, CARD_CHART)}
+            {rate_chart(health, timescale, CARD_CHART)}
         </section>
     }
 }

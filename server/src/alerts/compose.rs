@@ -11,15 +11,15 @@ use crate::{snapshot::SourceState, triage::Incident, views::Lens};
 
 pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Event) -> Message {
     let (view, diagnosis) = (lens.incident(state, incident), &incident.diagnosis);
-    let cause = diagnosis.cause.label();
+    let cause = diagnosis.cause.noun();
     let label = match event {
         Event::Resolved => "Resolved".to_owned(),
-        Event::Updated => format!("Update, {}", cause.to_lowercase()),
-        Event::Reminder => format!("Still open, {}", cause.to_lowercase()),
-        _ => cause.to_owned(),
+        Event::Updated => format!("Update, {cause}"),
+        Event::Reminder => format!("Still open, {cause}"),
+        _ => diagnosis.cause.label().to_owned(),
     };
     let summary = match event {
-        Event::Resolved => format!("It lasted {}, and the cause was: {}.", view.duration, cause.to_lowercase()),
+        Event::Resolved => format!("It lasted {}, and the cause was: {cause}.", view.duration),
         _ => format!(
             "{} {} ({} confidence).",
             if view.builders.len() == 1 {

@@ -6,18 +6,16 @@ use anyhow::Result;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use fleetwatch_app::{Span, Time};
-use hmac::{Hmac, KeyInit, Mac};
 use reqwest::{
     Client, StatusCode,
     header::{CONTENT_TYPE, USER_AGENT},
     redirect::Policy,
 };
-use sha2::Sha256;
 use tokio::{sync::Notify, time::sleep};
 
 use super::{Message, services};
 use crate::{
-    config::{Service, Webhook},
+    config::{ChatService, Webhook, sign},
     http,
     store::{LetterState, Writer},
 };
@@ -57,10 +55,10 @@ impl<'w> Courier<'w> {
         let (service, body) = (self.webhook.service, services::payload(self.webhook.service, message).to_string());
         let mut request =
             self.http.post(services::url(self.webhook)).header(CONTENT_TYPE, "application/json; charset=utf-8");
-        if service == Service::Discord {
+        if service == ChatService::Discord {
             request = request.header(USER_AGENT, concat!("DiscordBot (fleetwatch, ", env!("CARGO_PKG_VERSION"), ")"));
         }
-        if service == Service::Json {
+        if service == ChatService::Json {
             let timestamp = Time::now().0;
             request = request.header("webhook-id", &message.id).header("webhook-timestamp", timestamp);
             if let Some(key) = &self.webhook.signing_key {
@@ -72,7 +70,7 @@ impl<'w> Courier<'w> {
         match status.as_u16() {
             200..=299 => Ok(()),
             // Mattermost's answer when webhooks are switched off.
-            501 if service == Service::Mattermost => Err(Failure::Dead(status)),
+            501 if service == ChatService::Mattermost => Err(Failure::Dead(status)),
             408 | 425 | 429 | 500.. => {
                 Err(Failure::Passing(format!("it answered {status}"), http::retry_after(&response)))
             }
@@ -132,11 +130,7 @@ impl<'w> Courier<'w> {
 
 /// The Standard Webhooks signature.
 fn signature(key: &[u8], id: &str, timestamp: i64, body: &str) -> String {
-    let mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
-    format!(
-        "v1,{}",
-        BASE64_STANDARD.encode(mac.chain_update(format!("{id}.{timestamp}.{body}")).finalize().into_bytes())
-    )
+    format!("v1,{}", BASE64_STANDARD.encode(sign(key, &format!("{id}.{timestamp}.{body}"))))
 }
 
 #[cfg(test)]

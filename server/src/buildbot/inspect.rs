@@ -8,7 +8,7 @@ use super::{
     wire::{LogFormat, RemoteLog, text},
 };
 use crate::{
-    facts::{Excerpt, Log, LogState, Report, Step, scrub},
+    facts::{Inspection, Log, LogState, Step, scrub},
     triage::{
         Stage,
         logs::{LogReader, Reading, RuleSet},
@@ -26,13 +26,6 @@ const MOST_STEPS: usize = 200;
 /// Buildbot's own lines, other than these, echo the command and the worker's environment with its secrets.
 const CLOSING_HEADERS: [&str; 5] =
     ["command timed out", "command interrupted", "process killed", "program finished", "elapsedTime="];
-
-/// A build's report, with one excerpt for each of its logs.
-#[derive(Debug, Default)]
-pub struct Inspection {
-    pub report: Report,
-    pub excerpts: Vec<Excerpt>,
-}
 
 impl Client {
     pub async fn inspect(&self, build: u32, outcome: Outcome, rules: &RuleSet) -> Result<Inspection, Error> {

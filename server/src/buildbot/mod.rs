@@ -7,7 +7,6 @@ mod pace;
 mod wire;
 
 pub use client::{Client, Error, Page};
-pub use inspect::Inspection;
 pub use link::{BuildLink, BuilderRef, Site};
 pub use pace::Lane;
 pub use wire::{RemoteBuild, RemoteBuilder, RemoteChange, RemoteRequest, RemoteWorker};

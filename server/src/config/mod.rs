@@ -1,7 +1,9 @@
 //! Settings, from flags, `FLEETWATCH_*` variables and the TOML file, in that order of priority.
 
+mod database;
 mod file;
 mod groups;
+mod secret;
 mod source;
 mod values;
 mod webhook;
@@ -13,10 +15,12 @@ use fleetwatch_app::Span;
 use itertools::Itertools;
 use url::Url;
 
+pub use database::Database;
 pub use groups::{Groups, Patterns, Team};
+pub use secret::{Secret, sign};
 pub use source::Source;
-pub use values::{Address, Database, Period, Rate, Secret, Word};
-pub use webhook::{Digest, Service, Webhook};
+pub use values::{Address, Period, Rate, Word};
+pub use webhook::{ChatService, Digest, Webhook};
 
 use crate::triage::logs::RuleSet;
 use file::File;

@@ -3,17 +3,14 @@
 use std::{
     fmt,
     net::{SocketAddr, ToSocketAddrs},
-    path::PathBuf,
     str::FromStr,
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail, ensure};
 use fleetwatch_app::Span;
 use itertools::Itertools;
 use serde::{Deserialize, Deserializer, de};
 use strum::VariantArray;
-use url::Url;
 
 /// A length of time with its unit, such as `200ms` or `14d`.
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -29,22 +26,9 @@ pub struct Rate(f64);
 #[serde(try_from = "toml::Value")]
 pub struct Address(pub SocketAddr);
 
-/// Text that must not reach a log, a page or the database.
-#[derive(Clone, Deserialize)]
-#[serde(from = "String")]
-pub struct Secret(String);
-
 /// One of an enum's names, in any case.
 #[derive(Clone, Copy)]
 pub struct Word<T>(pub T);
-
-#[derive(Clone)]
-pub enum Database {
-    Sqlite(PathBuf),
-    Postgres(Url),
-    /// Gone when the process ends.
-    Memory,
-}
 
 /// Reads a TOML value as its flag would be read, whether or not it was put in quotes.
 macro_rules! like_a_flag {
@@ -109,54 +93,10 @@ impl FromStr for Address {
     }
 }
 
-impl Secret {
-    pub fn reveal(&self) -> &str {
-        &self.0
-    }
-}
-
-impl From<String> for Secret {
-    fn from(text: String) -> Self {
-        Self(text.trim().to_owned())
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("(secret)")
-    }
-}
-
 impl<'de, T: FromStr + VariantArray + fmt::Display> Deserialize<'de> for Word<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
         let unknown = |_| de::Error::custom(format!("`{text}` is not one of {}", T::VARIANTS.iter().join(", ")));
         text.trim().replace(['_', ' '], "-").parse().map(Self).map_err(unknown)
-    }
-}
-
-impl Database {
-    pub(super) fn parse(given: Option<String>) -> Result<Self> {
-        let text = given.as_deref().unwrap_or("fleetwatch.db");
-        ensure!(!text.trim().is_empty(), "database: give a file's path or a postgres:// URL");
-        match text.split_once("://") {
-            Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(text.parse().context("database: bad URL")?)),
-            Some(("sqlite", path)) => Ok(Self::Sqlite(path.into())),
-            Some((scheme, _)) => {
-                bail!("database: {scheme}:// is not supported; give a file's path or a postgres:// URL")
-            }
-            None => Ok(Self::Sqlite(text.strip_prefix("sqlite:").unwrap_or(text).into())),
-        }
-    }
-}
-
-/// Names the database without its password.
-impl fmt::Display for Database {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Sqlite(path) => path.display().fmt(f),
-            Self::Postgres(url) => write!(f, "postgres://{}{}", url.host_str().unwrap_or_default(), url.path()),
-            Self::Memory => f.write_str("memory"),
-        }
     }
 }

@@ -14,7 +14,7 @@ use super::{Groups, Patterns, Period, Secret, Source, Word};
 #[derive(Clone)]
 pub struct Webhook {
     pub name: String,
-    pub service: Service,
+    pub service: ChatService,
     pub url: Url,
     /// The decoded Standard Webhooks secret.
     pub signing_key: Option<Vec<u8>>,
@@ -32,7 +32,7 @@ pub struct Webhook {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantArray)]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
-pub enum Service {
+pub enum ChatService {
     Slack,
     Discord,
     Teams,
@@ -52,7 +52,7 @@ pub enum Digest {
 #[serde(deny_unknown_fields)]
 pub struct WebhookSpec {
     pub name: String,
-    kind: Word<Service>,
+    kind: Word<ChatService>,
     url: Option<Secret>,
     url_env: Option<String>,
     secret: Option<Secret>,
@@ -97,7 +97,7 @@ impl WebhookSpec {
             "Microsoft has switched connector URLs off; make a webhook in Teams' Workflows instead"
         );
         let secret = given("secret", self.secret, self.secret_env)?;
-        ensure!(secret.is_none() || self.kind.0 == Service::Json, "only a `json` webhook takes a secret");
+        ensure!(secret.is_none() || self.kind.0 == ChatService::Json, "only a `json` webhook takes a secret");
         let known_sources = || sources.iter().map(|source| &source.name);
         if let Some(name) = self.sources.iter().find(|name| !known_sources().contains(name)) {
             bail!("there is no source `{name}`; the sources are {}", known_sources().join(", "));

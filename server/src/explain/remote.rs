@@ -13,7 +13,7 @@ use crate::{
     facts::Build,
     store::Holdings,
     sync::Intake,
-    triage::{self, Clues, Docket, logs::RuleSet},
+    triage::{Casebook, Clues, Docket, logs::RuleSet},
 };
 
 /// How many builds before and after it are looked at, and how many of their logs.
@@ -56,8 +56,12 @@ pub async fn explain_build(url: &str, changed: &[String], rules: &RuleSet, rate:
         corrections: &Default::default(),
         period: Time(0)..Time::END,
     };
-    let verdict =
-        triage::judge(&docket).builds.into_iter().find(|build| build.id == target.id).and_then(|build| build.verdict);
+    let verdict = Casebook::default()
+        .judge(&docket)
+        .builds
+        .into_iter()
+        .find(|build| build.id == target.id)
+        .and_then(|build| build.verdict);
     let diagnosis = verdict.context("the build could not be judged")?.diagnosis.clone();
     let suspect = diagnosis.suspects.first().and_then(|revision| held.history.commits.get(revision));
     let touched = touched(&findings, changed).filter(|_| matches!(diagnosis.cause, Cause::Commit | Cause::Unknown));
@@ -67,12 +71,7 @@ pub async fn explain_build(url: &str, changed: &[String], rules: &RuleSet, rate:
         kind: diagnosis.kind,
         confidence: diagnosis.confidence,
         evidence: diagnosis.evidence.iter().cloned().chain(named).chain(change_evidence(touched, changed)).collect(),
-        hint: diagnosis
-            .rule
-            .as_deref()
-            .filter(|_| diagnosis.cause == Cause::Infra)
-            .and_then(|rule| rules.hint(rule))
-            .map(str::to_owned),
+        hint: diagnosis.hint(rules).map(str::to_owned),
         findings,
         suspects: diagnosis.suspects.iter().map(|revision| revision.as_str().to_owned()).collect(),
         implicates_change: (!changed.is_empty()).then(|| {

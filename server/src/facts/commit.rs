@@ -79,6 +79,13 @@ impl Commits {
         self.reindex();
     }
 
+    /// Whether it is `earlier` with new revisions at the end, so that each old one has kept its position.
+    pub fn extends(&self, earlier: &Self) -> bool {
+        let Some((old, new)) = self.ordered.split_at_checked(earlier.ordered.len()) else { return false };
+        old.iter().zip(&earlier.ordered).all(|(ours, theirs)| Arc::ptr_eq(ours, theirs))
+            && new.iter().all(|commit| earlier.position(&commit.revision).is_none())
+    }
+
     pub fn forget_before(&mut self, time: Time) {
         self.ordered.retain(|commit| commit.seen >= time);
         self.reindex();

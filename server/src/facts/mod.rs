@@ -6,12 +6,16 @@ mod history;
 mod ids;
 mod report;
 mod roster;
+mod scorecard;
 mod scrub;
+mod track;
 
 pub use build::{Build, Ending, Head};
 pub use commit::{Commit, Commits, Position};
-pub use history::{History, Track};
+pub use history::History;
 pub use ids::{BuildId, BuilderId, CommitId, Epoch, Revision, SourceId, WorkerId};
-pub use report::{Excerpt, Log, LogState, Report, Reproduction, Step};
+pub use report::{Excerpt, Inspection, Log, LogState, Report, Reproduction, Step};
 pub use roster::{Builder, Queue, Worker};
+pub use scorecard::Scorecard;
 pub use scrub::scrub;
+pub use track::Track;

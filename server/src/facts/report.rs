@@ -3,6 +3,13 @@
 use fleetwatch_app::{Finding, Outcome, Span};
 use serde::{Deserialize, Serialize};
 
+/// A build's report, with one excerpt for each of its logs.
+#[derive(Debug, Default)]
+pub struct Inspection {
+    pub report: Report,
+    pub excerpts: Vec<Excerpt>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub steps: Vec<Step>,

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use fleetwatch_app::{IncidentId, Time, Totals};
-use sqlx::AnyConnection;
+use itertools::Itertools;
+use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::{
     Holdings, Progress, Writer,
@@ -14,8 +15,7 @@ use super::{
     rows::{Cell, insert, int, json, text, time, to_json},
 };
 use crate::{
-    buildbot::Inspection,
-    facts::{Build, Builder, BuilderId, Commit, SourceId, Worker},
+    facts::{Build, Builder, BuilderId, Commit, Inspection, SourceId, Worker},
     triage::Ruling,
 };
 
@@ -113,9 +113,10 @@ async fn write_facts(connection: &mut AnyConnection, source: SourceId, batch: &B
                   inspection = excluded.inspection WHERE builds.finished_at IS NULL";
     insert(connection, "INSERT INTO builds", finish, rows.collect()).await?;
 
-    for (build, _) in &batch.inspections {
-        let update = sqlx::query("UPDATE builds SET inspection = $1 WHERE id = $2").bind(FETCHED).bind(build.id.0);
-        update.execute(&mut *connection).await?;
+    if !batch.inspections.is_empty() {
+        let ids = batch.inspections.iter().map(|(build, _)| build.id.0).join(", ");
+        let update = AssertSqlSafe(format!("UPDATE builds SET inspection = {FETCHED} WHERE id IN ({ids})"));
+        sqlx::query(update).persistent(false).execute(&mut *connection).await?;
     }
     reports::write(connection, &batch.inspections).await
 }

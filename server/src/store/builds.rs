@@ -3,18 +3,19 @@
 use std::{ops::Range, sync::Arc};
 
 use anyhow::Result;
-use fleetwatch_app::{Outcome, Time};
+use fleetwatch_app::{Outcome, Span, Time};
 use foldhash::HashSet;
 use futures_util::TryStreamExt;
+use itertools::Itertools;
 use sqlx::{
-    Any, AnyConnection, Row,
+    Any, AnyConnection, AssertSqlSafe, Row,
     any::{AnyArguments, AnyRow},
     query::Query,
 };
 
 use super::{Store, rows::from_json};
 use crate::{
-    facts::{Build, BuildId, BuilderId, Ending, Epoch, Head, SourceId, WorkerId},
+    facts::{Build, BuildId, BuilderId, Commit, Ending, Epoch, Head, SourceId, WorkerId},
     triage::Clues,
 };
 
@@ -23,31 +24,24 @@ pub const NOTHING_TO_FETCH: i64 = 0;
 pub const WANTED: i64 = 1;
 pub const FETCHED: i64 = 2;
 
-/// A query for builds `b` with their reports `r` and verdicts `v`.
-macro_rules! select_builds {
-    ($rest:literal) => {
-        select_builds!("builds b LEFT JOIN verdicts v ON v.build = b.id", $rest)
-    };
-    ($from:literal, $rest:literal) => {
-        sqlx::query(concat!(
-            "SELECT b.id, b.builder, b.number, b.worker, b.started_at, b.finished_at, b.outcome, b.revision, \
-             b.branch, b.inspection, r.detail, v.detail FROM ",
-            $from,
-            " LEFT JOIN reports r ON r.build = b.id ",
-            $rest
-        ))
-    };
-}
-pub(super) use select_builds;
+const COLUMNS: &str = "b.id, b.builder, b.number, b.worker, b.started_at, b.finished_at, b.outcome, b.revision, \
+                       b.branch, b.inspection, v.detail";
 
-/// Runs a `select_builds!` query. Builds of one commit share its [`Head`].
-pub async fn fetch(connection: &mut AnyConnection, query: Query<'static, Any, AnyArguments>) -> Result<Vec<Build>> {
-    let (mut builds, mut heads) = (Vec::new(), HashSet::default());
-    let mut rows = query.fetch(connection);
+type BuildQuery = Query<'static, Any, AnyArguments>;
+
+/// A query for builds `b`, with their verdicts and reports. Outside text must be bound, never put in `rest`.
+pub fn select_builds(rest: &str) -> BuildQuery {
+    let joins = "LEFT JOIN verdicts v ON v.build = b.id LEFT JOIN reports r ON r.build = b.id";
+    sqlx::query(AssertSqlSafe(format!("SELECT {COLUMNS}, r.detail FROM builds b {joins} {rest}")))
+}
+
+/// Hands over each build as it is read. Builds of one commit share its [`Head`].
+pub async fn fetch(connection: &mut AnyConnection, query: BuildQuery, mut take: impl FnMut(Build)) -> Result<()> {
+    let (mut rows, mut heads) = (query.fetch(connection), HashSet::default());
     while let Some(row) = rows.try_next().await? {
-        builds.push(decode(&row, &mut heads)?);
+        take(decode(&row, &mut heads)?);
     }
-    Ok(builds)
+    Ok(())
 }
 
 fn decode(row: &AnyRow, heads: &mut HashSet<Arc<Head>>) -> Result<Build> {
@@ -65,7 +59,7 @@ fn decode(row: &AnyRow, heads: &mut HashSet<Arc<Head>>) -> Result<Build> {
             head
         })
     });
-    let report = text(10)?.as_deref().map(from_json).transpose()?;
+    let report = text(11)?.as_deref().map(from_json).transpose()?;
     Ok(Build {
         id: BuildId(required(0)?),
         builder: BuilderId(required(1)? as u32),
@@ -76,13 +70,15 @@ fn decode(row: &AnyRow, heads: &mut HashSet<Arc<Head>>) -> Result<Build> {
         head,
         inspected: required(9)? == FETCHED,
         clues: report.zip(outcome).and_then(|(report, outcome)| Clues::of(outcome, &report)).map(Arc::new),
-        verdict: text(11)?.as_deref().map(from_json).transpose()?.map(Arc::new),
+        verdict: text(10)?.as_deref().map(from_json).transpose()?.map(Arc::new),
     })
 }
 
 impl Store {
-    async fn builds(&self, query: Query<'static, Any, AnyArguments>) -> Result<Vec<Build>> {
-        fetch(&mut *self.pool.acquire().await?, query).await
+    async fn builds(&self, query: BuildQuery) -> Result<Vec<Build>> {
+        let mut builds = Vec::new();
+        fetch(&mut *self.pool.acquire().await?, query, |build| builds.push(build)).await?;
+        Ok(builds)
     }
 
     /// A builder's builds below the epoch and number `before`, newest first.
@@ -93,28 +89,42 @@ impl Store {
         before: (Epoch, u32),
         limit: usize,
     ) -> Result<Vec<Build>> {
-        let query = select_builds!(
-            "WHERE b.source = $1 AND b.builder = $2 AND (b.epoch, b.number) < ($3, $4) ORDER BY b.epoch DESC, b.number DESC LIMIT $5"
+        let query = select_builds(
+            "WHERE b.source = $1 AND b.builder = $2 AND (b.epoch, b.number) < ($3, $4) ORDER BY b.epoch DESC, b.number DESC LIMIT $5",
         );
         let query = query.bind(i64::from(source.0)).bind(i64::from(builder.0));
         self.builds(query.bind(i64::from(before.0.0)).bind(i64::from(before.1)).bind(limit as i64)).await
     }
 
-    /// Failures after the finish time and id `after`, oldest first, from every source.
+    /// Failures after the finish time and id `after`, oldest first, from every source. They have no clues.
     pub async fn failures_after(&self, after: (Time, BuildId), limit: usize) -> Result<Vec<Build>> {
-        let query = select_builds!(
-            "verdicts v JOIN builds b ON b.id = v.build",
-            "WHERE (v.finished_at, v.build) > ($1, $2) ORDER BY v.finished_at, v.build LIMIT $3"
-        );
+        let query = sqlx::query(AssertSqlSafe(format!(
+            "SELECT {COLUMNS}, CAST(NULL AS TEXT) FROM verdicts v JOIN builds b ON b.id = v.build \
+             WHERE (v.finished_at, v.build) > ($1, $2) ORDER BY v.finished_at, v.build LIMIT $3"
+        )));
         self.builds(query.bind(after.0.0).bind(after.1.0).bind(limit as i64)).await
     }
 
     /// The builds of a source that ended in `period`, in that order.
     pub async fn builds_in(&self, source: SourceId, period: Range<Time>) -> Result<Vec<Build>> {
-        let query = select_builds!(
-            "WHERE b.source = $1 AND b.finished_at >= $2 AND b.finished_at < $3 ORDER BY b.finished_at, b.id"
+        let query = select_builds(
+            "WHERE b.source = $1 AND b.finished_at >= $2 AND b.finished_at < $3 ORDER BY b.finished_at, b.id",
         );
         self.builds(query.bind(i64::from(source.0)).bind(period.start.0).bind(period.end.0)).await
+    }
+
+    /// Each builder's first result with `commit` or a later one, if that came within a day. Also the builds `and`.
+    pub async fn first_results_with(&self, commit: &Commit, and: &[BuildId]) -> Result<Vec<Build>> {
+        let results = Outcome::ALL.iter().filter(|outcome| outcome.is_red() || outcome.is_green());
+        let results = results.map(|outcome| outcome.code()).join(", ");
+        let others: String = and.iter().map(|id| format!(", {}", id.0)).collect();
+        let query = select_builds(&format!(
+            "WHERE b.id IN (SELECT MIN(id) FROM builds WHERE source = $1 AND finished_at >= $2 AND finished_at < $3 \
+             AND outcome IN ({results}) AND revision IN (SELECT revision FROM commits WHERE source = $1 \
+             AND seen_at >= $2 AND seen_at < $3 AND id + 0 >= $4) GROUP BY builder, branch UNION ALL SELECT id FROM builds WHERE id IN (-1{others}))"
+        ));
+        let query = query.bind(i64::from(commit.id.source().0)).bind(commit.seen.0).bind((commit.seen + Span::DAY).0);
+        self.builds(query.bind(commit.id.0)).await
     }
 
     pub async fn first_finish(&self, source: SourceId) -> Result<Option<Time>> {
@@ -126,7 +136,7 @@ impl Store {
 
     /// Red builds of one epoch whose logs are still to be fetched, newest first, from below `before`.
     pub async fn uninspected(&self, before: BuildId, limit: usize) -> Result<Vec<Build>> {
-        let query = select_builds!("WHERE b.inspection = 1 AND b.id >= $1 AND b.id < $2 ORDER BY b.id DESC LIMIT $3");
+        let query = select_builds("WHERE b.inspection = 1 AND b.id >= $1 AND b.id < $2 ORDER BY b.id DESC LIMIT $3");
         let lowest = BuildId::new(before.source(), before.epoch(), 0);
         self.builds(query.bind(lowest.0).bind(before.0).bind(limit as i64)).await
     }

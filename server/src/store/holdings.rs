@@ -1,27 +1,30 @@
 //! Loading the part of a source's history that is held in memory.
 
-use std::{ops::Range, sync::Arc};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use anyhow::Result;
-use fleetwatch_app::{ByCause, Span, Time, Totals, Window};
+use fleetwatch_app::{ByCause, Slots, Span, Time, Totals, Window};
 use futures_util::TryStreamExt;
 use sqlx::{AnyConnection, Executor};
 
 use super::{
     Progress, Store,
     builds::{fetch, select_builds},
+    lookup::commits_in,
     progress,
     rows::all_from_json,
 };
 use crate::{
     config::Database,
-    facts::{BuilderId, History, SourceId},
-    triage::{DailyTotals, Incident, Incidents},
+    facts::{BuilderId, History, SourceId, Track},
+    triage::{Incident, Incidents},
 };
 
-/// Verdicts are revised for this long, and are made with so many more days before them in view.
-const REVISED_FOR: Span = Span::days(14);
+/// Verdicts are made with so many days on either side of them in view.
 const CONTEXT: Span = Span::days(7);
+
+/// For each UTC day that has ended, the totals of each builder, indexed by its id.
+pub type DailyTotals = BTreeMap<Time, Arc<Vec<Totals>>>;
 
 /// What pages and triage know of a source without asking the database. Cloning it is cheap.
 #[derive(Clone, Default)]
@@ -36,13 +39,21 @@ pub struct Holdings {
 }
 
 impl Holdings {
+    pub const REVISED_FOR: Span = Span::days(14);
+
     /// From when verdicts are still revised with each poll.
     pub fn revised_from(&self) -> Time {
-        (self.progress.clock - REVISED_FOR).floor(Span::DAY)
+        (self.progress.clock - Self::REVISED_FOR).floor(Span::DAY)
     }
 
     pub fn held_from(&self) -> Time {
         self.revised_from() - CONTEXT
+    }
+
+    /// A builder's totals in each slot, from its builds. History has holes before it is covered, so that is left out.
+    pub fn totals(&self, track: &Track, slots: &Slots) -> impl Iterator<Item = Totals> {
+        let covered_from = self.progress.covered_from.unwrap_or_default();
+        track.scorecard().totals(slots.periods().map(move |period| period.start.max(covered_from)..period.end))
     }
 
     /// Charts compare their longest window with the one before it.
@@ -61,11 +72,6 @@ impl Store {
         self.load(source, Some(period.start - CONTEXT..period.end + CONTEXT)).await
     }
 
-    /// Only the builds and commits of `period`.
-    pub async fn history_in(&self, source: SourceId, period: Range<Time>) -> Result<History> {
-        history(&mut *self.pool.acquire().await?, source.0.into(), &period).await
-    }
-
     async fn load(&self, source: SourceId, past: Option<Range<Time>>) -> Result<Holdings> {
         let mut transaction = self.pool.begin().await?;
         if let Database::Postgres(_) = self.database {
@@ -77,7 +83,7 @@ impl Store {
         let period = past.clone().unwrap_or(held.held_from()..Time::END);
         let charted_from = if past.is_some() { period.start } else { held.charted_from() };
 
-        held.history = history(connection, id, &period).await?;
+        held.history = history(connection, source, &period).await?;
         held.history.now = held.progress.clock.min(period.end);
         if past.is_none() {
             add_stragglers(connection, id, &mut held.history).await?;
@@ -95,37 +101,33 @@ impl Store {
     }
 }
 
-async fn history(connection: &mut AnyConnection, source: i64, period: &Range<Time>) -> Result<History> {
-    let mut history = History::default();
+async fn history(connection: &mut AnyConnection, source: SourceId, period: &Range<Time>) -> Result<History> {
+    let (commits, source) = (commits_in(connection, source, period).await?, i64::from(source.0));
+    let mut history = History { commits: Arc::new(commits), ..History::default() };
     let builders = sqlx::query_scalar("SELECT detail FROM builders WHERE source = $1").bind(source);
-    all_from_json(builders.fetch_all(&mut *connection).await?)?
-        .into_iter()
-        .for_each(|builder| history.put_builder(builder));
+    for builder in all_from_json(builders.fetch_all(&mut *connection).await?)? {
+        history.put_builder(builder);
+    }
     let workers = sqlx::query_scalar("SELECT detail FROM workers WHERE source = $1").bind(source);
-    all_from_json(workers.fetch_all(&mut *connection).await?)?
-        .into_iter()
-        .for_each(|worker| history.put_worker(worker));
-    let commits = sqlx::query_scalar("SELECT detail FROM commits WHERE source = $1 AND seen_at >= $2 AND seen_at < $3");
-    let commits = commits.bind(source).bind(period.start.0).bind(period.end.0).fetch_all(&mut *connection).await?;
-    Arc::make_mut(&mut history.commits).extend(all_from_json(commits)?);
-    let builds = select_builds!("WHERE b.source = $1 AND b.finished_at >= $2 AND b.finished_at < $3");
-    let builds = fetch(connection, builds.bind(source).bind(period.start.0).bind(period.end.0)).await?;
-    builds.into_iter().for_each(|build| history.put_build(build));
+    for worker in all_from_json(workers.fetch_all(&mut *connection).await?)? {
+        history.put_worker(worker);
+    }
+    let builds = select_builds("WHERE b.source = $1 AND b.finished_at >= $2 AND b.finished_at < $3");
+    fetch(connection, builds.bind(source).bind(period.start.0).bind(period.end.0), |build| history.put_build(build))
+        .await?;
     Ok(history)
 }
 
 /// Adds the builds that are running, and the last builds of quiet builders.
 async fn add_stragglers(connection: &mut AnyConnection, source: i64, history: &mut History) -> Result<()> {
-    let mut builds =
-        fetch(connection, select_builds!("WHERE b.source = $1 AND b.finished_at IS NULL").bind(source)).await?;
-    for track in history.tracks.iter().filter(|track| track.builds.len() < History::ALWAYS_HELD) {
+    for track in history.tracks.iter_mut().filter(|track| track.builds().len() < Track::ALWAYS_HELD) {
         let query =
-            select_builds!("WHERE b.source = $1 AND b.builder = $2 ORDER BY b.epoch DESC, b.number DESC LIMIT $3");
-        let query = query.bind(source).bind(i64::from(track.builder.id.0)).bind(History::ALWAYS_HELD as i64);
-        builds.extend(fetch(connection, query).await?);
+            select_builds("WHERE b.source = $1 AND b.builder = $2 ORDER BY b.epoch DESC, b.number DESC LIMIT $3");
+        let query = query.bind(source).bind(i64::from(track.builder.id.0)).bind(Track::ALWAYS_HELD as i64);
+        fetch(connection, query, |build| track.put(build)).await?;
     }
-    builds.into_iter().for_each(|build| history.put_build(build));
-    Ok(())
+    let running = select_builds("WHERE b.source = $1 AND b.finished_at IS NULL").bind(source);
+    fetch(connection, running, |build| history.put_build(build)).await
 }
 
 /// Where a builder's totals for a day go.

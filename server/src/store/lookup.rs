@@ -1,14 +1,17 @@
 //! Finding incidents and commits of any age.
 
+use std::ops::Range;
+
 use anyhow::Result;
-use fleetwatch_app::{Cause, IncidentId, Time};
+use fleetwatch_app::{Cause, IncidentId, Span, Time};
+use sqlx::AnyConnection;
 
 use super::{
     Store,
     rows::{all_from_json, from_json},
 };
 use crate::{
-    facts::{Commit, Revision, SourceId},
+    facts::{Commit, Commits, Revision, SourceId},
     triage::Incident,
 };
 
@@ -61,6 +64,12 @@ impl Store {
         Ok(all_from_json(query.fetch_all(&self.pool).await?)?.pop())
     }
 
+    /// The commits of its source from a day before `commit` to a day after.
+    pub async fn commits_around(&self, commit: &Commit) -> Result<Commits> {
+        let period = commit.seen - Span::DAY..commit.seen + Span::DAY;
+        commits_in(&mut *self.pool.acquire().await?, commit.id.source(), &period).await
+    }
+
     /// The commits of a source from `first` to `last` on their branch, oldest first.
     pub async fn commit_range(&self, first: &Commit, last: &Commit, limit: usize) -> Result<Vec<Commit>> {
         let query = sqlx::query_scalar("SELECT detail FROM commits WHERE id BETWEEN $1 AND $2 ORDER BY id LIMIT $3");
@@ -69,6 +78,18 @@ impl Store {
         commits.retain(|commit| commit.follows_line_of(last));
         Ok(commits)
     }
+}
+
+pub(super) async fn commits_in(
+    connection: &mut AnyConnection,
+    source: SourceId,
+    period: &Range<Time>,
+) -> Result<Commits> {
+    let query = sqlx::query_scalar("SELECT detail FROM commits WHERE source = $1 AND seen_at >= $2 AND seen_at < $3");
+    let rows = query.bind(i64::from(source.0)).bind(period.start.0).bind(period.end.0).fetch_all(connection).await?;
+    let mut commits = Commits::default();
+    commits.extend(all_from_json(rows)?);
+    Ok(commits)
 }
 
 fn decode((source, detail): (i64, String)) -> Result<(SourceId, Incident)> {

@@ -14,10 +14,7 @@ use super::{
     Store, Writer,
     rows::{Cell, from_json, insert, int, json, time, to_json},
 };
-use crate::{
-    buildbot::Inspection,
-    facts::{Build, BuildId, Report, SourceId},
-};
+use crate::facts::{Build, BuildId, Inspection, Report, SourceId};
 
 const REPLACE: &str = "ON CONFLICT (build) DO UPDATE SET detail = excluded.detail";
 

@@ -24,7 +24,11 @@ pub async fn insert<const N: usize>(
 ) -> Result<()> {
     let mut rows = rows.into_iter();
     while rows.len() > 0 {
-        let group = |row| format!("({})", (1..=N).map(|column| format!("${}", row * N + column)).join(","));
+        let group = |row| match connection.backend_name() {
+            // SQLite finds a numbered parameter by searching all that came before.
+            "SQLite" => format!("(?{})", ",?".repeat(N - 1)),
+            _ => format!("({})", (1..=N).map(|column| format!("${}", row * N + column)).join(",")),
+        };
         let groups = (0..rows.len().min(ROWS_PER_STATEMENT)).map(group).join(",");
         let mut query = sqlx::query(AssertSqlSafe(format!("{head} VALUES {groups} {tail}")));
         for cell in rows.by_ref().take(ROWS_PER_STATEMENT).flatten() {

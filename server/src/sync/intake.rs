@@ -120,7 +120,7 @@ impl<'h> Intake<'h> {
             let Some(&builder) = self.builders.get(&remote.builder) else { continue };
             let (id, track) = (self.build_id(remote), history.track(builder));
             let head = remote.head(&history.commits).map(|head| heads.entry(head.clone()).or_insert(head).clone());
-            if track.builder.projects.is_empty() || track.builds.last().is_none_or(|newest| newest.id <= id) {
+            if track.builder.projects.is_empty() || track.builds().last().is_none_or(|newest| newest.id <= id) {
                 projects.extend(remote.projects().map(|watched| (builder, watched)));
             }
             batch.builds.push(Build {

@@ -12,6 +12,7 @@ use crate::{
     facts::{Build, BuildId, SourceId},
     snapshot::{Activity, Board},
     store::{Batch, Holdings, Progress, Writer},
+    triage::Casebook,
 };
 
 pub struct Ledger {
@@ -22,6 +23,7 @@ pub struct Ledger {
     pub activity: Activity,
     /// Whether facts have come in since the last ruling.
     pub unjudged: bool,
+    pub casebook: Casebook,
     /// Builds whose logs could not be fetched: how often, and when to try again.
     pub postponed: HashMap<BuildId, (u32, Instant)>,
     /// When the builders and the queue were last fetched.
@@ -34,9 +36,9 @@ impl Ledger {
         // Until backfill has had a look: the settings may now ask for more history.
         held.progress.backfilling = true;
         let activity = Activity { trouble: None, ..board.state(source).activity };
-        let postponed = HashMap::default();
+        let (casebook, postponed) = Default::default();
         let mut ledger =
-            Self { held, config, writer, board, activity, unjudged: true, postponed, roster_fetched: None };
+            Self { held, config, writer, board, activity, unjudged: true, casebook, postponed, roster_fetched: None };
         if !ledger.activity.loaded {
             ledger.publish();
         }
@@ -53,6 +55,10 @@ impl Ledger {
         // One record from the far future must not carry the clock off, and all history out of view.
         let latest_believable = Time::now() + Span::DAY;
         progress.clock = events.filter(|time| *time <= latest_believable).fold(progress.clock, Time::max);
+        if progress.clock.floor(Span::DAY) > self.held.progress.clock {
+            // A day's totals are stored once it has ended.
+            progress.mark_unjudged(self.held.progress.clock);
+        }
         advance(&mut progress);
         if batch.is_empty() && progress == self.held.progress {
             return Ok(());

@@ -6,6 +6,7 @@ mod intake;
 mod judging;
 mod ledger;
 mod poll;
+mod rereading;
 
 use std::{convert::Infallible, sync::Arc};
 

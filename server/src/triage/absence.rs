@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use fleetwatch_app::{Cause, Confidence, IncidentId, Kind, State};
 
-use super::{Affected, Condition, Diagnosis, Incident, Incidents};
+use super::{Affected, Condition, Diagnosis, Incident, Incidents, condition::Absence};
 use crate::facts::History;
 
-/// New ids count down from here, clear of those that `judge` makes up.
+/// New ids count down from here, clear of those that a ruling makes up.
 const FIRST_NEW_ID: i64 = -(1 << 32);
 
 /// The offline and stalled incidents that open, change or resolve.
@@ -15,7 +15,7 @@ pub fn absences(history: &History, conditions: &[Condition], known: &Incidents) 
     let mut current = BTreeMap::new();
     for (track, condition) in history.tracks.iter().zip(conditions) {
         let kind = if condition.state == State::Offline { Kind::Offline } else { Kind::Stalled };
-        for (worker, since, why) in &condition.absent {
+        for Absence { worker, since, why } in &condition.absent {
             let id = IncidentId(FIRST_NEW_ID - current.len() as i64);
             let incident = current.entry((*worker, kind)).or_insert_with(|| Incident {
                 id,

@@ -7,12 +7,12 @@ use fleetwatch_app::{Cause, Kind, Span, Time};
 use itertools::Itertools;
 
 use super::{
-    Diagnosis, Nature, Stage, Symptom,
+    Diagnosis, Nature, Signature, Stage, Symptom,
     flakiness::Record,
     reasoning::Reasoner,
-    timeline::{Run, Sighting, overlap, period, sightings, workers},
+    timeline::{Run, Sighting, Spot, overlap, period, sightings, workers},
 };
-use crate::facts::{History, WorkerId};
+use crate::facts::{BuildId, History, WorkerId};
 
 /// Failures on one worker with longer gaps than this are separate stints.
 const STINT_GAP: Span = Span::hours(12);
@@ -21,14 +21,21 @@ const FLAKE_GAP: Span = Span::DAY;
 const OUTAGE_GAP: Span = Span::minutes(20);
 const OUTAGE_WORKERS: usize = 3;
 
-pub struct Breakage<'t> {
-    /// In order of time.
-    pub sightings: Vec<Sighting<'t>>,
+#[derive(PartialEq)]
+pub struct Breakage {
+    pub signature: Signature,
+    /// Its sightings, in order of time.
+    pub spots: Vec<Spot>,
+    pub first_build: BuildId,
+    /// What the first build's log shows, whatever the diagnosis makes of it.
+    pub shows: Kind,
+    pub began: Time,
+    pub last_seen: Time,
     pub diagnosis: Diagnosis,
     pub scope: Scope,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Scope {
     Code,
     Worker(Option<WorkerId>),
@@ -37,23 +44,25 @@ pub enum Scope {
     Flake(Time),
 }
 
-impl<'t> Breakage<'t> {
-    fn new(sightings: impl Iterator<Item = Sighting<'t>>, diagnosis: Diagnosis, scope: Scope) -> Self {
-        let sightings = sightings.sorted_by_key(|sighting| (sighting.time(), sighting.build().id)).collect();
-        Self { sightings, diagnosis, scope }
-    }
-
-    pub fn began(&self) -> Time {
-        self.sightings[0].time()
-    }
-
-    pub fn last_seen(&self) -> Time {
-        self.sightings[self.sightings.len() - 1].time()
+impl Breakage {
+    fn new<'t>(sightings: impl Iterator<Item = Sighting<'t>>, diagnosis: Diagnosis, scope: Scope) -> Self {
+        let sightings = sightings.sorted_by_key(Sighting::order).collect_vec();
+        let (first, last) = (sightings[0], sightings[sightings.len() - 1]);
+        Self {
+            signature: first.symptom.signature.clone(),
+            spots: sightings.iter().map(Sighting::spot).collect(),
+            first_build: first.build().id,
+            shows: first.symptom.kind,
+            began: first.time(),
+            last_seen: last.time(),
+            diagnosis,
+            scope,
+        }
     }
 }
 
 /// The breakages in `runs`, which all have one signature.
-pub fn breakages<'t>(runs: Vec<Run<'t>>, history: &'t History) -> Vec<Breakage<'t>> {
+pub fn breakages<'t>(runs: Vec<Run<'t>>, history: &'t History) -> Vec<Breakage> {
     let symptom = runs.iter().map(|run| run.first().symptom).find_or_first(|symptom| symptom.finding.is_some());
     let Some(symptom) = symptom else { return Vec::new() };
     let reasoner = Reasoner { history, symptom };
@@ -64,7 +73,7 @@ pub fn breakages<'t>(runs: Vec<Run<'t>>, history: &'t History) -> Vec<Breakage<'
 }
 
 /// Machine trouble is a worker's, unless many workers got it at one time or at one commit.
-fn of_machines<'t>(runs: Vec<Run<'t>>, reasoner: &Reasoner<'t>) -> Vec<Breakage<'t>> {
+fn of_machines<'t>(runs: Vec<Run<'t>>, reasoner: &Reasoner<'t>) -> Vec<Breakage> {
     let mut found = Vec::new();
     let (fresh, recurring): (Vec<_>, Vec<_>) = runs.iter().cloned().partition(|run| {
         a_commit_could_cause(run.first())
@@ -78,7 +87,7 @@ fn of_machines<'t>(runs: Vec<Run<'t>>, reasoner: &Reasoner<'t>) -> Vec<Breakage<
             None => rest.extend(sightings(&onset)),
         }
     }
-    rest.sort_by_key(|sighting| (sighting.time(), sighting.build().id));
+    rest.sort_by_key(Sighting::order);
     let (outages, rest) = outages(rest, reasoner.symptom);
     for outage in outages {
         let diagnosis = reasoner.outage(&outage);
@@ -92,12 +101,12 @@ fn of_machines<'t>(runs: Vec<Run<'t>>, reasoner: &Reasoner<'t>) -> Vec<Breakage<
 }
 
 /// An error in code is a commit's or a flake, unless it stays on one worker.
-fn of_code<'t>(runs: Vec<Run<'t>>, reasoner: &Reasoner<'t>) -> Vec<Breakage<'t>> {
+fn of_code<'t>(runs: Vec<Run<'t>>, reasoner: &Reasoner<'t>) -> Vec<Breakage> {
     let mut found = Vec::new();
     let mut onsets = onsets(runs);
     let all = onsets.iter().flat_map(|onset| sightings(onset)).collect_vec();
     let local = onsets.iter().filter(|onset| workers(onset).len() == 1).flat_map(|onset| sightings(onset));
-    for stint in stints(local.sorted_by_key(|sighting| (sighting.time(), sighting.build().id))) {
+    for stint in stints(local.sorted_by_key(Sighting::order)) {
         let is_inside = |onset: &Vec<Run>| stint.iter().any(|seen| seen.build().id == onset[0].first().build().id);
         let inside = onsets.iter().filter(|onset| is_inside(onset)).map(Vec::as_slice).collect_vec();
         if let Some(diagnosis) = reasoner.bound_to_worker(&stint, &inside, &all) {
@@ -172,7 +181,7 @@ fn outages<'t>(sightings: Vec<Sighting<'t>>, symptom: &Symptom) -> (Vec<Vec<Sigh
     // A worker that fails for hours on end would chain unrelated failures together.
     let is_chronic = |stint: &Vec<Sighting>| stint[stint.len() - 1].time() - stint[0].time() > Span::hours(2);
     let (chronic, brief): (Vec<_>, Vec<_>) = stints(sightings.into_iter()).into_iter().partition(is_chronic);
-    let brief = brief.into_iter().flatten().sorted_by_key(|seen| (seen.time(), seen.build().id)).collect_vec();
+    let brief = brief.into_iter().flatten().sorted_by_key(Sighting::order).collect_vec();
     let (mut outages, small): (Vec<_>, Vec<_>) = brief
         .chunk_by(|earlier, later| later.time() - earlier.time() <= gap)
         .map(<[_]>::to_vec)
@@ -192,7 +201,7 @@ fn outages<'t>(sightings: Vec<Sighting<'t>>, symptom: &Symptom) -> (Vec<Vec<Sigh
             None => rest.extend(stint),
         }
     }
-    rest.sort_by_key(|seen| (seen.time(), seen.build().id));
+    rest.sort_by_key(Sighting::order);
     (outages, rest)
 }
 
@@ -201,7 +210,7 @@ fn stints<'t>(sightings: impl Iterator<Item = Sighting<'t>>) -> Vec<Vec<Sighting
     let continues = |earlier: &Sighting, later: &Sighting| {
         let gap = if earlier.symptom.kind == Kind::WorkerLost { Span::HOUR } else { STINT_GAP };
         let mut between = earlier.later().take_while(|entry| entry.build.started < later.build().started);
-        let unbroken = std::ptr::eq(earlier.timeline, later.timeline)
+        let unbroken = earlier.timeline.id == later.timeline.id
             && !between.any(|entry| entry.build.worker == earlier.worker() && earlier.is_gone_in(entry));
         unbroken || later.build().started - earlier.time() <= gap
     };

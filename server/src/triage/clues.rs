@@ -9,7 +9,7 @@ use crate::facts::{LogState, Report, Step};
 /// A build that names this many failures probably has more than it names.
 const MOST_SYMPTOMS: usize = 20;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Clues {
     /// How far the build got: its failed step's number, and the stage within that step.
     pub reached: (u32, Stage),
@@ -22,7 +22,7 @@ pub struct Clues {
     pub untested: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Symptom {
     pub signature: Signature,
     pub kind: Kind,

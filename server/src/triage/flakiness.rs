@@ -44,8 +44,10 @@ impl<'t> Record<'t> {
         let seen_before = others[..earlier].iter().flat_map(|(_, seen)| seen);
         let rate = |run: &Run| {
             let timeline = run.first().timeline;
-            let flakes = others.iter().flat_map(|(_, seen)| seen).filter(|seen| std::ptr::eq(seen.timeline, timeline));
-            let builds = timeline.entries.iter().filter(|entry| (entry.build.started - at).0.abs() < MEMORY.0);
+            let flakes = others.iter().flat_map(|(_, seen)| seen).filter(|seen| seen.timeline.id == timeline.id);
+            // Only up to its last failure here, so that a later pass never reopens the question.
+            let last = flakes.clone().map(|seen| seen.index).fold(run.last().index, usize::max);
+            let builds = timeline.entries[..=last].iter().filter(|entry| (entry.build.started - at).0.abs() < MEMORY.0);
             // Starts from 2 in 100, which a builder with few builds cannot disprove.
             (flakes.count() as f64 + 0.5) / (builds.count() as f64 + 25.0)
         };

@@ -215,7 +215,7 @@ impl<'t> Company<'t> {
     fn of(stint: &[Sighting<'t>]) -> Self {
         let mut company = Self { own_passes: 0, sibling_passes: Vec::new(), builders: 0 };
         let by_builder = stint.iter().sorted_by_key(|seen| (seen.build().builder, seen.index)).collect_vec();
-        for on_builder in by_builder.chunk_by(|a, b| std::ptr::eq(a.timeline, b.timeline)) {
+        for on_builder in by_builder.chunk_by(|a, b| a.timeline.id == b.timeline.id) {
             let (first, last) = (on_builder[0], on_builder[on_builder.len() - 1]);
             let meanwhile = first.later().take_while(|entry| entry.position <= last.entry().position);
             for entry in meanwhile.filter(|entry| first.is_gone_in(entry)) {

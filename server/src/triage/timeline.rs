@@ -3,19 +3,31 @@
 use std::{borrow::Cow, collections::BTreeMap, ops::Range};
 
 use fleetwatch_app::{Kind, Outcome, Span, Time};
+use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::{Clues, Signature, Stage, Symptom};
-use crate::facts::{Build, Builder, Commits, Position, Track, WorkerId};
+use crate::facts::{Build, BuildId, Builder, BuilderId, Commits, Position, Track, WorkerId};
 
 /// A failure that its builder has not shown for this long is over, even if it is only hidden.
 const FORGOTTEN_AFTER: Span = Span::DAY;
 
 /// One builder on one branch, between two resets of the master.
 pub struct Timeline<'h> {
+    pub id: TimelineId,
     pub track: &'h Track,
     pub branch: &'h str,
     pub entries: Vec<Entry<'h>>,
+    /// The entries that have symptoms, and those whose position is a guess.
+    failures: Vec<usize>,
+    guessed: Vec<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TimelineId {
+    pub builder: BuilderId,
+    /// Among that builder's timelines.
+    pub place: u32,
 }
 
 pub struct Entry<'h> {
@@ -34,6 +46,14 @@ pub struct Sighting<'t> {
     pub symptom: &'t Symptom,
 }
 
+/// Where a sighting is. It lasts for as long as its timeline stays the same up to there.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Spot {
+    pub timeline: TimelineId,
+    pub entry: u32,
+    symptom: u32,
+}
+
 /// Sightings of a signature with no build between them that shows it gone.
 #[derive(Clone)]
 pub struct Run<'t> {
@@ -44,56 +64,86 @@ pub struct Run<'t> {
 }
 
 impl<'h> Timeline<'h> {
+    /// A builder that has not failed needs none.
     pub fn all(track: &'h Track, commits: &Commits) -> Vec<Self> {
+        if !track.builds().iter().any(Build::failed) {
+            return Vec::new();
+        }
         let mut lanes: BTreeMap<_, Vec<Entry>> = BTreeMap::new();
-        let mut branch = track.builds.iter().find_map(|build| build.head.as_ref()).map_or("", |head| &head.branch);
-        for build in track.builds.iter().filter(|build| build.has_result()) {
+        let mut branch = track.builds().iter().find_map(|build| build.head.as_ref()).map_or("", |head| &head.branch);
+        for build in track.builds().iter().filter(|build| build.has_result()) {
             branch =
                 build.head.as_ref().map(|head| head.branch.as_str()).filter(|name| !name.is_empty()).unwrap_or(branch);
-            let known = build.revision().and_then(|revision| commits.position(revision));
             let symptoms = match &build.clues {
                 Some(clues) => clues.symptoms.as_slice().into(),
                 None if build.outcome() == Some(Outcome::Retry) => vec![Symptom::machine(Kind::WorkerLost)].into(),
                 None => Cow::Borrowed(&[][..]),
             };
-            let position = known.unwrap_or_else(|| commits.position_at(build.started));
-            let entry = Entry { build, position, exact: known.is_some(), symptoms };
-            lanes.entry((build.id.epoch(), branch)).or_default().push(entry);
+            let (position, exact) = place(build, commits);
+            lanes.entry((build.id.epoch(), branch)).or_default().push(Entry { build, position, exact, symptoms });
         }
-        let timeline = |((_, branch), mut entries): ((_, _), Vec<Entry<'h>>)| {
+        let timeline = |(place, ((_, branch), mut entries)): (_, ((_, _), Vec<Entry<'h>>))| {
+            entries.shrink_to_fit();
             entries.sort_by_key(|entry| entry.position);
             lend_symptoms(&mut entries);
-            Self { track, branch, entries }
+            let failures = entries.iter().positions(|entry| !entry.symptoms.is_empty()).collect();
+            let guessed = entries.iter().positions(|entry| !entry.exact).collect();
+            Self { id: TimelineId { builder: track.builder.id, place }, track, branch, entries, failures, guessed }
         };
-        lanes.into_iter().map(timeline).collect()
+        (0..).zip(lanes).map(timeline).collect()
     }
 
     pub fn builder(&self) -> &Builder {
         &self.track.builder
     }
 
-    /// Adds this timeline's runs to those of the fleet.
-    pub fn collect_runs<'t>(&'t self, runs: &mut BTreeMap<&'t Signature, Vec<Run<'t>>>) {
-        for (index, entry) in self.entries.iter().enumerate() {
-            for symptom in entry.symptoms.iter() {
-                let sighting = Sighting { timeline: self, index, symptom };
-                let runs = runs.entry(&symptom.signature).or_default();
-                let current = runs.last_mut().filter(|run| {
-                    let last = run.last();
-                    std::ptr::eq(last.timeline, self)
-                        && !self.entries[last.index..index].iter().any(|e| last.is_gone_in(e))
-                });
-                match current {
-                    Some(run) => run.sightings.push(sighting),
-                    None => {
-                        let before = self.entries[..index].iter().rev().find(|entry| sighting.is_gone_in(entry));
-                        let after = sighting.later().find(|entry| sighting.is_gone_in(entry));
-                        runs.push(Run { sightings: vec![sighting], before, after });
-                    }
+    /// Whether all but the entries is as in `other`.
+    pub fn has_setting_of(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.builder(), other.builder());
+        (self.branch, &ours.projects, ours.retired) == (other.branch, &theirs.projects, theirs.retired)
+    }
+
+    /// Whether a guessed position would be another with these commits.
+    pub fn is_misplaced(&self, commits: &Commits) -> bool {
+        let mut guessed = self.guessed.iter().map(|index| &self.entries[*index]);
+        guessed.any(|entry| place(entry.build, commits) != (entry.position, entry.exact))
+    }
+
+    pub fn sighting(&self, spot: Spot) -> Sighting<'_> {
+        let index = spot.entry as usize;
+        Sighting { timeline: self, index, symptom: &self.entries[index].symptoms[spot.symptom as usize] }
+    }
+
+    pub fn sightings_at(&self, index: usize) -> impl Iterator<Item = Sighting<'_>> {
+        self.entries[index].symptoms.iter().map(move |symptom| Sighting { timeline: self, index, symptom })
+    }
+
+    /// Adds this timeline's runs of the `wanted` signatures to those of the fleet.
+    pub fn collect_runs<'t>(&'t self, wanted: &HashSet<Signature>, runs: &mut BTreeMap<&'t Signature, Vec<Run<'t>>>) {
+        let sightings = self.failures.iter().flat_map(|index| self.sightings_at(*index));
+        for sighting in sightings.filter(|seen| wanted.contains(&seen.symptom.signature)) {
+            let (runs, earlier) =
+                (runs.entry(&sighting.symptom.signature).or_default(), &self.entries[..sighting.index]);
+            let current = runs.last_mut().filter(|run| {
+                let last = run.last();
+                last.timeline.id == self.id && !earlier[last.index..].iter().any(|entry| last.is_gone_in(entry))
+            });
+            match current {
+                Some(run) => run.sightings.push(sighting),
+                None => {
+                    let before = earlier.iter().rev().find(|entry| sighting.is_gone_in(entry));
+                    let after = sighting.later().find(|entry| sighting.is_gone_in(entry));
+                    runs.push(Run { sightings: vec![sighting], before, after });
                 }
             }
         }
     }
+}
+
+/// A build's position, and whether it is exact.
+fn place(build: &Build, commits: &Commits) -> (Position, bool) {
+    let known = build.revision().and_then(|revision| commits.position(revision));
+    (known.unwrap_or_else(|| commits.position_at(build.started)), known.is_some())
 }
 
 /// A failure whose logs are unread or gone is taken to be the same as the failure next to it.
@@ -114,6 +164,13 @@ fn lend_symptoms(entries: &mut [Entry]) {
 }
 
 impl Entry<'_> {
+    /// Whether it is the same fact, whatever has been made of it since.
+    pub fn says_the_same_as(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.build, other.build);
+        (ours.id, ours.inspected, &ours.clues) == (theirs.id, theirs.inspected, &theirs.clues)
+            && (self.position, self.exact, &self.symptoms) == (other.position, other.exact, &other.symptoms)
+    }
+
     pub fn shows(&self, signature: &Signature) -> bool {
         self.symptoms.iter().any(|symptom| symptom.signature == *signature)
     }
@@ -136,6 +193,21 @@ impl<'t> Sighting<'t> {
         self.build().latest_event()
     }
 
+    /// Sorts sightings by time, and always alike.
+    pub fn order(&self) -> (Time, BuildId) {
+        (self.time(), self.build().id)
+    }
+
+    pub fn spot(&self) -> Spot {
+        let symptom = self.entry().symptoms.element_offset(self.symptom).unwrap_or_default();
+        Spot { timeline: self.timeline.id, entry: self.index as u32, symptom: symptom as u32 }
+    }
+
+    /// The same build's other symptoms.
+    pub fn companions(self) -> impl Iterator<Item = Self> {
+        self.timeline.sightings_at(self.index).filter(move |other| !std::ptr::eq(other.symptom, self.symptom))
+    }
+
     pub fn later(&self) -> impl Iterator<Item = &'t Entry<'t>> + Clone + use<'t> {
         self.timeline.entries[self.index + 1..].iter()
     }
@@ -154,11 +226,11 @@ impl<'t> Sighting<'t> {
     }
 
     /// When the builder got over this, its last sighting. `counts` picks the builds that can tell.
-    pub fn recovery(&self, now: Time, counts: impl Fn(&Entry) -> bool) -> Option<Time> {
-        let proof = self.later().find(|entry| counts(entry) && self.is_gone_in(entry));
+    pub fn recovery(&self, now: Time, counts: impl Fn(&Build) -> bool) -> Option<Time> {
+        let proof = self.later().find(|entry| counts(entry.build) && self.is_gone_in(entry));
         let deadline = self.time() + FORGOTTEN_AFTER;
         let superseded = || self.timeline.track.results().next().is_some_and(|newest| newest.started > self.time());
-        let abandoned = self.timeline.builder().retired || now - self.time() > super::condition::INACTIVE_AFTER;
+        let abandoned = self.timeline.builder().retired || now - self.time() > Track::INACTIVE_AFTER;
         match proof {
             Some(entry) => Some(entry.build.latest_event().max(self.time())),
             None => (now >= deadline && (abandoned || superseded())).then_some(deadline),

@@ -3,6 +3,7 @@
 use fleetwatch_app::{Cause, Confidence, IncidentId, Kind};
 use serde::{Deserialize, Serialize};
 
+use super::logs::RuleSet;
 use crate::facts::Revision;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,6 +45,11 @@ pub struct CommitRange {
 }
 
 impl Diagnosis {
+    /// What to try, for trouble with a machine.
+    pub fn hint<'r>(&self, rules: &'r RuleSet) -> Option<&'r str> {
+        rules.hint(self.rule.as_deref().filter(|_| self.cause == Cause::Infra && self.kind.is_machine())?)
+    }
+
     pub fn new(cause: Cause, kind: Kind, confidence: Confidence, evidence: Vec<String>) -> Self {
         Self {
             cause,

@@ -1,12 +1,15 @@
-//! A build's page, and a failure as the API lists it.
+//! A build: as a row, as the API lists it, and as a page.
 
 use anyhow::Result;
-use fleetwatch_app::model::{Blame, BuildPage, Failure, Link, LogLine, LogView, StepRow};
+use fleetwatch_app::{
+    Outcome,
+    model::{Blame, BuildPage, BuildRow, Failure, Link, LogLine, LogView, Standing, StepRow, VerdictView},
+    text::short_revision,
+};
 
 use super::{Lens, Member};
 use crate::{
-    buildbot::Inspection,
-    facts::{Build, Commit, Epoch, Excerpt, Log, LogState, Revision},
+    facts::{Build, Commit, Epoch, Excerpt, Inspection, Log, LogState, Revision},
     snapshot::SourceState,
     store::Store,
     triage::Diagnosis,
@@ -15,6 +18,39 @@ use crate::{
 const MOST_IN_RANGE: usize = 100;
 
 impl Lens<'_> {
+    pub fn build_row(self, state: &SourceState, build: &Build) -> BuildRow {
+        let (standing, label) = standing(build);
+        let diagnosis = build.verdict.as_ref().map(|verdict| &verdict.diagnosis);
+        BuildRow {
+            builder: self.builder_link(state, build.builder),
+            build: self.build_label(state, build),
+            standing,
+            label,
+            error: diagnosis
+                .and_then(|diagnosis| diagnosis.error.clone().or_else(|| diagnosis.evidence.first().cloned())),
+            commit: build
+                .revision()
+                .map(|hash| Link::new(short_revision(hash.as_str()), self.links.commit(hash.as_str()))),
+            worker: build.worker.and_then(|worker| self.worker_link(state, worker)),
+            started: build.started,
+            duration: build.duration(),
+        }
+    }
+
+    pub fn verdict(self, diagnosis: &Diagnosis) -> VerdictView {
+        VerdictView {
+            cause: diagnosis.cause,
+            kind: diagnosis.kind,
+            confidence: diagnosis.confidence,
+            error: diagnosis.error.clone(),
+            evidence: diagnosis.evidence.clone(),
+            hint: diagnosis.hint(&self.config.rules).map(str::to_owned),
+            suspects: diagnosis.suspects.iter().map(|hash| hash.as_str().to_owned()).collect(),
+            suspect_is_sure: diagnosis.suspect_is_sure,
+            fixed_by: diagnosis.fixed_by.as_ref().map(|hash| hash.as_str().to_owned()),
+        }
+    }
+
     pub fn failure(self, build: &Build) -> Option<Failure> {
         let (state, verdict) = (self.snapshot.source(build.id.source())?, build.verdict.as_ref()?);
         Some(Failure {
@@ -107,6 +143,18 @@ impl Lens<'_> {
                 .collect();
         }
         Ok(blame)
+    }
+}
+
+/// How a build is drawn, and its result in a word.
+pub fn standing(build: &Build) -> (Standing, &'static str) {
+    match (build.cause(), build.outcome()) {
+        (Some(cause), _) if !build.is_red() => (Standing::Broken(cause), "Untested"),
+        (Some(cause), _) => (Standing::Broken(cause), cause.label()),
+        (None, None) => (Standing::Running, "Running"),
+        (None, Some(Outcome::Skipped)) => (Standing::Idle, "Skipped"),
+        (None, Some(Outcome::Cancelled)) => (Standing::Idle, "Cancelled"),
+        (None, Some(_)) => (Standing::Passing, "Passed"),
     }
 }
 

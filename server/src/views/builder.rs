@@ -2,20 +2,18 @@
 
 use anyhow::Result;
 use fleetwatch_app::{
-    Span, State, Time, Totals, Window,
+    Span, State, Time, Window,
     model::{BuilderPage, Link, Pace, ReportCard, WorkerRow},
 };
 use itertools::Itertools;
 
-use super::{Lens, Member, survey::Survey};
+use super::{Lens, Member, member::counted, survey::Survey};
 use crate::{
-    facts::{Build, Commit, Epoch},
-    store::Store,
+    facts::{Commit, Epoch, Worker},
+    store::{Holdings, Store},
 };
 
 const BUILDS_PER_PAGE: usize = 50;
-/// Results by worker and recurring signatures look this far back.
-pub const LATELY: Span = Span::days(14);
 
 impl Lens<'_> {
     /// Lists the builds below the epoch and number `before`.
@@ -28,13 +26,13 @@ impl Lens<'_> {
     ) -> Result<BuilderPage> {
         let Member { state, track, condition } = member;
         let mut builds = match before {
-            None if track.builds.len() > BUILDS_PER_PAGE => {
-                track.builds.iter().rev().take(BUILDS_PER_PAGE + 1).cloned().collect()
+            None if track.builds().len() > BUILDS_PER_PAGE => {
+                track.latest(BUILDS_PER_PAGE + 1).iter().rev().cloned().collect()
             }
             _ => {
                 store
                     .builds_of(
-                        state.held.source,
+                        member.source(),
                         member.id(),
                         before.unwrap_or((Epoch(u16::MAX), 0)),
                         BUILDS_PER_PAGE + 1,
@@ -45,40 +43,24 @@ impl Lens<'_> {
         let has_older = builds.len() > BUILDS_PER_PAGE;
         builds.truncate(BUILDS_PER_PAGE);
         let older = builds.last().filter(|_| has_older);
-        let (survey, since) = (self.survey(&[member], window), state.held.history.now - LATELY);
+        let (survey, since) = (self.survey(&[member], window), state.held.history.now - Holdings::REVISED_FOR);
         let failure = member.result().filter(|_| condition.state == State::Failing);
         let verdict = failure.and_then(|build| {
             let link = Link { text: format!("Build {} and its log", build.number), ..self.build_label(state, build) };
             Some((self.verdict(&build.verdict.as_ref()?.diagnosis), link))
-        });
-        let used = track
-            .results()
-            .filter(|build| build.latest_event() >= since)
-            .filter_map(|build| build.worker)
-            .unique()
-            .collect_vec();
-        let workers = state
-            .held
-            .history
-            .workers
-            .iter()
-            .filter(|worker| worker.builders.contains(&member.id()) || used.contains(&worker.id));
-        let workers = workers.filter_map(|worker| {
-            let totals = lately(member, |build| build.worker == Some(worker.id));
-            Some(WorkerRow { worker: self.worker_link(state, worker.id)?, connected: worker.connected, totals })
         });
         Ok(BuilderPage {
             summary: self.summary(member),
             family_link: self.links.family(member.family()),
             buildbot: self.site(state).zip(track.builder.remote).map(|(site, id)| site.builder(id)),
             teams: self.contacts([member.name()].into_iter()),
-            absence: condition.absent.iter().map(|(.., why)| why.clone()).collect(),
+            absence: condition.absent.iter().map(|absence| absence.why.clone()).collect(),
             verdict,
             window,
-            health: survey.health(member.name(), |_| true),
+            health: survey.whole(member.name()),
             card: report_card(member, &survey),
             pace: pace(member),
-            workers: workers.collect(),
+            workers: self.results_by_worker(member),
             signatures: self
                 .recurrences(&[member], since, |_| true)
                 .into_iter()
@@ -90,41 +72,26 @@ impl Lens<'_> {
             builds: builds.iter().map(|build| self.build_row(state, build)).collect(),
         })
     }
-}
 
-impl Member<'_> {
-    /// How many commits that trigger it came after its newest result, and the age of the oldest.
-    pub fn lag(&self) -> Option<(usize, Span)> {
-        let history = &self.state.held.history;
-        let newest =
-            self.track.results().take(8).filter_map(|build| history.commits.position(build.revision()?)).max()?;
-        let behind = history
-            .commits
-            .after(newest)
-            .filter(|(_, commit)| self.track.builder.is_triggered_by(commit))
-            .collect_vec();
-        Some((behind.len(), behind.first().map_or(Span(0), |(_, oldest)| history.now - oldest.seen)))
+    /// Its workers, and any others that it has used lately.
+    fn results_by_worker(self, member: Member) -> Vec<WorkerRow> {
+        let results = member.lately().into_group_map_by(|build| build.worker);
+        let row = |worker: &Worker| {
+            let own = results.get(&Some(worker.id));
+            (own.is_some() || worker.builders.contains(&member.id())).then_some(())?;
+            let totals = counted(own.into_iter().flatten().copied());
+            Some(WorkerRow { worker: self.worker_link(member.state, worker.id)?, connected: worker.connected, totals })
+        };
+        member.state.held.history.workers.iter().filter_map(row).collect()
     }
-}
-
-/// The counts of a builder's latest results that `counts` picks.
-pub fn lately(member: Member, counts: impl Fn(&Build) -> bool) -> Totals {
-    let since = member.state.held.history.now - LATELY;
-    let mut totals = Totals::default();
-    for build in
-        member.track.builds.iter().filter(|build| counts(build) && build.has_result() && build.latest_event() >= since)
-    {
-        totals.builds += 1;
-        build.cause().into_iter().for_each(|cause| *totals.by_cause.slot(cause) += 1);
-    }
-    totals
 }
 
 fn report_card(member: Member, survey: &Survey) -> ReportCard {
-    let (now, members) = (member.state.held.history.now, [member]);
+    let now = member.state.held.history.now;
     let (absences, failures): (Vec<_>, Vec<_>) = survey
-        .incidents_of(members.iter())
-        .map(|(_, incident)| incident)
+        .incidents
+        .iter()
+        .map(|(_, incident)| *incident)
         .partition(|incident| incident.diagnosis.kind.is_absence());
     let recoveries = failures.iter().filter_map(|incident| {
         Some(incident.builders.iter().find(|hit| hit.builder == member.id())?.recovered? - incident.opened)

@@ -1,33 +1,52 @@
 //! "Was it me?": what each builder made of a commit, and whether any failure points at it.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use fleetwatch_app::{
-    Cause, Span, State,
-    model::{Answer, CommitPage, Coverage, Reach, Standing},
-    text::{count, list},
+    Cause, State,
+    model::{CommitPage, CommitView, Coverage, Reach, Standing},
+    text::list,
+    web_url,
 };
 use itertools::Itertools;
 
-use super::{Lens, Member, members_of, standing};
+use super::{
+    Lens, Member,
+    answer::{answer, markdown_text},
+    build::standing,
+};
 use crate::{
-    facts::{Build, Commit, History, Position, Revision},
+    facts::{Build, Commit, Commits, Position, Revision},
     store::Store,
     triage::{Diagnosis, Incident},
 };
-
-/// Slow builders stop holding the answer up once this share of the triggered ones has reported.
-const QUORUM: f64 = 0.8;
-/// For a commit too old to be held in memory, the builds of this long after it are loaded.
-const LOOK_AHEAD: Span = Span::DAY;
 
 /// A commit in one source's history.
 struct Placed<'a> {
     commit: &'a Commit,
     position: Position,
-    history: &'a History,
+    commits: &'a Commits,
 }
 
 impl Lens<'_> {
+    pub fn commit(self, commit: &Commit) -> CommitView {
+        let url = web_url(&commit.link);
+        let repository = url.as_deref().and_then(|url| url.split_once("/commit/")).map(|(repository, _)| repository);
+        CommitView {
+            revision: commit.revision.as_str().to_owned(),
+            title: commit.title.clone(),
+            author: commit.author.clone(),
+            seen: commit.seen,
+            link: self.links.commit(commit.revision.as_str()),
+            pull_request: commit.pull_request(),
+            pull_request_url: repository
+                .zip(commit.pull_request())
+                .map(|(repository, number)| format!("{repository}/pull/{number}")),
+            url,
+        }
+    }
+
     /// The commits that a revision, a start of one or a pull request's number stands for.
     pub async fn find_commits(self, store: &Store, text: &str) -> Result<Vec<Commit>> {
         let text = text.trim().trim_start_matches('#').to_lowercase();
@@ -55,24 +74,40 @@ impl Lens<'_> {
         for (commit, state) in
             copies.iter().filter_map(|commit| Some((commit, self.snapshot.source(commit.id.source())?)))
         {
-            let history = match state.held.history.commits.position(&commit.revision) {
-                Some(_) => state.held.history.clone(),
-                None => {
-                    store.history_in(state.held.source, commit.seen - Span::hours(6)..commit.seen + LOOK_AHEAD).await?
-                }
+            let is_held = state.held.history.commits.position(&commit.revision).is_some();
+            let commits = match is_held {
+                true => state.held.history.commits.clone(),
+                false => Arc::new(store.commits_around(commit).await?),
             };
-            let Some(position) = history.commits.position(&commit.revision) else { continue };
-            let placed = Placed { commit, position, history: &history };
-            builders.extend(members_of(state).filter_map(|member| self.coverage(member, &placed)));
+            let Some(position) = commits.position(&commit.revision) else { continue };
+            let placed = Placed { commit, position, commits: &commits };
+            let mut first_failures = Vec::new();
             for incident in state.held.incidents.values().filter(|incident| incident.is_breakage()) {
                 match placed.reach(&incident.diagnosis) {
-                    Reach::PointsAtIt => blamed.push((state, &**incident)),
+                    Reach::PointsAtIt => {
+                        first_failures.extend(incident.builders.iter().flat_map(|hit| hit.first).map(|(id, _)| id));
+                        blamed.push((state, &**incident));
+                    }
                     Reach::Undecided => possible.push((state, &**incident)),
                     _ => {}
                 }
             }
-            revert = revert.or(history
-                .commits
+            if is_held {
+                builders.extend(
+                    Member::all_of(state).filter_map(|member| self.coverage(member, member.track.builds(), &placed)),
+                );
+            } else {
+                let stored = store
+                    .first_results_with(commit, &first_failures)
+                    .await?
+                    .into_iter()
+                    .into_group_map_by(|build| build.builder);
+                builders.extend(
+                    Member::all_of(state)
+                        .filter_map(|member| self.coverage(member, stored.get(&member.id())?, &placed)),
+                );
+            }
+            revert = revert.or(commits
                 .after(position)
                 .find(|(_, later)| later.undoes(commit))
                 .map(|(_, later)| later.revision.clone()));
@@ -98,9 +133,8 @@ impl Lens<'_> {
         })
     }
 
-    fn coverage(self, member: Member, placed: &Placed) -> Option<Coverage> {
+    fn coverage(self, member: Member, builds: &[Build], placed: &Placed) -> Option<Coverage> {
         let (state, builder) = (member.state, &member.track.builder);
-        let builds = &placed.history.tracks.get(member.id().0 as usize)?.builds;
         let with_it = builds
             .iter()
             .filter_map(|build| Some((placed.position_of(build)?, build)))
@@ -112,7 +146,9 @@ impl Lens<'_> {
         // A breakage can hide behind an earlier one for some builds.
         let telling = results.iter().find(|build| reach(build) == Reach::PointsAtIt).or(results.first());
         let running = others.iter().find(|build| build.ending.is_none());
-        let on_its_branch = builds
+        let on_its_branch = member
+            .track
+            .builds()
             .iter()
             .rev()
             .find_map(|build| build.head.as_ref())
@@ -153,19 +189,17 @@ impl Lens<'_> {
 impl Placed<'_> {
     /// The position of a build's revision, if that is this commit or a later one on its branch.
     fn position_of(&self, build: &Build) -> Option<Position> {
-        let position =
-            self.history.commits.position(build.revision().filter(|_| build.started >= self.commit.seen)?)?;
-        (position >= self.position && self.history.commits.at(position)?.follows_line_of(self.commit))
-            .then_some(position)
+        let position = self.commits.position(build.revision().filter(|_| build.started >= self.commit.seen)?)?;
+        (position >= self.position && self.commits.at(position)?.follows_line_of(self.commit)).then_some(position)
     }
 
     fn reach(&self, diagnosis: &Diagnosis) -> Reach {
-        let position = |revision: &Revision| self.history.commits.position(revision);
+        let position = |revision: &Revision| self.commits.position(revision);
         let in_range = diagnosis.range.as_ref().is_some_and(|range| {
             let ends = position(&range.first).zip(position(&range.last));
             ends.is_some_and(|(first, last)| {
                 (first..=last).contains(&self.position)
-                    && self.history.commits.at(last).is_some_and(|last| last.follows_line_of(self.commit))
+                    && self.commits.at(last).is_some_and(|last| last.follows_line_of(self.commit))
             })
         });
         match (diagnosis.cause, diagnosis.suspects.iter().position(|suspect| *suspect == self.commit.revision)) {
@@ -175,61 +209,4 @@ impl Placed<'_> {
             _ => Reach::FailsOtherwise,
         }
     }
-}
-
-fn answer(
-    blamed: &[&Incident],
-    possible: &[&Incident],
-    builders: &[Coverage],
-    revert: Option<Revision>,
-    age: Span,
-) -> (Answer, String) {
-    let with = |reaches: &[Reach]| builders.iter().filter(|row| reaches.contains(&row.reach)).count();
-    let reported = with(&[Reach::PointsAtIt, Reach::Undecided, Reach::FailsOtherwise, Reach::Passed]);
-    let pending = with(&[Reach::Running, Reach::Queued]);
-    let reverted = revert.map(|revert| format!("it has since been reverted by {revert}"));
-    if let Some(incident) = blamed.iter().max_by_key(|incident| incident.diagnosis.suspect_is_sure) {
-        let fixed = incident.diagnosis.fixed_by.as_ref().map(|fix| format!("that has since been fixed by {fix}"));
-        let open = if incident.is_open() { "that is not fixed yet" } else { "that has since cleared" };
-        let since = reverted.or(fixed).unwrap_or(open.to_owned());
-        let hit = count(
-            blamed.iter().flat_map(|incident| &incident.builders).unique_by(|hit| hit.builder).count(),
-            "builder",
-        );
-        return match incident.diagnosis.suspect_is_sure {
-            true => (Answer::Yes, format!("this commit broke {hit} ({}), and {since}.", incident.title)),
-            false => (
-                Answer::Probably,
-                format!("this commit is the likeliest cause of a failure on {hit} ({}), and {since}.", incident.title),
-            ),
-        };
-    }
-    let reverted = reverted.map(|reverted| format!(", though {reverted}")).unwrap_or_default();
-    let doubt = possible.iter().max_by_key(|incident| incident.is_open()).map(|incident| {
-        let size = incident.diagnosis.range.as_ref().map_or(1, |range| range.count);
-        let share = if size == 1 { "the only commit".to_owned() } else { format!("one of {size} commits") };
-        (incident.is_open(), format!("{share} in the range where a failure began ({})", incident.title))
-    });
-    let waiting = if pending > 0 { format!(", and {pending} more are still to report") } else { String::new() };
-    let so_far = format!("{} built it or a later commit{waiting}", count(reported, "builder"));
-    let has_quorum = reported > 0 && reported as f64 >= QUORUM * (reported + pending) as f64;
-    match doubt {
-        Some((true, doubt)) => {
-            (Answer::TooEarly, format!("it is {doubt}, and nothing singles it out yet{reverted}. {so_far}."))
-        }
-        _ if !has_quorum && pending > 0 && age < Span::DAY => {
-            (Answer::TooEarly, format!("no failure points at this commit so far{reverted}. {so_far}."))
-        }
-        Some((false, doubt)) => (
-            Answer::No,
-            format!("no failure points at this commit{reverted}. It is {doubt}, which has since cleared. {so_far}."),
-        ),
-        None => (Answer::No, format!("no failure points at this commit{reverted}. {so_far}.")),
-    }
-}
-
-/// An incident's title is outside text, which must not mention anyone or link anywhere from a pull request.
-fn markdown_text(text: &str) -> String {
-    let escaped = |letter: char| r"\`*_[]<>#!~|&".contains(letter).then_some('\\').into_iter().chain([letter]);
-    text.chars().flat_map(escaped).collect::<String>().replace('@', "@\u{200b}")
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use fleetwatch_app::{
     Cause, Window,
-    model::{BuilderSummary, FamilyPage, OverviewPage},
+    model::{FamilyPage, OverviewPage},
 };
 use itertools::Itertools;
 
@@ -24,14 +24,16 @@ impl Lens<'_> {
             (health, link)
         });
         let open = survey
-            .incidents_of(members.iter())
+            .incidents
+            .iter()
+            .copied()
             .filter(|(_, incident)| incident.is_open() && incident.diagnosis.cause != Cause::Infra);
         OverviewPage {
             window,
-            fleet: survey.health("all builders", |_| true),
+            fleet: survey.whole("all builders"),
             families: families.collect(),
             worst: survey.worst(WORST_BUILDERS),
-            builders: self.summaries(shown),
+            builders: self.lines(shown.into_iter()),
             hidden_inactive: hidden.len(),
             incidents: self.incidents(open.sorted_by_key(|(_, incident)| Reverse(incident.opened))),
         }
@@ -42,20 +44,16 @@ impl Lens<'_> {
         members.first()?;
         let survey = self.survey(&members, window);
         let incidents = survey
-            .incidents_of(members.iter())
+            .incidents
+            .iter()
+            .copied()
             .sorted_by_key(|(_, incident)| Reverse((incident.is_open(), incident.opened)));
         Some(FamilyPage {
             window,
-            health: survey.health(name, |_| true),
+            health: survey.whole(name),
             rows: survey.worst(100),
-            builders: self.summaries(members.iter().copied().filter(Member::is_active).collect()),
+            builders: self.lines(members.iter().copied().filter(Member::is_active)),
             incidents: self.incidents(incidents.take(MOST_INCIDENTS)),
         })
-    }
-
-    /// By family, then by name.
-    pub fn summaries(self, mut members: Vec<Member>) -> Vec<BuilderSummary> {
-        members.sort_by_cached_key(|member| (self.config.groups.rank(member.family()), member.name()));
-        members.into_iter().map(|member| self.summary(member)).collect()
     }
 }

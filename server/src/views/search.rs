@@ -1,9 +1,9 @@
 //! Search: a link or an exact name leads straight to its page, and other text gives a list.
 
-use std::{cmp::Reverse, sync::LazyLock};
+use std::sync::LazyLock;
 
 use anyhow::Result;
-use fleetwatch_app::model::SearchPage;
+use fleetwatch_app::model::{BuildRow, IncidentView, SearchPage};
 use itertools::Itertools;
 use regex::{Regex, RegexBuilder};
 
@@ -82,41 +82,48 @@ impl<'a> Lens<'a> {
         let has = |text: &str| pattern.is_match(text);
         let sources = || self.snapshot.sources.iter();
         let workers = sources().flat_map(|state| {
-            state
-                .held
-                .history
-                .workers
-                .iter()
-                .filter(|worker| has(&worker.name))
-                .filter_map(|worker| self.worker_link(state, worker.id))
+            let found = state.held.history.workers.iter().filter(|worker| has(&worker.name));
+            found.filter_map(|worker| self.worker_link(state, worker.id))
         });
-        let commits = sources()
-            .flat_map(|state| state.held.history.commits.all().iter().rev())
-            .filter(|commit| has(&commit.title));
-        let incidents =
-            sources().flat_map(|state| state.held.incidents.values().map(|incident| (state.held.source, &**incident)));
-        let incidents = incidents.filter(|(_, incident)| {
-            incident.is_breakage() && (has(&incident.title) || incident.diagnosis.error.as_deref().is_some_and(has))
-        });
-        let failures = sources().flat_map(|state| state.held.history.builds().map(move |build| (state, build))).filter(
-            |(_, build)| {
-                let symptoms = build.clues.iter().flat_map(|clues| &clues.symptoms);
-                symptoms
-                    .flat_map(|symptom| symptom.finding.iter().chain(&symptom.detail))
-                    .any(|found| has(&found.text) || found.test.as_deref().is_some_and(has))
-            },
-        );
-        let failures = failures.k_smallest_by_key(MOST_RESULTS, |(_, build)| Reverse(build.latest_event()));
+        let commits = sources().flat_map(|state| state.held.history.commits.all().iter().rev());
         Ok(SearchPage {
-            builders: self
-                .summaries(self.members().filter(|member| has(member.name())).take(4 * MOST_RESULTS).collect()),
+            builders: self.lines(self.members().filter(|member| has(member.name())).take(4 * MOST_RESULTS)),
             workers: workers.take(MOST_RESULTS).collect(),
-            commits: commits.take(MOST_RESULTS).map(|commit| self.commit(commit)).collect(),
-            incidents: self
-                .incidents(incidents.k_smallest_by_key(MOST_RESULTS, |(_, incident)| Reverse(incident.opened))),
-            failures: failures.map(|(state, build)| self.build_row(state, build)).collect(),
+            commits: commits
+                .filter(|commit| has(&commit.title))
+                .take(MOST_RESULTS)
+                .map(|commit| self.commit(commit))
+                .collect(),
+            incidents: self.incidents_matching(has),
+            failures: self.failures_matching(has),
             findings: Vec::new(),
             query: phrase,
         })
+    }
+
+    fn incidents_matching(self, has: impl Fn(&str) -> bool + Copy) -> Vec<IncidentView> {
+        let incidents = self.snapshot.sources.iter().flat_map(|state| {
+            state
+                .held
+                .incidents
+                .values()
+                .filter(|incident| incident.is_breakage())
+                .map(|incident| (state.held.source, &**incident))
+        });
+        let newest_first = incidents.sorted_by_cached_key(|(_, incident)| incident.opened).rev();
+        let found = newest_first.filter(|(_, one)| has(&one.title) || one.diagnosis.error.as_deref().is_some_and(has));
+        self.incidents(found.take(MOST_RESULTS))
+    }
+
+    fn failures_matching(self, has: impl Fn(&str) -> bool + Copy) -> Vec<BuildRow> {
+        let by_builder = self.members().map(|member| {
+            let builds = member.track.builds().iter().rev();
+            builds.filter_map(move |build| Some((build.started, member.state, build, build.clues.as_ref()?)))
+        });
+        let found = by_builder.kmerge_by(|a, b| a.0 > b.0).filter(|(.., clues)| {
+            let mut findings = clues.symptoms.iter().flat_map(|symptom| symptom.finding.iter().chain(&symptom.detail));
+            findings.any(|found| has(&found.text) || found.test.as_deref().is_some_and(has))
+        });
+        found.take(MOST_RESULTS).map(|(_, state, build, _)| self.build_row(state, build)).collect()
     }
 }

@@ -1,171 +1,118 @@
 //! Totals over a window. Up to a week they are exact, from builds; beyond that, by whole UTC days.
 
-use std::cmp::Reverse;
-
 use fleetwatch_app::{
-    Cause, Span, Time, Totals, Window,
-    model::{BuilderHealth, Health, Recurrence, Series},
+    Slots, Span, Time, Totals, Window,
+    model::{BuilderHealth, Health, Series},
 };
-use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::{Lens, Member};
-use crate::{
-    facts::{Build, BuilderId, SourceId},
-    triage::{Incident, Signature, Slots},
-};
+use crate::{facts::SourceId, triage::Incident};
 
 pub struct Survey<'a> {
     lens: Lens<'a>,
     slots: Slots,
     rows: Vec<Row<'a>>,
-    /// The breakages that were open at some time in the window.
-    incidents: Vec<(SourceId, &'a Incident)>,
+    /// In the order that pages list them.
+    families: Vec<Family<'a>>,
+    /// The breakages that were open at some time in the window, on any of the builders.
+    pub incidents: Vec<(SourceId, &'a Incident)>,
 }
 
 struct Row<'a> {
     member: Member<'a>,
-    slots: Vec<Totals>,
+    family: usize,
     totals: Totals,
+}
+
+struct Family<'a> {
+    name: &'a str,
+    slots: Vec<Totals>,
     previous: Totals,
+    /// Places in the survey's list.
+    incidents: Vec<usize>,
 }
 
 impl<'a> Lens<'a> {
+    /// `members` must be grouped by source.
     pub fn survey(self, members: &[Member<'a>], window: Window) -> Survey<'a> {
         let (end, by_day) = (self.snapshot.clock() + Span(1), window.step() == Span::DAY);
         let start = if by_day { end.floor(Span::DAY) + Span::DAY } else { end } - window.span();
         let slots = Slots { period: start..end, step: window.step() };
-        let before = Slots { period: start - window.span()..start, step: window.span() };
-        let add_up = |member: &Member, slots: &Slots| match by_day {
-            true => from_daily_totals(member, slots),
-            false => slots.add_up(&member.track.builds, member.state.held.progress.covered_from.unwrap_or_default()),
-        };
-        let row = |member: &Member<'a>| {
-            let own = add_up(member, &slots);
-            Row {
-                member: *member,
-                totals: own.iter().sum(),
-                slots: own,
-                previous: add_up(member, &before).iter().sum(),
-            }
-        };
-        let incidents = self.snapshot.sources.iter().flat_map(|state| {
-            let in_window =
-                |incident: &&Incident| incident.is_breakage() && incident.resolved.is_none_or(|at| at >= start);
-            state
-                .held
-                .incidents
-                .values()
-                .map(AsRef::as_ref)
-                .filter(in_window)
-                .map(|incident| (state.held.source, incident))
+        let names = members.iter().map(Member::family).dedup().unique();
+        let names = names.sorted_by_cached_key(|name| self.config.groups.rank(name)).collect_vec();
+        let place = |member: &Member| names.iter().position(|name| *name == member.family()).unwrap_or_default();
+        let mut rows = members
+            .iter()
+            .map(|&member| Row { member, family: place(&member), totals: Totals::default() })
+            .collect_vec();
+        let empty = |name| Family { name, slots: slots.empty(), previous: Totals::default(), incidents: Vec::new() };
+        let mut families = names.into_iter().map(empty).collect_vec();
+        add_up(members, &slots, |row, slot, totals| {
+            rows[row].totals += totals;
+            families[rows[row].family].slots[slot] += totals;
         });
-        Survey { lens: self, rows: members.iter().map(row).collect(), incidents: incidents.collect(), slots }
-    }
-
-    /// The signatures that flaked on `members`, most failures first.
-    pub fn flakes(self, members: &[Member], window: Window) -> Vec<Recurrence> {
-        self.recurrences(members, self.snapshot.clock() - window.span(), |build| build.cause() == Some(Cause::Flaky))
-    }
-
-    pub(super) fn recurrences(
-        self,
-        members: &[Member],
-        since: Time,
-        counts: impl Fn(&Build) -> bool,
-    ) -> Vec<Recurrence> {
-        let mut seen: HashMap<&Signature, Vec<(usize, &Build)>> = HashMap::default();
-        let mut builds = vec![0; members.len()];
-        for (index, member) in members.iter().enumerate() {
-            for build in member.track.results().filter(|build| build.latest_event() >= since) {
-                builds[index] += 1;
-                for symptom in build.clues.iter().filter(|_| counts(build)).flat_map(|clues| &clues.symptoms) {
-                    seen.entry(&symptom.signature).or_default().push((index, build));
-                }
-            }
-        }
-        let recurrences = seen.into_iter().filter_map(|(signature, seen)| {
-            let (index, latest) = *seen.iter().max_by_key(|(_, build)| build.latest_event())?;
-            let places = seen.iter().map(|(index, _)| *index).dedup().collect_vec();
-            Some(Recurrence {
-                name: signature.to_string(),
-                failures: seen.len(),
-                builds: places.iter().map(|index| builds[*index]).sum(),
-                last_seen: latest.latest_event(),
-                cause: latest.cause()?,
-                builders: places
-                    .iter()
-                    .map(|index| self.builder_link(members[*index].state, members[*index].id()))
-                    .collect(),
-                latest: self.build_label(members[index].state, latest).href,
-            })
-        });
-        recurrences.sorted_by_cached_key(|row| (Reverse((row.failures, row.last_seen)), row.name.clone())).collect()
+        let before = Slots { period: start - window.span()..start, step: window.step() };
+        add_up(members, &before, |row, _, totals| families[rows[row].family].previous += totals);
+        let incidents = incidents_since(start, &rows, &mut families);
+        Survey { lens: self, slots, rows, families, incidents }
     }
 }
 
-impl<'a> Survey<'a> {
-    pub fn health(&self, name: &str, includes: impl Fn(&Member) -> bool) -> Health {
-        let rows = self.rows.iter().filter(|row| includes(&row.member)).collect_vec();
+impl Survey<'_> {
+    /// The health of all its builders together.
+    pub fn whole(&self, name: &str) -> Health {
+        self.health(name, |_| true)
+    }
+
+    /// Each family that has an active builder or a build.
+    pub fn families(&self) -> Vec<Health> {
+        let each = self.families.iter().map(|family| self.health(family.name, |name| name == family.name));
+        each.filter(|health| health.builders > 0 || health.builds > 0).collect()
+    }
+
+    /// The health of the families whose names `includes` accepts, together.
+    pub fn health(&self, name: &str, includes: impl Fn(&str) -> bool) -> Health {
+        let included = self.families.iter().map(|family| includes(family.name)).collect_vec();
+        let families =
+            || self.families.iter().zip(&included).filter_map(|(family, included)| included.then_some(family));
+        let rows = || self.rows.iter().filter(|row| included[row.family]);
         let mut slots = self.slots.empty();
-        rows.iter().for_each(|row| slots.iter_mut().zip(&row.slots).for_each(|(sum, part)| *sum += part));
+        families().for_each(|family| slots.iter_mut().zip(&family.slots).for_each(|(sum, part)| *sum += part));
         let totals: Totals = slots.iter().sum();
-        let worst = rows.iter().filter(|row| row.totals.failures() > 0).max_by_key(|row| row.totals.failures());
+        let worst = rows().filter(|row| row.totals.failures() > 0).max_by_key(|row| row.totals.failures());
         Health {
             name: name.to_owned(),
-            builders: rows.iter().filter(|row| row.member.is_active()).count(),
+            builders: rows().filter(|row| row.member.is_active()).count(),
             builds: totals.builds,
             failures: totals.failures(),
             by_cause: totals.by_cause,
             failure_rate: totals.failure_rate(),
-            previous_failure_rate: rows.iter().map(|row| &row.previous).sum::<Totals>().failure_rate(),
+            previous_failure_rate: families().map(|family| &family.previous).sum::<Totals>().failure_rate(),
             time_broken: totals.time_broken(),
-            incidents: self.incidents_of(rows.iter().map(|row| &row.member)).count(),
+            incidents: families().map(|family| &family.incidents).kmerge().dedup().count(),
             contributor: worst
                 .map(|row| (self.lens.builder_link(row.member.state, row.member.id()), row.totals.failures())),
             series: self.series(slots),
         }
     }
 
-    /// Configured and built-in families in their order, then the others by name.
-    pub fn families(&self) -> Vec<Health> {
-        let shown = self.rows.iter().filter(|row| row.member.is_active() || row.totals.builds > 0);
-        let names =
-            shown.map(|row| row.member.family()).unique().sorted_by_key(|name| self.lens.config.groups.rank(name));
-        names.map(|name| self.health(name, |member| member.family() == name)).collect()
-    }
-
     /// The builders that have built, longest broken first.
     pub fn worst(&self, most: usize) -> Vec<BuilderHealth> {
         let rows = self.rows.iter().filter(|row| row.totals.builds > 0);
         let share = |row: &Row| row.totals.time_broken().unwrap_or_default();
-        let rows = rows.sorted_by(|a, b| share(b).total_cmp(&share(a)).then(a.member.name().cmp(b.member.name())));
+        let rows =
+            rows.k_smallest_by(most, |a, b| share(b).total_cmp(&share(a)).then(a.member.name().cmp(b.member.name())));
         let health = |row: &Row| {
-            let link = self.lens.builder_link(row.member.state, row.member.id());
-            BuilderHealth {
-                name: link.text,
-                link: link.href,
-                totals: row.totals,
-                series: self.series(row.slots.clone()),
-            }
+            let (link, mut slots) = (self.lens.builder_link(row.member.state, row.member.id()), self.slots.empty());
+            add_up(&[row.member], &self.slots, |_, slot, totals| slots[slot] = *totals);
+            BuilderHealth { name: link.text, link: link.href, totals: row.totals, series: self.series(slots) }
         };
-        rows.take(most).map(health).collect()
+        rows.map(health).collect()
     }
 
     pub fn start(&self) -> Time {
         self.slots.period.start
-    }
-
-    /// The window's breakages that hit any of `members`.
-    pub fn incidents_of<'m>(
-        &self,
-        members: impl Iterator<Item = &'m Member<'m>>,
-    ) -> impl Iterator<Item = (SourceId, &'a Incident)> {
-        let ours: HashSet<(SourceId, BuilderId)> =
-            members.map(|member| (member.state.held.source, member.id())).collect();
-        self.incidents.iter().copied().filter(move |(source, incident)| {
-            incident.builders.iter().any(|hit| ours.contains(&(*source, hit.builder)))
-        })
     }
 
     fn series(&self, slots: Vec<Totals>) -> Series {
@@ -173,12 +120,50 @@ impl<'a> Survey<'a> {
     }
 }
 
-fn from_daily_totals(member: &Member, slots: &Slots) -> Vec<Totals> {
-    let mut sums = slots.empty();
-    for (day, builders) in member.state.held.daily.range(slots.period.clone()) {
-        if let Some(totals) = builders.get(member.id().0 as usize) {
-            sums[slots.index(*day)] += totals;
+/// Calls `add` with a member's place, a slot's place and that member's totals in that slot.
+fn add_up(members: &[Member], slots: &Slots, mut add: impl FnMut(usize, usize, &Totals)) {
+    let mut first_row = 0;
+    for members in members.chunk_by(|a, b| a.source() == b.source()) {
+        let (held, mut from_builds) = (&members[0].state.held, slots.clone());
+        if slots.step == Span::DAY {
+            // Yesterday is stored only by the first ruling after midnight.
+            let stored_until =
+                (held.history.now.floor(Span::DAY) - Span::DAY).clamp(slots.period.start, slots.period.end);
+            for (day, builders) in held.daily.range(slots.period.start..stored_until) {
+                let (slot, stored) =
+                    (slots.index(*day), members.iter().map(|member| builders.get(member.id().0 as usize)));
+                (first_row..).zip(stored).for_each(|(row, totals)| _ = totals.inspect(|totals| add(row, slot, totals)));
+            }
+            from_builds.period = stored_until..slots.period.end.min(held.history.now + Span(1));
+        }
+        let first_slot = slots.index(from_builds.period.start);
+        for (row, member) in (first_row..).zip(members) {
+            (first_slot..)
+                .zip(held.totals(member.track, &from_builds))
+                .for_each(|(slot, totals)| add(row, slot, &totals));
+        }
+        first_row += members.len();
+    }
+}
+
+/// Lists the breakages on `rows` that lasted until `start` or later, and tells each family which hit it.
+fn incidents_since<'a>(start: Time, rows: &[Row<'a>], families: &mut [Family]) -> Vec<(SourceId, &'a Incident)> {
+    let mut incidents = Vec::new();
+    for rows in rows.chunk_by(|a, b| a.member.source() == b.member.source()) {
+        let held = &rows[0].member.state.held;
+        let mut family_of = vec![None; held.history.tracks.len()];
+        rows.iter().for_each(|row| family_of[row.member.id().0 as usize] = Some(row.family));
+        for incident in
+            held.incidents.values().filter(|one| one.resolved.is_none_or(|at| at >= start) && one.is_breakage())
+        {
+            let (place, mut is_ours) = (incidents.len(), false);
+            for family in incident.builders.iter().filter_map(|hit| family_of[hit.builder.0 as usize]) {
+                let known = &mut families[family].incidents;
+                known.extend((known.last() != Some(&place)).then_some(place));
+                is_ours = true;
+            }
+            incidents.extend(is_ours.then_some((held.source, &**incident)));
         }
     }
-    sums
+    incidents
 }

@@ -38,16 +38,15 @@ impl<'a> Lens<'a> {
         let mut families = survey.families();
         if families.len() > MOST_FAMILIES {
             families.truncate(MOST_FAMILIES - 1);
-            families
-                .push(survey.health("others", |member| families.iter().all(|family| family.name != member.family())));
+            families.push(survey.health("others", |name| families.iter().all(|family| family.name != name)));
         }
         let mut tiles = vec![Vec::new(); families.len()];
-        for summary in self.summaries(members.clone()) {
+        for summary in self.in_order(members.iter().copied()).map(|member| self.summary(member)) {
             tiles[families.iter().position(|family| family.name == summary.family).unwrap_or(families.len() - 1)]
                 .push(summary);
         }
         tiles.iter_mut().for_each(|tiles| tiles.sort_by_key(|tile| tile.standing));
-        let open = survey.incidents_of(members.iter()).filter(|(_, incident)| incident.is_open());
+        let open = survey.incidents.iter().copied().filter(|(_, incident)| incident.is_open());
         let open = open.sorted_by_key(|(_, incident)| {
             (incident.diagnosis.cause, incident.diagnosis.kind.is_absence(), Reverse(incident.opened))
         });
@@ -97,8 +96,7 @@ impl<'a> Lens<'a> {
         let is_hit = |member: &&Member| {
             incident.builders.iter().any(|hit| hit.builder == member.id() && hit.recovered.is_none())
         };
-        let hit =
-            members.iter().filter(|member| member.state.held.source == state.held.source).filter(is_hit).collect_vec();
+        let hit = members.iter().filter(|member| member.source() == state.held.source).filter(is_hit).collect_vec();
         // For a sick machine, only a build on that machine can show that it is well again.
         let can_tell = |worker| {
             incident.diagnosis.cause != Cause::Infra || incident.workers.iter().any(|sick| Some(*sick) == worker)

@@ -5,27 +5,24 @@ use std::cmp::Reverse;
 use fleetwatch_app::{Cause, model::WorkerPage};
 use itertools::Itertools;
 
-use super::{Lens, builder::lately, members_of};
+use super::{Lens, Member, member::counted};
 
 impl Lens<'_> {
     pub fn worker(self, source: &str, name: &str) -> Option<WorkerPage> {
         let state = self.snapshot.source_named(source)?;
         let worker = state.held.history.workers.iter().find(|worker| worker.name == name)?;
-        let members = members_of(state).filter(|member| worker.builders.contains(&member.id())).collect_vec();
+        let members = Member::all_of(state).filter(|member| worker.builders.contains(&member.id())).collect_vec();
         let here = Some(worker.id);
         let builds = members
             .iter()
-            .flat_map(|member| member.track.builds.iter().rev().filter(|build| build.worker == here).take(30));
+            .flat_map(|member| member.track.builds().iter().rev().filter(|build| build.worker == here).take(30));
         let incidents = state.held.incidents.values().filter(|incident| {
-            incident.is_breakage() && incident.diagnosis.cause == Cause::Infra && incident.workers.contains(&worker.id)
+            incident.diagnosis.cause == Cause::Infra && incident.is_breakage() && incident.workers.contains(&worker.id)
         });
         let incidents = incidents.sorted_by_key(|incident| Reverse((incident.is_open(), incident.opened)));
-        let compare = |member: &super::Member| {
-            (
-                self.summary(*member),
-                lately(*member, |build| build.worker == here),
-                lately(*member, |build| build.worker != here),
-            )
+        let compare = |member: &Member| {
+            let (own, siblings): (Vec<_>, Vec<_>) = member.lately().partition(|build| build.worker == here);
+            (self.summary(*member), counted(own.into_iter()), counted(siblings.into_iter()))
         };
         Some(WorkerPage {
             name: worker.name.clone(),

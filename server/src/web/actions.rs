@@ -7,7 +7,6 @@ use serde::Deserialize;
 use super::{
     error::{Problem, Reply},
     extract::View,
-    pages::find_incident,
     session::Authorised,
 };
 use crate::{
@@ -45,7 +44,7 @@ pub struct CorrectionForm {
 }
 
 pub async fn claim(view: View, Path(id): Path<String>, Authorised(form): Authorised<ClaimForm>) -> Reply<Redirect> {
-    let (_, incident) = find_incident(&view, &id).await?;
+    let (_, incident) = view.incident(&id).await?;
     let claim = Claim { name: typed(&form.name, 60), note: typed(&form.note, 300), made: Time::now() };
     if claim.name.is_empty() {
         return Err(Problem::bad_request("name: give a name or a handle; e-mail addresses are not stored"));
@@ -55,7 +54,7 @@ pub async fn claim(view: View, Path(id): Path<String>, Authorised(form): Authori
 }
 
 pub async fn release(view: View, Path(id): Path<String>, _: Authorised<ReleaseForm>) -> Reply<Redirect> {
-    let (_, incident) = find_incident(&view, &id).await?;
+    let (_, incident) = view.incident(&id).await?;
     for id in incident.ids() {
         view.store().claim(id, None).await?;
     }
@@ -63,7 +62,7 @@ pub async fn release(view: View, Path(id): Path<String>, _: Authorised<ReleaseFo
 }
 
 pub async fn silence(view: View, Path(id): Path<String>, Authorised(form): Authorised<SilenceForm>) -> Reply<Redirect> {
-    let (state, incident) = find_incident(&view, &id).await?;
+    let (state, incident) = view.incident(&id).await?;
     if form.length.span() > LONGEST_SILENCE {
         return Err(Problem::bad_request(format!("length: a silence lasts at most {LONGEST_SILENCE}")));
     }
@@ -83,7 +82,7 @@ pub async fn correct(
     Path(id): Path<String>,
     Authorised(form): Authorised<CorrectionForm>,
 ) -> Reply<Redirect> {
-    let (state, incident) = find_incident(&view, &id).await?;
+    let (state, incident) = view.incident(&id).await?;
     let mut builds = Vec::new();
     for hit in &incident.builders {
         let Some(((_, first), (id, last))) = hit.first.zip(hit.last) else { continue };

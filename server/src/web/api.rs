@@ -1,7 +1,5 @@
 //! The JSON API. Its OpenAPI document is generated from these routes.
 
-use std::{fmt, str::FromStr};
-
 use axum::{Json, Router, extract::Path, routing::get};
 use fleetwatch_app::{
     Cause, IncidentId, Time, Window,
@@ -16,15 +14,13 @@ use utoipa::{
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
-    App,
+    App, badges,
     error::{Problem, Reply},
     exports,
     extract::{Params, View},
-    pages::find_incident,
+    paging::{Cursor, LONGEST_PAGE, cut_to, page_size},
 };
 use crate::{facts::BuildId, store::IncidentFilter};
-
-const LONGEST_PAGE: usize = 1000;
 
 pub fn router() -> Router<App> {
     let (router, document) = OpenApiRouter::with_openapi(OpenApi::new(Info::new("fleetwatch", "1"), Paths::new()))
@@ -36,8 +32,8 @@ pub fn router() -> Router<App> {
         .routes(routes!(incident))
         .routes(routes!(exports::builds))
         .routes(routes!(exports::rates))
-        .routes(routes!(exports::builder_badge))
-        .routes(routes!(exports::family_badge))
+        .routes(routes!(badges::builder_badge))
+        .routes(routes!(badges::family_badge))
         .split_for_parts();
     let describe = async move |view: View| {
         let mut document = document;
@@ -120,11 +116,6 @@ pub struct IncidentQuery {
     cursor: Option<Cursor>,
 }
 
-/// Where a page ended: a time, and an id among those of that time.
-#[derive(Clone, Copy, Deserialize, Serialize)]
-#[serde(try_from = "String", into = "String")]
-struct Cursor(Time, i64);
-
 /// How current each source's data is.
 #[utoipa::path(get, path = "/api/v1/status", responses((status = OK, body = Sources)))]
 async fn status(view: View, _: Params<NoParameters>) -> Json<Sources> {
@@ -134,7 +125,8 @@ async fn status(view: View, _: Params<NoParameters>) -> Json<Sources> {
 /// Every builder's state, inactive ones too.
 #[utoipa::path(get, path = "/api/v1/builders", responses((status = OK, body = Builders)))]
 async fn builders(view: View, _: Params<NoParameters>) -> Json<Builders> {
-    Json(Builders { builders: view.lens().summaries(view.lens().members().collect()) })
+    let lens = view.lens();
+    Json(Builders { builders: lens.in_order(lens.members()).map(|member| lens.summary(member)).collect() })
 }
 
 /// Each family's builds and failures over a window.
@@ -152,8 +144,7 @@ async fn failures(view: View, Params(query): Params<FailureQuery>) -> Reply<Json
     let (lens, limit) = (view.lens(), page_size(query.limit, LONGEST_PAGE)?);
     let Cursor(time, id) = query.cursor.unwrap_or(Cursor(query.since.unwrap_or_default(), -1));
     let mut builds = view.store().failures_after((time, BuildId(id)), limit + 1).await?;
-    let next = builds.split_off(limit.min(builds.len())).first().and(builds.last());
-    let next = next.map(|last| {
+    let next = cut_to(limit, &mut builds).map(|last| {
         lens.links.to(format_args!("/api/v1/failures?limit={limit}&cursor={}", Cursor(last.latest_event(), last.id.0)))
     });
     Ok(Json(Failures { failures: builds.iter().filter_map(|build| lens.failure(build)).collect(), next }))
@@ -171,7 +162,7 @@ async fn incidents(view: View, Params(query): Params<IncidentQuery>) -> Reply<Js
 #[utoipa::path(get, path = "/api/v1/incidents/{id}", params(("id" = i64, Path)),
     responses((status = OK, body = IncidentView), (status = NOT_FOUND, body = Problem)))]
 async fn incident(view: View, Path(id): Path<String>) -> Reply<Json<IncidentView>> {
-    let (state, incident) = find_incident(&view, &id).await?;
+    let (state, incident) = view.incident(&id).await?;
     Ok(Json(view.lens().incident(state, &incident)))
 }
 
@@ -187,37 +178,10 @@ impl IncidentQuery {
         let before = self.cursor.map(|Cursor(time, id)| (time, IncidentId(id)));
         let filter = IncidentFilter { cause: self.cause, without_flakes, only_open: self.open == Some(true), before };
         let mut found = view.store().incidents(filter, limit + 1).await?;
-        let next = found.split_off(limit.min(found.len())).first().and(found.last()).map(|(_, last)| {
+        let next = cut_to(limit, &mut found).map(|(_, last)| {
             let query = serde_urlencoded::to_string(Self { cursor: Some(Cursor(last.opened, last.id.0)), ..self });
             lens.links.to(format_args!("{path}?{}", query.unwrap_or_default()))
         });
         Ok((lens.incidents(found.iter().map(|(source, incident)| (*source, incident))), next))
-    }
-}
-
-fn page_size(asked: Option<usize>, default: usize) -> Reply<usize> {
-    let size = Some(asked.unwrap_or(default)).filter(|size| (1..=LONGEST_PAGE).contains(size));
-    size.ok_or_else(|| Problem::bad_request(format!("limit: it must be from 1 to {LONGEST_PAGE}")))
-}
-
-impl fmt::Display for Cursor {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.0.0, self.1)
-    }
-}
-
-impl From<Cursor> for String {
-    fn from(cursor: Cursor) -> Self {
-        cursor.to_string()
-    }
-}
-
-impl TryFrom<String> for Cursor {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let parts =
-            text.split_once('.').and_then(|(time, id)| Some(Self(Time::from_str(time).ok()?, id.parse().ok()?)));
-        parts.ok_or("it must come from a page's `next`")
     }
 }

@@ -1,7 +1,10 @@
-//! What other tools take away: CSV files and status badges.
+//! CSV files.
 
-use axum::{body::Body, extract::Path, http::header, response::IntoResponse};
-use fleetwatch_app::{Cause, Span, Time, badge, model::Standing, text::count};
+use std::sync::Arc;
+
+use anyhow::Context;
+use axum::{body::Body, http::header, response::IntoResponse};
+use fleetwatch_app::{Cause, Span, Time};
 use futures_util::{StreamExt, stream};
 use itertools::Itertools;
 use serde::Deserialize;
@@ -70,15 +73,24 @@ pub async fn builds(view: View, Params(query): Params<BuildQuery>) -> Reply<impl
     let mut days = Vec::new();
     for (source, builders) in chosen.into_iter().sorted() {
         let first = view.store().first_finish(source).await?.unwrap_or(until).max(since);
-        let builders: std::sync::Arc<[BuilderId]> = builders.into();
+        let builders: Arc<[BuilderId]> = builders.into();
         days.extend((first.0..until.0).step_by(Span::DAY.0 as usize).map(|day| (source, builders.clone(), Time(day))));
     }
     let rows = stream::iter(days).then(move |(source, builders, day)| {
         let view = view.clone();
         async move {
-            let builds = view.store().builds_in(source, day..until.min(day + Span::DAY)).await?;
-            let wanted = builds.iter().filter(|build| builders.binary_search(&build.builder).is_ok());
-            csv(wanted.filter_map(|build| Some(build_row(view.snapshot.source(source)?, build))))
+            let state = view.snapshot.source(source).context("a source has left the snapshot")?;
+            let period = day..until.min(day + Span::DAY);
+            if day >= state.held.held_from() {
+                let held = builders.iter().flat_map(|builder| state.held.history.track(*builder).builds());
+                let ended = held.filter(|build| build.finished().is_some_and(|at| period.contains(&at)));
+                return csv(ended
+                    .sorted_by_cached_key(|build| (build.finished(), build.id))
+                    .map(|build| build_row(state, build)));
+            }
+            let stored = view.store().builds_in(source, period).await?;
+            let wanted = stored.iter().filter(|build| builders.binary_search(&build.builder).is_ok());
+            csv(wanted.map(|build| build_row(state, build)))
         }
     });
     Ok(download("builds", Body::from_stream(stream::iter([csv([BUILD_COLUMNS.map(str::to_owned)])]).chain(rows))))
@@ -129,46 +141,6 @@ pub async fn rates(view: View, Params(query): Params<WindowQuery>) -> Reply<impl
         })
     });
     Ok(download("rates", csv([RATE_COLUMNS.map(str::to_owned)].into_iter().chain(rows))?.into()))
-}
-
-/// A builder's state as an SVG badge.
-#[utoipa::path(get, path = "/builders/{source}/{name}/badge.svg", params(("source" = String, Path), ("name" = String, Path)),
-    responses((status = OK, content_type = "image/svg+xml", body = String)))]
-pub async fn builder_badge(view: View, Path((source, name)): Path<(String, String)>) -> Reply<impl IntoResponse> {
-    let member = view.member(&source, &name)?;
-    let summary = view.lens().summary(member);
-    Ok(badge_of(&view, &[member.state], &name, &summary.label().to_lowercase(), summary.standing))
-}
-
-/// How many of a family's builders are broken, as an SVG badge.
-#[utoipa::path(get, path = "/families/{name}/badge.svg", params(("name" = String, Path)),
-    responses((status = OK, content_type = "image/svg+xml", body = String)))]
-pub async fn family_badge(view: View, Path(name): Path<String>) -> Reply<impl IntoResponse> {
-    let members = view.lens().members().filter(|member| member.family() == name).collect_vec();
-    members.first().ok_or_else(|| Problem::not_found(format!("No builder is in a family `{name}`.")))?;
-    let causes = members.iter().filter_map(|member| member.condition.cause).collect_vec();
-    let passing = members.iter().filter(|member| member.condition.state == fleetwatch_app::State::Passing).count();
-    let (status, standing) = match causes.iter().min() {
-        Some(cause) => (
-            format!("{} of {} broken", causes.len(), count(causes.len() + passing, "builder")),
-            Standing::Broken(*cause),
-        ),
-        None if passing > 0 => ("passing".to_owned(), Standing::Passing),
-        None => ("no result".to_owned(), Standing::Idle),
-    };
-    Ok(badge_of(&view, &members.iter().map(|member| member.state).collect_vec(), &name, &status, standing))
-}
-
-fn badge_of(
-    view: &View,
-    sources: &[&SourceState],
-    name: &str,
-    status: &str,
-    standing: Standing,
-) -> impl IntoResponse + use<> {
-    let is_stale = sources.iter().any(|state| state.problem(view.snapshot.taken).is_some());
-    let svg = if is_stale { badge(name, "stale", Standing::Idle) } else { badge(name, status, standing) };
-    ([(header::CONTENT_TYPE, "image/svg+xml")], svg)
 }
 
 /// A cell that a spreadsheet would take for a formula gets an apostrophe in front.

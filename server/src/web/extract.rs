@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, convert::Infallible, sync::Arc};
 
 use axum::{extract::FromRequestParts, http::request::Parts};
+use fleetwatch_app::IncidentId;
 use serde::de::DeserializeOwned;
 use url::form_urlencoded;
 
@@ -12,8 +13,9 @@ use super::{
 };
 use crate::{
     service::Service,
-    snapshot::Snapshot,
+    snapshot::{Snapshot, SourceState},
     store::Store,
+    triage::Incident,
     views::{Lens, Member},
 };
 
@@ -41,6 +43,19 @@ impl View {
             Problem::not_found(format!("No builder `{name}` is known on `{source}`. Search for a part of its name."))
         };
         self.lens().member(source, name).ok_or_else(missing)
+    }
+
+    /// The incident with this id, or the one that it has been merged into.
+    pub async fn incident(&self, id: &str) -> Reply<(&SourceState, Incident)> {
+        let missing = || Problem::not_found(format!("There is no incident {id}. The incidents page lists them all."));
+        let mut next = IncidentId(id.parse().map_err(|_| missing())?);
+        loop {
+            let (source, incident) = self.store().incident(next).await?.ok_or_else(missing)?;
+            match incident.merged_into {
+                Some(into) => next = into,
+                None => return Ok((self.snapshot.source(source).ok_or_else(missing)?, incident)),
+            }
+        }
     }
 }
 

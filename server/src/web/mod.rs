@@ -2,6 +2,7 @@
 
 mod actions;
 mod api;
+mod badges;
 mod cache;
 mod error;
 mod events;
@@ -9,6 +10,7 @@ mod exports;
 mod extract;
 mod monitoring;
 mod pages;
+mod paging;
 mod session;
 
 use std::{sync::Arc, time::Duration};

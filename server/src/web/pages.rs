@@ -6,7 +6,7 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
 };
 use fleetwatch_app::{
-    Cause, IncidentId, Span, Window,
+    Cause, Window,
     model::{Delivery, IncidentsPage, Standing},
     pages,
 };
@@ -21,9 +21,7 @@ use super::{
 };
 use crate::{
     facts::Epoch,
-    snapshot::SourceState,
-    store::{Letter, LetterState},
-    triage::Incident,
+    store::{Holdings, Letter, LetterState},
     views::{Search, WallScope},
 };
 
@@ -97,25 +95,12 @@ pub async fn incidents(view: View, Params(query): Params<IncidentQuery>) -> Page
 }
 
 pub async fn incident(view: View, Viewer(access): Viewer, Path(id): Path<String>) -> Reply<Response> {
-    let (lens, (state, incident)) = (view.lens(), find_incident(&view, &id).await?);
+    let (lens, (state, incident)) = (view.lens(), view.incident(&id).await?);
     if incident.id.to_string() != id {
         return Ok(Redirect::temporary(&lens.links.incident(incident.id)).into_response());
     }
     Ok(Html(pages::incident(lens.frame(), lens.incident_page(view.store(), state, &incident, access).await?))
         .into_response())
-}
-
-/// The incident with this id, or the one that it has been merged into.
-pub async fn find_incident<'v>(view: &'v View, id: &str) -> Reply<(&'v SourceState, Incident)> {
-    let missing = || Problem::not_found(format!("There is no incident {id}. The incidents page lists them all."));
-    let mut next = IncidentId(id.parse().map_err(|_| missing())?);
-    loop {
-        let (source, incident) = view.store().incident(next).await?.ok_or_else(missing)?;
-        match incident.merged_into {
-            Some(into) => next = into,
-            None => return Ok((view.snapshot.source(source).ok_or_else(missing)?, incident)),
-        }
-    }
 }
 
 pub async fn commit(view: View, Path(reference): Path<String>) -> Page {
@@ -138,7 +123,7 @@ pub async fn commit(view: View, Path(reference): Path<String>) -> Page {
 }
 
 pub async fn flakes(view: View, Params(choices): Params<Choices>) -> Page {
-    if choices.window.span() > Span::days(14) {
+    if choices.window.span() > Holdings::REVISED_FOR {
         return Err(Problem::bad_request("window: flakes are listed for at most 14d"));
     }
     let lens = view.lens();

@@ -11,9 +11,7 @@ use axum::{
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use cookie::{Cookie, SameSite};
 use fleetwatch_app::{IncidentId, model::Access, pages};
-use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, de::DeserializeOwned};
-use sha2::Sha256;
 use subtle::ConstantTimeEq;
 
 use super::{
@@ -21,7 +19,7 @@ use super::{
     error::{Problem, Reply},
     extract::{Params, View},
 };
-use crate::config::{Config, Secret};
+use crate::config::{Config, Secret, sign};
 
 const COOKIE: &str = "fleetwatch";
 /// Slows guessing down.
@@ -131,8 +129,7 @@ fn access(config: &Config, headers: &HeaderMap) -> Access {
 }
 
 fn derived(token: &Secret, purpose: &str) -> String {
-    let mac = Hmac::<Sha256>::new_from_slice(token.reveal().as_bytes()).expect("HMAC takes a key of any length");
-    BASE64_URL_SAFE_NO_PAD.encode(mac.chain_update(purpose).finalize().into_bytes())
+    BASE64_URL_SAFE_NO_PAD.encode(sign(token.reveal().as_bytes(), purpose))
 }
 
 fn same(given: &str, expected: &str) -> bool {

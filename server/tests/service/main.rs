@@ -7,6 +7,7 @@ mod actions;
 mod alerts;
 mod api;
 mod browser;
+mod casebook;
 mod delivery;
 mod explain;
 mod faults;

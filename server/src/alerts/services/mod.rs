@@ -12,17 +12,17 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::Message;
-use crate::config::{Service, Webhook};
+use crate::config::{ChatService, Webhook};
 
-pub fn payload(service: Service, message: &Message) -> Value {
+pub fn payload(service: ChatService, message: &Message) -> Value {
     let tamed = &message.tamed();
     match service {
-        Service::Slack => slack::payload(tamed),
-        Service::Discord => discord::payload(tamed),
-        Service::Teams => teams::payload(tamed),
-        Service::GoogleChat => google_chat::payload(tamed),
-        Service::Mattermost => mattermost::payload(tamed),
-        Service::Json => json!({ "type": message.event, "timestamp": message.timestamp, "data": message.data }),
+        ChatService::Slack => slack::payload(tamed),
+        ChatService::Discord => discord::payload(tamed),
+        ChatService::Teams => teams::payload(tamed),
+        ChatService::GoogleChat => google_chat::payload(tamed),
+        ChatService::Mattermost => mattermost::payload(tamed),
+        ChatService::Json => json!({ "type": message.event, "timestamp": message.timestamp, "data": message.data }),
     }
 }
 
@@ -30,9 +30,9 @@ pub fn url(webhook: &Webhook) -> Url {
     let mut url = webhook.url.clone();
     let option = match webhook.service {
         // Without it, Discord reports no error for a message that it did not save.
-        Service::Discord => Some(("wait", "true")),
+        ChatService::Discord => Some(("wait", "true")),
         // Without it, Google Chat ignores the thread key.
-        Service::GoogleChat => Some(("messageReplyOption", "REPLY_MESSAGE_FALLBACK_TO_NEW_THREAD")),
+        ChatService::GoogleChat => Some(("messageReplyOption", "REPLY_MESSAGE_FALLBACK_TO_NEW_THREAD")),
         _ => None,
     };
     if let Some((key, value)) = option.filter(|(key, _)| webhook.url.query_pairs().all(|(given, _)| given != *key)) {
@@ -42,14 +42,14 @@ pub fn url(webhook: &Webhook) -> Url {
 }
 
 /// The time between two messages that keeps within a service's rate limit.
-pub fn pause(service: Service) -> Duration {
+pub fn pause(service: ChatService) -> Duration {
     Duration::from_millis(match service {
-        Service::Slack | Service::GoogleChat => 1000,
-        Service::Discord => 2000,
+        ChatService::Slack | ChatService::GoogleChat => 1000,
+        ChatService::Discord => 2000,
         // A flow may post 25 times in 5 minutes, and drops the rest without saying so.
-        Service::Teams => 12_000,
-        Service::Mattermost => 100,
-        Service::Json => 0,
+        ChatService::Teams => 12_000,
+        ChatService::Mattermost => 100,
+        ChatService::Json => 0,
     })
 }
 

@@ -1,45 +1,6 @@
 //! Finds the words without which a pattern cannot match, so that most lines never meet a regex.
 
-use std::sync::{
-    OnceLock,
-    atomic::{AtomicUsize, Ordering},
-};
-
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex_syntax::hir::{Hir, HirKind};
-
-/// The fast searcher takes as long to build as the slow one takes to search this much.
-const WORTH_A_DFA: usize = 1 << 20;
-
-pub struct Keywords {
-    words: Vec<Vec<u8>>,
-    slow: AhoCorasick,
-    fast: OnceLock<Option<AhoCorasick>>,
-    searched: AtomicUsize,
-}
-
-impl Keywords {
-    pub fn new(words: Vec<Vec<u8>>) -> anyhow::Result<Self> {
-        let slow = AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(&words)?;
-        Ok(Self { words, slow, fast: OnceLock::new(), searched: AtomicUsize::new(0) })
-    }
-
-    pub fn any_in(&self, line: &[u8]) -> bool {
-        if self.fast.get().is_none() && self.searched.fetch_add(line.len(), Ordering::Relaxed) > WORTH_A_DFA {
-            self.fast.get_or_init(|| AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(&self.words).ok());
-        }
-        self.searcher().is_match(line)
-    }
-
-    /// The place in the list of each word that is in `line`.
-    pub fn all_in(&self, line: &[u8]) -> impl Iterator<Item = usize> {
-        self.searcher().find_overlapping_iter(line).map(|hit| hit.pattern().as_usize())
-    }
-
-    fn searcher(&self) -> &AhoCorasick {
-        self.fast.get().and_then(Option::as_ref).unwrap_or(&self.slow)
-    }
-}
 
 /// Every match of `pattern` contains one of the returned strings. `None` if nothing is certain.
 pub fn required(pattern: &Hir) -> Option<Vec<Vec<u8>>> {

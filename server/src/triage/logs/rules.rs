@@ -9,7 +9,10 @@ use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::keywords::{self, Keywords};
+use super::{
+    keywords,
+    word_search::{SHORTEST_WORD, WordSearch},
+};
 use crate::config::Word;
 
 const BUILT_IN: [&str; 5] = [
@@ -23,9 +26,9 @@ const BUILT_IN: [&str; 5] = [
 /// All rules in order of priority, behind one keyword search.
 pub struct RuleSet {
     rules: Vec<Rule>,
-    keywords: Keywords,
+    keywords: WordSearch,
     rule_of_keyword: Vec<usize>,
-    /// Rules with no certain keyword, which every line must meet.
+    /// Rules with no certain keyword that is long enough, which every line must meet.
     unfiltered: Vec<usize>,
     /// Rules that give an error its file. Their keywords are too common to search for.
     locators: Vec<usize>,
@@ -131,12 +134,12 @@ impl RuleSet {
                 Some(required) if rule.spec.role == Role::Location && keywords::shortest(&required) < 6 => {
                     locators.push(position)
                 }
-                Some(required) => words.extend(required),
-                None => unfiltered.push(position),
+                Some(required) if keywords::shortest(&required) >= SHORTEST_WORD => words.extend(required),
+                _ => unfiltered.push(position),
             }
             rule_of_keyword.resize(words.len(), position);
         }
-        Ok(Self { rules, keywords: Keywords::new(words)?, rule_of_keyword, unfiltered, locators })
+        Ok(Self { rules, keywords: WordSearch::new(words), rule_of_keyword, unfiltered, locators })
     }
 
     /// Changes whenever a rule does, so that stored logs can be read again.
@@ -153,13 +156,13 @@ impl RuleSet {
 
     /// Whether any rule could match: false for nearly every line, and quick.
     pub(super) fn may_match(&self, line: &[u8]) -> bool {
-        !self.unfiltered.is_empty() || self.keywords.any_in(line)
+        !self.unfiltered.is_empty() || !self.keywords.all_in(line).is_empty()
     }
 
     /// The first rule that matches a cleaned line, unless the line is harmless.
     pub(super) fn first_match(&self, line: &[u8]) -> Option<Match<'_>> {
         let mut candidates = [&self.unfiltered[..], &self.locators].concat();
-        candidates.extend(self.keywords.all_in(line).map(|word| self.rule_of_keyword[word]));
+        candidates.extend(self.keywords.all_in(line).into_iter().map(|word| self.rule_of_keyword[word]));
         candidates.sort_unstable();
         candidates.dedup();
         let (position, found) =

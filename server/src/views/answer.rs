@@ -1,0 +1,71 @@
+//! Words the answer to "was it me?".
+
+use fleetwatch_app::{
+    Span,
+    model::{Answer, Coverage, Reach},
+    text::count,
+};
+use itertools::Itertools;
+
+use crate::{facts::Revision, triage::Incident};
+
+/// Slow builders stop holding the answer up once this share of the triggered ones has reported.
+const QUORUM: f64 = 0.8;
+
+/// `blamed` are the incidents that name the commit first, and `possible` those that have it in range.
+pub fn answer(
+    blamed: &[&Incident],
+    possible: &[&Incident],
+    builders: &[Coverage],
+    revert: Option<Revision>,
+    age: Span,
+) -> (Answer, String) {
+    let with = |reaches: &[Reach]| builders.iter().filter(|row| reaches.contains(&row.reach)).count();
+    let reported = with(&[Reach::PointsAtIt, Reach::Undecided, Reach::FailsOtherwise, Reach::Passed]);
+    let pending = with(&[Reach::Running, Reach::Queued]);
+    let reverted = revert.map(|revert| format!("it has since been reverted by {revert}"));
+    if let Some(incident) = blamed.iter().max_by_key(|incident| incident.diagnosis.suspect_is_sure) {
+        let fixed = incident.diagnosis.fixed_by.as_ref().map(|fix| format!("that has since been fixed by {fix}"));
+        let open = if incident.is_open() { "that is not fixed yet" } else { "that has since cleared" };
+        let since = reverted.or(fixed).unwrap_or(open.to_owned());
+        let hit = count(
+            blamed.iter().flat_map(|incident| &incident.builders).unique_by(|hit| hit.builder).count(),
+            "builder",
+        );
+        return match incident.diagnosis.suspect_is_sure {
+            true => (Answer::Yes, format!("this commit broke {hit} ({}), and {since}.", incident.title)),
+            false => (
+                Answer::Probably,
+                format!("this commit is the likeliest cause of a failure on {hit} ({}), and {since}.", incident.title),
+            ),
+        };
+    }
+    let reverted = reverted.map(|reverted| format!(", though {reverted}")).unwrap_or_default();
+    let doubt = possible.iter().max_by_key(|incident| incident.is_open()).map(|incident| {
+        let size = incident.diagnosis.range.as_ref().map_or(1, |range| range.count);
+        let share = if size == 1 { "the only commit".to_owned() } else { format!("one of {size} commits") };
+        (incident.is_open(), format!("{share} in the range where a failure began ({})", incident.title))
+    });
+    let waiting = if pending > 0 { format!(", and {pending} more are still to report") } else { String::new() };
+    let so_far = format!("{} built it or a later commit{waiting}", count(reported, "builder"));
+    let has_quorum = reported > 0 && reported as f64 >= QUORUM * (reported + pending) as f64;
+    match doubt {
+        Some((true, doubt)) => {
+            (Answer::TooEarly, format!("it is {doubt}, and nothing singles it out yet{reverted}. {so_far}."))
+        }
+        _ if !has_quorum && pending > 0 && age < Span::DAY => {
+            (Answer::TooEarly, format!("no failure points at this commit so far{reverted}. {so_far}."))
+        }
+        Some((false, doubt)) => (
+            Answer::No,
+            format!("no failure points at this commit{reverted}. It is {doubt}, which has since cleared. {so_far}."),
+        ),
+        None => (Answer::No, format!("no failure points at this commit{reverted}. {so_far}.")),
+    }
+}
+
+/// An incident's title is outside text, which must not mention anyone or link anywhere from a pull request.
+pub fn markdown_text(text: &str) -> String {
+    let escaped = |letter: char| r"\`*_[]<>#!~|&".contains(letter).then_some('\\').into_iter().chain([letter]);
+    text.chars().flat_map(escaped).collect::<String>().replace('@', "@\u{200b}")
+}

@@ -1,0 +1,164 @@
+//! One builder of one source, and its summary for lists and the API.
+
+use fleetwatch_app::{
+    Span, State, Totals,
+    model::{BuilderLine, BuilderSummary, Standing},
+};
+use itertools::Itertools;
+
+use super::{Lens, build::standing};
+use crate::{
+    facts::{Build, BuilderId, SourceId, Track},
+    snapshot::SourceState,
+    store::Holdings,
+    triage::{Condition, Incident},
+};
+
+const RECENT_BUILDS: usize = 14;
+/// A pass older than this says little about the builder now.
+const OLD_PASS: Span = Span::DAY;
+
+#[derive(Clone, Copy)]
+pub struct Member<'a> {
+    pub state: &'a SourceState,
+    pub track: &'a Track,
+    pub condition: &'a Condition,
+}
+
+impl<'a> Member<'a> {
+    pub fn all_of(state: &'a SourceState) -> impl Iterator<Item = Self> {
+        let tracks = state.held.history.tracks.iter();
+        tracks.zip(state.conditions.iter()).map(move |(track, condition)| Self { state, track, condition })
+    }
+
+    pub fn source(&self) -> SourceId {
+        self.state.held.source
+    }
+
+    pub fn id(&self) -> BuilderId {
+        self.track.builder.id
+    }
+
+    pub fn name(&self) -> &'a str {
+        &self.track.builder.name
+    }
+
+    pub fn family(&self) -> &'a str {
+        self.state.family(self.id())
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.condition.state != State::Inactive
+    }
+
+    /// The build whose result stands for it.
+    pub fn result(&self) -> Option<&'a Build> {
+        self.track.build(self.condition.result?)
+    }
+
+    /// The incident behind its state.
+    pub fn incident(&self) -> Option<&'a Incident> {
+        let incidents = &self.state.held.incidents;
+        match self.condition.state {
+            State::Failing => incidents.get(self.result()?.verdict.as_ref()?.incidents.first()?).map(AsRef::as_ref),
+            State::Offline | State::Stalled => {
+                let mut absences = incidents.values().rev().filter(|incident| incident.diagnosis.kind.is_absence());
+                absences.find(|incident| incident.is_open() && incident.affects(self.id())).map(AsRef::as_ref)
+            }
+            _ => None,
+        }
+    }
+
+    /// How many commits that trigger it came after its newest result, and the age of the oldest.
+    pub fn lag(&self) -> Option<(usize, Span)> {
+        let history = &self.state.held.history;
+        let newest =
+            self.track.results().take(8).filter_map(|build| history.commits.position(build.revision()?)).max()?;
+        let behind = history
+            .commits
+            .after(newest)
+            .filter(|(_, commit)| self.track.builder.is_triggered_by(commit))
+            .collect_vec();
+        Some((behind.len(), behind.first().map_or(Span(0), |(_, oldest)| history.now - oldest.seen)))
+    }
+
+    /// Its results of the last two weeks, newest first.
+    pub fn lately(&self) -> impl Iterator<Item = &'a Build> {
+        self.track.results_since(self.state.held.history.now - Holdings::REVISED_FOR)
+    }
+}
+
+/// Counts results, and failures by cause.
+pub fn counted<'b>(results: impl Iterator<Item = &'b Build>) -> Totals {
+    let mut totals = Totals::default();
+    for build in results {
+        totals.builds += 1;
+        build.cause().into_iter().for_each(|cause| *totals.by_cause.slot(cause) += 1);
+    }
+    totals
+}
+
+impl<'a> Lens<'a> {
+    /// Every builder of every source, inactive ones too.
+    pub fn members(self) -> impl Iterator<Item = Member<'a>> {
+        self.snapshot.sources.iter().flat_map(|state| Member::all_of(state))
+    }
+
+    pub fn member(self, source: &str, name: &str) -> Option<Member<'a>> {
+        Member::all_of(self.snapshot.source_named(source)?).find(|member| member.name() == name)
+    }
+
+    pub fn summary(self, member: Member) -> BuilderSummary {
+        let (Member { state, condition, .. }, incident) = (member, member.incident());
+        let (now, last_result_at) = (state.held.history.now, member.result().and_then(Build::finished));
+        let diagnosis = member.result().and_then(|build| build.verdict.as_ref()).map(|verdict| &verdict.diagnosis);
+        let reason = match condition.state {
+            State::Offline if condition.absent.is_empty() => Some("No worker is configured for it".to_owned()),
+            State::Offline | State::Stalled | State::Failing if incident.is_some() => {
+                incident.map(|incident| incident.title.clone())
+            }
+            State::Failing => diagnosis.map(|diagnosis| diagnosis.kind.label().to_owned()),
+            _ => None,
+        };
+        BuilderSummary {
+            source: state.source.name.clone(),
+            name: member.name().to_owned(),
+            family: member.family().to_owned(),
+            state: condition.state,
+            cause: condition.cause,
+            since: condition.since,
+            reason,
+            error: diagnosis
+                .filter(|_| condition.state == State::Failing)
+                .and_then(|diagnosis| diagnosis.error.clone()),
+            incident: incident.map(|incident| incident.id),
+            last_result_at,
+            link: self.builder_link(state, member.id()).href,
+            standing: match (condition.cause, condition.state) {
+                (Some(cause), _) => Standing::Broken(cause),
+                (None, State::Passing) if last_result_at.is_some_and(|at| now - at > OLD_PASS) => Standing::OldPass,
+                (None, State::Passing) => Standing::Passing,
+                (None, _) => Standing::Idle,
+            },
+            duration: condition.since.map(|since| now - since),
+        }
+    }
+
+    /// By family, then by name.
+    pub fn in_order(self, members: impl Iterator<Item = Member<'a>>) -> impl Iterator<Item = Member<'a>> {
+        members.sorted_by_cached_key(|member| (self.config.groups.rank(member.family()), member.name()))
+    }
+
+    /// Builders in order, each with its recent builds.
+    pub fn lines(self, members: impl Iterator<Item = Member<'a>>) -> Vec<BuilderLine> {
+        let line = |member: Member| {
+            let mark =
+                |build: &Build| (standing(build).0, build.failed().then(|| self.build_label(member.state, build)));
+            BuilderLine {
+                summary: self.summary(member),
+                recent: member.track.latest(RECENT_BUILDS).iter().map(mark).collect(),
+            }
+        };
+        self.in_order(members).map(line).collect()
+    }
+}

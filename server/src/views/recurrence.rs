@@ -1,0 +1,52 @@
+//! The signatures that keep coming up.
+
+use std::cmp::Reverse;
+
+use fleetwatch_app::{Cause, Time, Window, model::Recurrence};
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use super::{Lens, Member};
+use crate::{facts::Build, triage::Signature};
+
+impl Lens<'_> {
+    /// The signatures that flaked on `members`, most failures first.
+    pub fn flakes(self, members: &[Member], window: Window) -> Vec<Recurrence> {
+        self.recurrences(members, self.snapshot.clock() - window.span(), |build| build.cause() == Some(Cause::Flaky))
+    }
+
+    pub(super) fn recurrences(
+        self,
+        members: &[Member],
+        since: Time,
+        counts: impl Fn(&Build) -> bool,
+    ) -> Vec<Recurrence> {
+        let mut seen: HashMap<&Signature, Vec<(usize, &Build)>> = HashMap::default();
+        let mut builds = vec![0; members.len()];
+        for (index, member) in members.iter().enumerate() {
+            for build in member.track.results_since(since) {
+                builds[index] += 1;
+                for symptom in build.clues.iter().filter(|_| counts(build)).flat_map(|clues| &clues.symptoms) {
+                    seen.entry(&symptom.signature).or_default().push((index, build));
+                }
+            }
+        }
+        let recurrences = seen.into_iter().filter_map(|(signature, seen)| {
+            let (index, latest) = *seen.iter().max_by_key(|(_, build)| build.latest_event())?;
+            let places = seen.iter().map(|(index, _)| *index).dedup().collect_vec();
+            Some(Recurrence {
+                name: signature.to_string(),
+                failures: seen.len(),
+                builds: places.iter().map(|index| builds[*index]).sum(),
+                last_seen: latest.latest_event(),
+                cause: latest.cause()?,
+                builders: places
+                    .iter()
+                    .map(|index| self.builder_link(members[*index].state, members[*index].id()))
+                    .collect(),
+                latest: self.build_label(members[index].state, latest).href,
+            })
+        });
+        recurrences.sorted_by_cached_key(|row| (Reverse((row.failures, row.last_seen)), row.name.clone())).collect()
+    }
+}

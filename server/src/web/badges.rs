@@ -1,0 +1,51 @@
+//! Status badges.
+
+use axum::{extract::Path, http::header, response::IntoResponse};
+use fleetwatch_app::{State, badge, model::Standing, text::count};
+use itertools::Itertools;
+
+use super::{
+    error::{Problem, Reply},
+    extract::View,
+};
+use crate::snapshot::SourceState;
+
+/// A builder's state as an SVG badge.
+#[utoipa::path(get, path = "/builders/{source}/{name}/badge.svg", params(("source" = String, Path), ("name" = String, Path)),
+    responses((status = OK, content_type = "image/svg+xml", body = String)))]
+pub async fn builder_badge(view: View, Path((source, name)): Path<(String, String)>) -> Reply<impl IntoResponse> {
+    let member = view.member(&source, &name)?;
+    let summary = view.lens().summary(member);
+    Ok(badge_of(&view, &[member.state], &name, &summary.label().to_lowercase(), summary.standing))
+}
+
+/// How many of a family's builders are broken, as an SVG badge.
+#[utoipa::path(get, path = "/families/{name}/badge.svg", params(("name" = String, Path)),
+    responses((status = OK, content_type = "image/svg+xml", body = String)))]
+pub async fn family_badge(view: View, Path(name): Path<String>) -> Reply<impl IntoResponse> {
+    let members = view.lens().members().filter(|member| member.family() == name).collect_vec();
+    members.first().ok_or_else(|| Problem::not_found(format!("No builder is in a family `{name}`.")))?;
+    let causes = members.iter().filter_map(|member| member.condition.cause).collect_vec();
+    let passing = members.iter().filter(|member| member.condition.state == State::Passing).count();
+    let (status, standing) = match causes.iter().min() {
+        Some(cause) => (
+            format!("{} of {} broken", causes.len(), count(causes.len() + passing, "builder")),
+            Standing::Broken(*cause),
+        ),
+        None if passing > 0 => ("passing".to_owned(), Standing::Passing),
+        None => ("no result".to_owned(), Standing::Idle),
+    };
+    Ok(badge_of(&view, &members.iter().map(|member| member.state).collect_vec(), &name, &status, standing))
+}
+
+fn badge_of(
+    view: &View,
+    sources: &[&SourceState],
+    name: &str,
+    status: &str,
+    standing: Standing,
+) -> impl IntoResponse + use<> {
+    let is_stale = sources.iter().any(|state| state.problem(view.snapshot.taken).is_some());
+    let svg = if is_stale { badge(name, "stale", Standing::Idle) } else { badge(name, status, standing) };
+    ([(header::CONTENT_TYPE, "image/svg+xml")], svg)
+}

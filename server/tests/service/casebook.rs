@@ -1,0 +1,164 @@
+//! A casebook that follows history fact by fact must rule as a new one does on all of it.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use fastrand::Rng;
+use fleetwatch::{
+    facts::*,
+    simulator::Trouble,
+    triage::{
+        Casebook, Clues, Docket, Incidents, Ruling,
+        logs::{LogReader, RuleSet},
+    },
+};
+use fleetwatch_app::{IncidentId, Outcome, Span, Time};
+
+use crate::script::broken_parser;
+
+const BUILDERS: u32 = 6;
+const WORKERS: u32 = 4;
+
+/// A fleet with no regard for likelihood: failures overlap, and builds, logs and commits come late.
+struct Chaos {
+    random: Rng,
+    history: History,
+    troubles: Vec<Arc<Clues>>,
+    /// The trouble that each builder has for now.
+    afflictions: Vec<Option<usize>>,
+    unread: Vec<(BuilderId, BuildId, usize)>,
+    builds: u32,
+}
+
+fn clues(rules: &RuleSet, trouble: Trouble) -> Arc<Clues> {
+    let mut reader = LogReader::new(rules);
+    reader.feed(trouble.lines.join("\n").as_bytes());
+    let (number, findings) = (trouble.step as u32, reader.finish().findings);
+    let step = Step { number, name: "ninja".into(), outcome: Some(Outcome::Failure), duration: None };
+    let log = Log {
+        step: number,
+        name: "stdio".into(),
+        slug: "stdio".into(),
+        lines: 9,
+        state: LogState::Whole,
+        section: None,
+        findings,
+    };
+    Arc::new(Clues::of(Outcome::Failure, &Report { steps: vec![step], logs: vec![log], ..Report::default() }).unwrap())
+}
+
+fn revision(number: usize) -> Revision {
+    format!("{number:040x}").as_str().into()
+}
+
+impl Chaos {
+    fn new(seed: u64, troubles: Vec<Arc<Clues>>) -> Self {
+        let mut history = History::default();
+        (0..BUILDERS).for_each(|id| history.put_builder(Builder { id: BuilderId(id), ..Builder::default() }));
+        (0..WORKERS).for_each(|id| {
+            history.put_worker(Worker { id: WorkerId(id), name: format!("w{id}"), ..Worker::default() })
+        });
+        let afflictions = vec![None; BUILDERS as usize];
+        Self { random: Rng::with_seed(seed), history, troubles, afflictions, unread: Vec::new(), builds: 0 }
+    }
+
+    fn step(&mut self) {
+        let pause = if self.random.u8(..60) == 0 { Span::hours(20) } else { Span::minutes(20) };
+        self.history.now = self.history.now + Span(self.random.i64(1..pause.0));
+        match self.random.u8(..10) {
+            0..2 => self.land(),
+            2 if !self.unread.is_empty() => {
+                let (builder, id, trouble) = self.unread.swap_remove(self.random.usize(..self.unread.len()));
+                let build = self.history.build_mut(builder, id).unwrap();
+                (build.inspected, build.clues) = (true, Some(self.troubles[trouble].clone()));
+            }
+            _ => self.build(),
+        }
+    }
+
+    fn land(&mut self) {
+        let number = self.history.commits.all().len();
+        let file = self.random.choice(["clang/lib/Parse/Parser.cpp", "llvm/test/b.c", "lld/ELF/Driver.cpp"]).unwrap();
+        let reverted = number.checked_sub(self.random.usize(1..12)).filter(|_| self.random.u8(..5) == 0);
+        Arc::make_mut(&mut self.history.commits).extend([Commit {
+            id: CommitId(number as i64),
+            revision: revision(number),
+            branch: "main".into(),
+            repository: String::new(),
+            seen: self.history.now,
+            author: String::new(),
+            title: String::new(),
+            link: String::new(),
+            files: vec![file.into()],
+            reverts: reverted.iter().map(|number| revision(*number).as_str().into()).collect(),
+            mentions: Vec::new(),
+        }]);
+    }
+
+    fn build(&mut self) {
+        let (random, builder) = (&mut self.random, self.builds % BUILDERS);
+        let affliction = &mut self.afflictions[builder as usize];
+        if random.u8(..3) == 0 {
+            *affliction =
+                Some(random.usize(..2 * self.troubles.len())).filter(|trouble| *trouble < self.troubles.len());
+        }
+        // Now and then it is a rebuild, or of a commit that has not been polled yet.
+        let behind = *random.choice(&[1, 1, 1, 1, 1, 2, 0, 9]).unwrap();
+        let revision = revision(self.history.commits.all().len().saturating_sub(behind));
+        let (builder, id, is_read) = (BuilderId(builder), BuildId(self.builds.into()), random.u8(..6) > 0);
+        let outcome = match affliction {
+            Some(_) => Outcome::Failure,
+            None if random.u8(..15) == 0 => Outcome::Retry,
+            None => Outcome::Success,
+        };
+        self.unread.extend(affliction.filter(|_| !is_read).map(|trouble| (builder, id, trouble)));
+        self.history.put_build(Build {
+            id,
+            builder,
+            number: self.builds,
+            worker: Some(WorkerId((builder.0 + random.u32(..2)) % WORKERS)),
+            started: self.history.now - Span::minutes(random.i64(1..60)),
+            ending: Some(Ending { at: self.history.now, outcome }),
+            head: (random.u8(..20) > 0).then(|| Arc::new(Head { revision, branch: "main".into() })),
+            inspected: is_read && outcome.is_red(),
+            clues: affliction.filter(|_| is_read).map(|trouble| self.troubles[trouble].clone()),
+            verdict: None,
+        });
+        self.builds += 1;
+    }
+}
+
+fn changes(ruling: &Ruling) -> BTreeSet<String> {
+    let verdicts = ruling.builds.iter().map(|build| format!("{:?} {:?}", build.id, build.verdict));
+    verdicts.chain(ruling.incidents.iter().map(|incident| format!("{incident:?}"))).collect()
+}
+
+#[test]
+fn a_kept_casebook_rules_as_a_new_one_does() {
+    let rules = RuleSet::default();
+    let troubles = [
+        broken_parser(),
+        Trouble::tests(&["LLVM :: b.c"]),
+        Trouble::tests(&["LLVM :: b.c", "LLVM :: d.c"]),
+        Trouble::tests(&["LLVM :: d.c", "LLVM :: e.c"]),
+        Trouble::disk_full(),
+        Trouble::out_of_memory(),
+        Trouble::no_network(),
+    ];
+    let troubles = Vec::from(troubles.map(|trouble| clues(&rules, trouble)));
+    for seed in 0..12 {
+        let (mut chaos, mut casebook) = (Chaos::new(seed, troubles.clone()), Casebook::default());
+        let (mut incidents, mut last) = (Incidents::new(), IncidentId(0));
+        for step in 0..300 {
+            chaos.step();
+            let period = (chaos.history.now - Span::days(2)).floor(Span::DAY)..Time::END;
+            let docket =
+                Docket { history: &chaos.history, incidents: &incidents, corrections: &Default::default(), period };
+            let (mut kept, mut new) = (casebook.judge(&docket), Casebook::default().judge(&docket));
+            (_, last) = (new.number(last), kept.number(last));
+            assert_eq!(changes(&kept), changes(&new), "seed {seed}, step {step}");
+            kept.builds.iter().for_each(|build| chaos.history.put_verdict(build));
+            incidents.extend(kept.incidents.into_iter().map(|incident| (incident.id, Arc::new(incident))));
+        }
+        assert!(incidents.len() > 10, "seed {seed} had nothing to judge");
+    }
+}
