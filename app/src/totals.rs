@@ -111,6 +111,11 @@ impl<'a> Sum<&'a Self> for Totals {
 }
 
 impl Slots {
+    /// One slot for all of `period`.
+    pub fn whole(period: Range<Time>) -> Self {
+        Self { period, step: Span(Time::END.0) }
+    }
+
     pub fn starts(&self) -> impl Iterator<Item = Time> + use<> {
         let end = if self.period.is_empty() { i64::MIN } else { self.period.end.0 };
         (self.period.start.floor(self.step).0..end).step_by(self.step.0 as usize).map(Time)

@@ -9,7 +9,6 @@ use crate::{
     config::{Config, Source},
     facts::{BuilderId, SourceId},
     store::{Holdings, Notes},
-    triage::{Condition, conditions},
 };
 
 /// Even when nothing happens a snapshot is published this often, which tells open pages that we are alive.
@@ -29,8 +28,7 @@ pub struct Snapshot {
 pub struct SourceState {
     pub source: Source,
     pub held: Holdings,
-    /// One for each builder, as are `families`.
-    pub conditions: Arc<Vec<Condition>>,
+    /// One for each builder.
     families: Arc<Vec<String>>,
     pub activity: Activity,
     /// Data older than this is overdue.
@@ -95,7 +93,6 @@ impl Board {
         let empty = |(source, id): (&Source, SourceId)| SourceState {
             source: source.clone(),
             held: Holdings { source: id, ..Holdings::default() },
-            conditions: Arc::default(),
             families: Arc::default(),
             activity: Activity::default(),
             patience: Span(2 * Span::from(config.poll_every).0 + 30),
@@ -123,7 +120,6 @@ impl Board {
             let tracks = &held.history.tracks;
             // Made here, so that the first viewer does not wait for them.
             tracks.iter().for_each(|track| _ = track.scorecard());
-            state.conditions = Arc::new(conditions(&held.history));
             state.families =
                 Arc::new(tracks.iter().map(|track| self.config.groups.family(&track.builder).to_owned()).collect());
         }

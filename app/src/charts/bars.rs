@@ -20,7 +20,7 @@ struct Axis<'a> {
 
 pub fn rate_chart(series: &Series, timescale: &Timescale, size: (u32, u32)) -> String {
     let axis = Axis { title: "Builds failed", unit: "%", tops: &[10.0, 20.0, 40.0, 60.0, 100.0] };
-    svg(size, "", |canvas| bars(canvas, series, timescale, &axis, rates, describe))
+    svg(size, "", |canvas, overlay| bars(canvas, overlay, series, timescale, &axis, rates, describe))
 }
 
 pub fn duration_chart(series: &Series, timescale: &Timescale, size: (u32, u32)) -> String {
@@ -32,17 +32,17 @@ pub fn duration_chart(series: &Series, timescale: &Timescale, size: (u32, u32)) 
     let text = |totals: &Totals| {
         totals.mean_pass().map_or("no passes".to_owned(), |mean| format!("a pass took {mean} on average"))
     };
-    svg(size, "", |canvas| bars(canvas, series, timescale, &axis, minutes, text))
+    svg(size, "", |canvas, overlay| bars(canvas, overlay, series, timescale, &axis, minutes, text))
 }
 
 /// The failure rate with no axes, on a scale of at least 25%.
 pub fn sparkline(series: &Series) -> String {
     let stacks: Vec<Stack> = series.slots.iter().map(rates).collect();
-    svg((stacks.len() as u32 * 10, 60), r#"preserveAspectRatio="none""#, |canvas| {
+    svg((stacks.len() as u32 * 10, 60), r#"preserveAspectRatio="none""#, |canvas, _| {
         let mut chart =
             ChartBuilder::on(canvas).build_cartesian_2d(0.0..stacks.len() as f64, 0.0..tallest(&stacks).max(25.0))?;
         chart.draw_series(shapes(&stacks, tallest(&stacks).max(25.0) / 20.0))?;
-        Ok(String::new())
+        Ok(())
     })
 }
 
@@ -76,12 +76,13 @@ fn shapes(stacks: &[Stack], floor: f64) -> impl Iterator<Item = Polygon<(f64, f6
 
 fn bars<Text: Display>(
     canvas: &Canvas,
+    overlay: &mut String,
     series: &Series,
     timescale: &Timescale,
     axis: &Axis,
     stack: impl Fn(&Totals) -> Stack,
     text: impl Fn(&Totals) -> Text,
-) -> Drawn<String> {
+) -> Drawn {
     let stacks: Vec<Stack> = series.slots.iter().map(stack).collect();
     let tallest = tallest(&stacks);
     let top = axis.tops.iter().copied().find(|top| *top >= tallest - 1e-9).unwrap_or(tallest);
@@ -106,10 +107,10 @@ fn bars<Text: Display>(
         .draw()?;
     chart.draw_series(shapes(&stacks, top * 2.5 / f64::from(height)))?;
 
-    let (mut overlay, at) = (String::new(), |index: usize, value| chart.backend_coord(&(index as f64, value)));
+    let at = |index: usize, value| chart.backend_coord(&(index as f64, value));
     for (index, totals) in series.slots.iter().enumerate() {
-        timescale.target(&mut overlay, index, [at(index, top), at(index + 1, 0.0)], text(totals));
+        timescale.target(overlay, index, [at(index, top), at(index + 1, 0.0)], text(totals));
     }
-    timescale.labels(&mut overlay, width as usize / 75, height as i32 - 5, |index| at(index, 0.0).0);
-    Ok(overlay)
+    timescale.labels(overlay, width as usize / 75, height as i32 - 5, |index| at(index, 0.0).0);
+    Ok(())
 }

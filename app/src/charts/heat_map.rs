@@ -17,8 +17,8 @@ pub fn heat_map(rows: &[BuilderHealth]) -> String {
     let (columns, bottom) = (first.series.slots.len() as i32, rows.len() as i32 * ROW);
     let left_of = |column: usize| NAMES + (WIDTH - NAMES - 18) * column as i32 / columns;
     let gap = if columns > 120 { 0 } else { 2 };
-    svg((WIDTH as u32, bottom as u32 + 22), "", |canvas| {
-        let (mut overlay, timescale) = (String::new(), Timescale::of(&first.series));
+    svg((WIDTH as u32, bottom as u32 + 22), "", |canvas, overlay| {
+        let timescale = Timescale::of(&first.series);
         let font = ("sans-serif", 15).into_font().color(&INK).pos(Pos::new(HPos::Right, VPos::Center));
         for (row, top) in rows.iter().zip((0..).step_by(ROW as usize)) {
             canvas.draw_text(&shorten(&row.name, 44), &font, (NAMES - 10, top + ROW / 2 - 1))?;
@@ -30,10 +30,10 @@ pub fn heat_map(rows: &[BuilderHealth]) -> String {
                     .commonest()
                     .map_or(PASSING.mix(0.2), |cause| colour(cause).mix((strength * 20.0).round() / 20.0));
                 canvas.draw(&Rectangle::new(corners, fill.filled()))?;
-                timescale.target(&mut overlay, column, corners, describe(totals));
+                timescale.target(overlay, column, corners, describe(totals));
             }
         }
-        timescale.labels(&mut overlay, 12, bottom + 16, left_of);
-        Ok(overlay)
+        timescale.labels(overlay, 12, bottom + 16, left_of);
+        Ok(())
     })
 }

@@ -18,22 +18,23 @@ use crate::Cause;
 const INK: RGBColor = RGBColor(0, 0, 1);
 const GRID: RGBColor = RGBColor(0, 0, 2);
 const PASSING: RGBColor = RGBColor(0, 0, 3);
+/// Room for most charts' markup, in bytes.
+const USUAL_LENGTH: usize = 6000;
 
 type Canvas<'a> = DrawingArea<SVGBackend<'a>, Shift>;
-type Drawn<T> = Result<T, Box<dyn std::error::Error>>;
+type Drawn = Result<(), Box<dyn std::error::Error>>;
 
 fn colour(cause: Cause) -> RGBColor {
     RGBColor(0, 1, cause as u8)
 }
 
-/// Draws a chart that scales with its container. `draw` returns the markup to lay over it.
-fn svg((width, height): (u32, u32), attributes: &str, draw: impl FnOnce(&Canvas) -> Drawn<String>) -> String {
-    let mut drawn = String::new();
-    let overlay = draw(&SVGBackend::with_string(&mut drawn, (width, height)).into_drawing_area());
+/// Draws a chart that scales with its container. `draw` adds what is to lie over it to its second argument.
+fn svg((width, height): (u32, u32), attributes: &str, draw: impl FnOnce(&Canvas, &mut String) -> Drawn) -> String {
+    let (mut drawn, mut overlay) = (String::with_capacity(USUAL_LENGTH), String::with_capacity(USUAL_LENGTH));
+    // Drawing into a string cannot fail.
+    let _ = draw(&SVGBackend::with_string(&mut drawn, (width, height)).into_drawing_area(), &mut overlay);
     let shapes =
         drawn.split_once('>').and_then(|(_, rest)| rest.rsplit_once("</svg>")).map_or("", |(shapes, _)| shapes);
-    let overlay = overlay.unwrap_or_default();
-    format!(
-        r#"<svg viewBox="0 0 {width} {height}" aria-hidden="true" {attributes}>{shapes}<g class="over">{overlay}</g></svg>"#
-    )
+    let opening = format!(r#"<svg viewBox="0 0 {width} {height}" aria-hidden="true" {attributes}>"#);
+    [&opening, shapes, r#"<g class="over">"#, &overlay, "</g></svg>"].concat()
 }

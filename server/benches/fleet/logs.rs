@@ -4,7 +4,11 @@ use std::{fs, process::Command};
 
 use anyhow::Result;
 
-use crate::{Figures, median, probe::time_command, shown};
+use crate::{
+    Figures, median,
+    probe::{ROUNDS, time_command},
+    shown,
+};
 
 const SIZE: usize = 50_000_000;
 const ERROR: &str =
@@ -43,10 +47,14 @@ pub fn measure() -> Result<Figures> {
         }
         log.insert_str(log[..SIZE / 2].rfind('\n').map_or(0, |end| end + 1), ERROR);
         fs::write(&path, log)?;
-        let time = |command: &mut Command| (0..9).map(|_| time_command(command)).collect::<Result<_>>().map(median);
-        let ours = time(Command::new(env!("CARGO_BIN_EXE_fleetwatch")).arg("explain").arg(&path))?;
-        let theirs =
-            time(Command::new("rg").args(["-c", "-e", "error:", "-e", "FAILED", "-e", "No space left"]).arg(&path))?;
+        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        for _ in 0..ROUNDS {
+            ours.push(time_command(Command::new(env!("CARGO_BIN_EXE_fleetwatch")).arg("explain").arg(&path))?);
+            theirs.push(time_command(
+                Command::new("rg").args(["-c", "-e", "error:", "-e", "FAILED", "-e", "No space left"]).arg(&path),
+            )?);
+        }
+        let (ours, theirs) = (median(ours), median(theirs));
         figures.push((
             label.to_owned(),
             format!("{}; `rg -c` {}: {:.1}x", shown(ours), shown(theirs), ours.div_duration_f64(theirs)),

@@ -5,6 +5,7 @@ mod crowd;
 mod logs;
 mod peer;
 mod probe;
+mod requests;
 mod scale;
 
 use std::time::Duration;
@@ -62,17 +63,19 @@ async fn main() -> Result<()> {
     if wants(Part::Crowd) {
         print_table(&[("1,000 walls and wrk", crowd::measure(seed).await?)]);
     }
-    let mut columns = Vec::new();
+    let (mut names, mut sites) = (Vec::new(), Vec::new());
     for (part, name, builders, days) in [
         (Part::Week, "A week", 212, 7),
         (Part::Year, "A year", 212, 365),
         (Part::Tenfold, "A week, ten times the fleet", 2120, 7),
     ] {
         if wants(part) {
-            columns.push((name, scale::measure(seed, builders, days).await?));
+            names.push(name);
+            sites.push(scale::Site::new(seed, builders, days).await?);
         }
     }
-    print_table(&columns);
+    scale::measure(&mut sites).await?;
+    print_table(&names.into_iter().zip(sites.into_iter().map(|site| site.figures)).collect_vec());
     Ok(())
 }
 

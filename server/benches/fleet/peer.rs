@@ -67,15 +67,20 @@ pub async fn measure(url: &str) -> Result<Figures> {
         ("Failure rates by family over 7 days", &rates, "/api/v1/families?window=7d"),
         ("A builder's page", &history, &page),
     ] {
-        let mut times = Vec::new();
+        let [mut peer, mut first, mut later] = [const { Vec::new() }; 3];
         for _ in 0..3 {
             let began = Instant::now();
             for path in theirs {
                 time_request(&http, &format!("{base}api/v2/{path}")).await?;
             }
-            times.push(began.elapsed());
+            peer.push(began.elapsed());
         }
-        let (theirs, (first, later)) = (median(times), server.time(ours).await?);
+        for round in 0..ROUNDS {
+            for times in [&mut first, &mut later] {
+                times.push(time_request(&server.http, &server.uncached(ours, round)).await?.0);
+            }
+        }
+        let [theirs, first, later] = [peer, first, later].map(median);
         let beside = |ours: Duration| format!("{} ({:.0}x)", shown(ours), theirs.div_duration_f64(ours));
         figures.push((
             label.to_owned(),

@@ -11,8 +11,8 @@ use fleetwatch::simulator::{Master, Simulation};
 use fleetwatch_app::{Span, Time};
 use serde_json::Value;
 
-use crate::median;
-
+/// Each time is the median of so many.
+pub const ROUNDS: usize = 15;
 /// With 212 builders, this gives about LLVM's 7,500 builds a day.
 const COMMITS_A_DAY: f64 = 92.0;
 
@@ -97,16 +97,9 @@ impl Server {
         Ok(())
     }
 
-    /// The median time for the first viewer after a poll, and for each later one.
-    pub async fn time(&self, path: &str) -> Result<(Duration, Duration)> {
-        let (mut first, mut later) = (Vec::new(), Vec::new());
-        for round in 1..=9 {
-            // Extra ampersands mean nothing, but make a URL that is not in the reply cache.
-            let url = format!("{}{path}{}{}", self.url, if path.contains('?') { "" } else { "?" }, "&".repeat(round));
-            first.push(time_request(&self.http, &url).await?.0);
-            later.push(time_request(&self.http, &url).await?.0);
-        }
-        Ok((median(first), median(later)))
+    /// A URL that is not in the reply cache, as none is after a poll. Extra ampersands mean nothing.
+    pub fn uncached(&self, path: &str, round: usize) -> String {
+        format!("{}{path}{}{}", self.url, if path.contains('?') { "&" } else { "?&" }, "&".repeat(round))
     }
 
     /// The most memory that it has held, as Linux reports it.

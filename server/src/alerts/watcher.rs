@@ -109,11 +109,10 @@ impl Round<'_> {
         }
         self.follow_merges(state);
         let recorded = self.recorded(state);
-        let fresh =
-            held.incidents.range(IncidentId(start.last_incident.0 + 1)..).filter(|(_, incident)| incident.is_open());
-        for id in fresh.map(|(id, _)| *id).chain(recorded).sorted().dedup() {
+        let fresh = held.incidents.open().map(|incident| incident.id).filter(|id| *id > start.last_incident);
+        for id in fresh.chain(recorded).sorted().dedup() {
             let topic = Topic::Incident(source, id);
-            let Some(incident) = held.incidents.get(&id).filter(|incident| !is_long_over(incident, state)) else {
+            let Some(incident) = held.incidents.get(id).filter(|incident| !is_long_over(incident, state)) else {
                 self.records.remove(&topic);
                 continue;
             };
@@ -147,14 +146,14 @@ impl Round<'_> {
     /// Takes all that is known now as old news, along with any verdicts that re-judging has changed.
     fn start(&mut self, state: &SourceState) {
         let (held, source) = (&state.held, state.held.source);
-        let last_incident = held.incidents.keys().next_back().copied().unwrap_or(IncidentId(0));
+        let last_incident = held.incidents.all().next_back().map_or(IncidentId(0), |incident| incident.id);
         let last_build = BuildId::new(source, held.progress.epoch, held.progress.build_cursor());
         self.records
             .insert(Topic::Start(source), Record::Start(Start { last_incident, last_build, clock: held.history.now }));
         self.follow_merges(state);
         for id in self.recorded(state) {
             if let Some((Record::Told(told), incident)) =
-                self.records.get_mut(&Topic::Incident(source, id)).zip(held.incidents.get(&id))
+                self.records.get_mut(&Topic::Incident(source, id)).zip(held.incidents.get(id))
             {
                 (told.cause, told.suspect) = (incident.diagnosis.cause, incident.diagnosis.suspects.first().cloned());
             }
@@ -165,7 +164,7 @@ impl Round<'_> {
     fn follow_merges(&mut self, state: &SourceState) {
         let source = state.held.source;
         for id in self.recorded(state) {
-            let chain = std::iter::successors(Some(id), |id| state.held.incidents.get(id)?.merged_into);
+            let chain = std::iter::successors(Some(id), |id| state.held.incidents.get(*id)?.merged_into);
             let Some(into) = chain.skip(1).last() else { continue };
             let (old, into) = (self.records.remove(&Topic::Incident(source, id)), Topic::Incident(source, into));
             let is_open_there = matches!(self.records.get(&into), Some(Record::Told(Told { resolved: false, .. })));

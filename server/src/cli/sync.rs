@@ -21,8 +21,7 @@ pub async fn run(config: Config) -> Result<()> {
     service.store.close().await;
     outcome?;
     for state in &service.board.snapshot().sources {
-        let open =
-            state.held.incidents.values().filter(|incident| incident.is_open() && incident.is_breakage()).count();
+        let open = state.held.incidents.open().filter(|incident| incident.is_breakage()).count();
         let builders = count(state.held.history.tracks.len(), "builder");
         print(format_args!("{} is up to date: {builders}, {}\n", state.source.name, count(open, "open incident")))?;
     }

@@ -10,6 +10,8 @@ use super::{Build, BuildId, Builder, Scorecard};
 pub struct Track {
     pub builder: Arc<Builder>,
     builds: Arc<Vec<Build>>,
+    /// How many of them have not ended.
+    unfinished: usize,
     /// Made at first use, and shared by every copy that has the same builds.
     scorecard: Arc<OnceLock<Scorecard>>,
 }
@@ -44,6 +46,10 @@ impl Track {
         self.results().filter(move |build| build.latest_event() >= time).take(self.scorecard().count_since(time))
     }
 
+    pub fn unfinished(&self) -> impl Iterator<Item = &Build> {
+        self.builds.iter().rev().filter(|build| build.ending.is_none()).take(self.unfinished)
+    }
+
     /// Builds in progress, newest first. One that its worker has since overtaken is only a leftover record.
     pub fn running(&self) -> impl Iterator<Item = &Build> {
         let recent = self.latest(Self::ALWAYS_HELD);
@@ -72,11 +78,13 @@ impl Track {
 
     /// Adds a build, or ends one that was running. A finished build never changes.
     pub fn put(&mut self, build: Build) {
+        let is_unfinished = usize::from(build.ending.is_none());
         match self.index_of(build.id) {
-            Ok(index) if self.builds[index].ending.is_none() => self.builds_mut()[index] = build,
-            Ok(_) => {}
+            Ok(index) if self.builds[index].ending.is_some() => return,
+            Ok(index) => (self.builds_mut()[index], self.unfinished) = (build, self.unfinished - 1),
             Err(index) => self.builds_mut().insert(index, build),
         }
+        self.unfinished += is_unfinished;
     }
 
     pub fn build_mut(&mut self, id: BuildId) -> Option<&mut Build> {
@@ -96,7 +104,11 @@ impl Track {
     }
 
     fn index_of(&self, id: BuildId) -> Result<usize, usize> {
-        self.builds.binary_search_by_key(&id, |build| build.id)
+        match self.builds.last() {
+            // Nearly every build that is put is the newest.
+            Some(newest) if newest.id < id => Err(self.builds.len()),
+            _ => self.builds.binary_search_by_key(&id, |build| build.id),
+        }
     }
 
     fn builds_mut(&mut self) -> &mut Vec<Build> {

@@ -56,8 +56,8 @@ impl Batch {
             }
         }
         self.ruling.builds.iter().for_each(|judged| history.put_verdict(judged));
-        for incident in self.ruling.incidents {
-            Arc::make_mut(&mut held.incidents).insert(incident.id, Arc::new(incident));
+        if !self.ruling.incidents.is_empty() {
+            Arc::make_mut(&mut held.incidents).extend(self.ruling.incidents);
         }
         for (day, builder, totals) in self.daily {
             *daily_slot(&mut held.daily, day, builder) = totals;

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     config::Database,
     facts::{BuilderId, History, SourceId, Track},
-    triage::{Incident, Incidents},
+    triage::{Condition, Incident, Incidents, conditions},
 };
 
 /// Verdicts are made with so many days on either side of them in view.
@@ -36,6 +36,8 @@ pub struct Holdings {
     /// Every recent incident, and the older breakages that charts count.
     pub incidents: Arc<Incidents>,
     pub daily: DailyTotals,
+    /// One for each builder, as of the last ruling.
+    pub conditions: Arc<Vec<Condition>>,
 }
 
 impl Holdings {
@@ -54,6 +56,16 @@ impl Holdings {
     pub fn totals(&self, track: &Track, slots: &Slots) -> impl Iterator<Item = Totals> {
         let covered_from = self.progress.covered_from.unwrap_or_default();
         track.scorecard().totals(slots.periods().map(move |period| period.start.max(covered_from)..period.end))
+    }
+
+    /// Lets go of what has become too old to hold.
+    pub fn forget_the_old(&mut self) {
+        let (held_from, charted_from) = (self.held_from(), self.charted_from());
+        self.history.forget_before(held_from);
+        self.daily.retain(|day, _| *day >= charted_from);
+        let kept_from = |incident: &Incident| if incident.is_breakage() { charted_from } else { held_from };
+        Arc::make_mut(&mut self.incidents)
+            .retain(|incident| incident.resolved.is_none_or(|at| at >= kept_from(incident)));
     }
 
     /// Charts compare their longest window with the one before it.
@@ -87,6 +99,7 @@ impl Store {
         held.history.now = held.progress.clock.min(period.end);
         if past.is_none() {
             add_stragglers(connection, id, &mut held.history).await?;
+            held.conditions = Arc::new(conditions(&held.history));
         }
         let query = sqlx::query_scalar(
             "SELECT detail FROM incidents WHERE source = $1 AND opened_at < $2 AND (resolved_at IS NULL OR resolved_at >= $3 \
@@ -94,7 +107,7 @@ impl Store {
         );
         let query = query.bind(id).bind(period.end.0).bind(period.start.0).bind(charted_from.0);
         let incidents: Vec<Incident> = all_from_json(query.fetch_all(&mut *connection).await?)?;
-        held.incidents = Arc::new(incidents.into_iter().map(|incident| (incident.id, Arc::new(incident))).collect());
+        Arc::make_mut(&mut held.incidents).extend(incidents);
         held.daily = daily_totals(connection, id, charted_from..period.end).await?;
         transaction.commit().await?;
         Ok(held)

@@ -9,7 +9,7 @@ use super::Ledger;
 use crate::{
     facts::Build,
     store::{Batch, Holdings, Notes},
-    triage::{self, Casebook, Docket},
+    triage::{self, Casebook, Docket, Ruling},
 };
 
 /// Old history is judged in stretches of this length.
@@ -30,19 +30,19 @@ impl Ledger {
         if !self.unjudged {
             return Ok(());
         }
-        self.forget_the_old();
+        let period = self.held.revised_from()..Time::END;
+        // Once a day, and while backfill brings in what is too old to hold.
+        if self.casebook.period() != &period || self.held.progress.backfilling {
+            self.held.forget_the_old();
+        }
         let (held, mut casebook) = (self.held.clone(), std::mem::take(&mut self.casebook));
-        let ruling = tokio::task::spawn_blocking(move || {
-            let mut batch = rule(&mut casebook, &held, &notes, held.revised_from()..Time::END);
-            let conditions = triage::conditions(&held.history);
-            batch.ruling.incidents.extend(triage::absences(&held.history, &conditions, &held.incidents));
-            (batch, casebook)
-        });
-        let ((batch, casebook), is_older) = (ruling.await?, self.archive_period().is_some());
+        let (batch, casebook) =
+            tokio::task::spawn_blocking(move || (rule(&mut casebook, &held, &notes, period), casebook)).await?;
+        let is_older = self.archive_period().is_some();
         self.commit(batch, |progress| progress.unjudged_from = progress.unjudged_from.filter(|_| is_older)).await?;
+        self.take_roll().await?;
         (self.casebook, self.unjudged) = (casebook, false);
-        let expiry = self.held.progress.clock - self.config.keep_excerpts;
-        self.writer.expire_excerpts(self.held.source, expiry).await
+        self.writer.expire_excerpts(self.held.source, self.held.progress.clock - self.config.keep_excerpts).await
     }
 
     /// The oldest stretch that has changed and is too old for [`Self::judge`].
@@ -66,18 +66,11 @@ impl Ledger {
         (self.casebook, self.unjudged) = (Casebook::default(), true);
     }
 
-    fn forget_the_old(&mut self) {
-        let (held_from, charted_from) = (self.held.held_from(), self.held.charted_from());
-        self.held.history.forget_before(held_from);
-        self.held.daily.retain(|day, _| *day >= charted_from);
-        let is_wanted = |incident: &Arc<triage::Incident>| {
-            incident
-                .resolved
-                .is_none_or(|resolved| resolved >= if incident.is_breakage() { charted_from } else { held_from })
-        };
-        if !self.held.incidents.values().all(is_wanted) {
-            Arc::make_mut(&mut self.held.incidents).retain(|_, incident| is_wanted(incident));
-        }
+    /// Works out each builder's state from the new verdicts, and the incidents of workers that run no builds.
+    async fn take_roll(&mut self) -> Result<()> {
+        self.held.conditions = Arc::new(triage::conditions(&self.held.history));
+        let incidents = triage::absences(&self.held.history, &self.held.conditions, &self.held.incidents);
+        self.commit(Batch { ruling: Ruling { incidents, ..Ruling::default() }, ..Batch::default() }, |_| ()).await
     }
 }
 

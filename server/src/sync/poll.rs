@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::{Intake, Ledger, Syncer};
 use crate::{
     buildbot::RemoteBuild,
-    facts::{Build, Builder, Ending, Epoch},
+    facts::{Build, Builder, Ending, Epoch, Track},
     store::{Anchor, Batch, Progress},
 };
 
@@ -178,7 +178,7 @@ impl Ledger {
     }
 
     fn unfinished(&self) -> Vec<Build> {
-        self.held.history.builds().filter(|build| build.ending.is_none()).cloned().collect()
+        self.held.history.tracks.iter().flat_map(Track::unfinished).cloned().collect()
     }
 
     async fn end_epoch(&mut self) -> Result<()> {

@@ -33,16 +33,16 @@ pub fn absences(history: &History, conditions: &[Condition], known: &Incidents) 
         }
     }
     let mut changed = Vec::new();
-    for old in known.values().filter(|old| old.is_open() && old.diagnosis.kind.is_absence()) {
+    for old in known.open().filter(|old| old.diagnosis.kind.is_absence()) {
         let next = match current.remove(&(old.workers[0], old.diagnosis.kind)) {
             Some(still) => Incident { id: old.id, opened: old.opened.min(still.opened), ..still },
             None => {
-                let mut over = Incident { resolved: Some(history.now), ..Incident::clone(old) };
+                let mut over = Incident { resolved: Some(history.now), ..old.clone() };
                 over.builders.iter_mut().for_each(|affected| affected.recovered = over.resolved);
                 over
             }
         };
-        changed.extend(Some(next).filter(|next| *next != **old));
+        changed.extend(Some(next).filter(|next| next != old));
     }
     changed.extend(current.into_values());
     changed

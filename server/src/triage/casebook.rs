@@ -37,6 +37,11 @@ struct Filed {
 }
 
 impl Casebook {
+    /// The period of its last ruling.
+    pub fn period(&self) -> &Range<Time> {
+        &self.period
+    }
+
     /// The caller must apply each ruling before it asks for the next.
     pub fn judge(&mut self, docket: &Docket) -> Ruling {
         if self.period != docket.period || !self.timelines.fit(&docket.history.commits) {
@@ -74,7 +79,7 @@ impl Casebook {
 
     /// The outbreaks that have changed or that time alone can end, with all that share a build with them.
     fn outbreaks_due(&self, outbreak_of: &[usize], incidents: &Incidents) -> Vec<Outbreak<'_>> {
-        let still_broken = incidents.values().filter(|incident| incident.is_open()).flat_map(|open| &open.builders);
+        let still_broken = incidents.open().flat_map(|open| &open.builders);
         let last_failures =
             still_broken.filter(|hit| hit.recovered.is_none()).filter_map(|hit| Some((hit.builder, hit.last?.0)));
         let open = last_failures.flat_map(|(builder, build)| self.timelines.sightings_in(builder, build));

@@ -2,7 +2,7 @@
 
 use fleetwatch_app::{Cause, Span, State, Time, text::count};
 
-use crate::facts::{Build, BuildId, History, Track, Worker, WorkerId};
+use crate::facts::{Build, History, Track, Worker, WorkerId};
 
 /// A worker that has sat beside waiting work for this long is stalled.
 const IDLE_LIMIT: Span = Span::HOUR;
@@ -16,7 +16,7 @@ pub struct Condition {
     pub cause: Option<Cause>,
     pub since: Option<Time>,
     /// The build whose result stands for the builder.
-    pub result: Option<BuildId>,
+    pub result: Option<Build>,
     /// For an offline or stalled builder, each worker at fault.
     pub absent: Vec<Absence>,
 }
@@ -57,13 +57,7 @@ pub fn conditions(history: &History) -> Vec<Condition> {
 fn condition(track: &Track, staff: &[&Worker], occupations: &[Occupation], history: &History) -> Condition {
     let result = standing_result(track, history);
     let last_event = track.builds().last().map(Build::latest_event);
-    let state = |state, cause, since| Condition {
-        state,
-        cause,
-        since,
-        result: result.map(|build| build.id),
-        absent: Vec::new(),
-    };
+    let state = |state, cause, since| Condition { state, cause, since, result: result.cloned(), absent: Vec::new() };
     let absence = |kind, absent: Vec<Absence>| {
         let since = absent.iter().map(|absence| absence.since).max().or(last_event);
         Condition { absent, ..state(kind, Some(Cause::Infra), since) }

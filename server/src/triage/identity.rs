@@ -10,11 +10,12 @@ use super::{Incident, Incidents, outbreak::Outbreak};
 use crate::facts::BuildId;
 
 /// The incident that an outbreak is.
-pub struct Identity {
+pub struct Identity<'i> {
     /// Negative if it is new, and `None` if it is no incident.
     pub id: Option<IncidentId>,
+    pub old: Option<&'i Incident>,
     /// Other incidents that turn out to be part of it.
-    pub merged: Vec<IncidentId>,
+    pub merged: Vec<&'i Incident>,
 }
 
 /// An outbreak's bid for an id that some of its builds carry.
@@ -25,7 +26,7 @@ struct Bid {
 }
 
 /// One identity for each outbreak. An old id goes to the outbreak that is most like its incident.
-pub fn identify(outbreaks: &[Outbreak], old: &Incidents) -> Vec<Identity> {
+pub fn identify<'i>(outbreaks: &[Outbreak], old: &'i Incidents) -> Vec<Identity<'i>> {
     let (mut bids, mut in_view) = (BTreeMap::<IncidentId, Vec<Bid>>::new(), HashSet::<BuildId>::default());
     for (outbreak, builds) in outbreaks.iter().map(Outbreak::builds).enumerate() {
         let carried = builds.iter().flat_map(|build| &build.verdict).flat_map(|verdict| &verdict.incidents);
@@ -39,15 +40,19 @@ pub fn identify(outbreaks: &[Outbreak], old: &Incidents) -> Vec<Identity> {
         |incident: &Incident| incident.builders.iter().flat_map(|hit| hit.last).any(|(id, _)| in_view.contains(&id));
     let mut won = vec![Vec::new(); outbreaks.len()];
     for (id, bids) in bids {
-        let Some(incident) = old.get(&id).filter(|old| old.merged_into.is_none() && is_in_view(old)) else { continue };
-        won[likest(&bids, incident, outbreaks)].push(&**incident);
+        let Some(incident) = old.get(id).filter(|old| old.merged_into.is_none() && is_in_view(old)) else { continue };
+        won[likest(&bids, incident, outbreaks)].push(incident);
     }
-    let identity = |(index, (outbreak, mut won)): (usize, (&Outbreak, Vec<&Incident>))| {
+    let identity = |(index, (outbreak, mut won)): (usize, (&Outbreak, Vec<&'i Incident>))| {
         // People are likeliest to have been told of the oldest id that had this cause.
         let cause = outbreak.lead().diagnosis.cause;
         won.sort_by_key(|old| (old.diagnosis.cause != cause, old.diagnosis.cause == Cause::Flaky, old.id));
-        let (mut ids, new) = (won.iter().map(|old| old.id), IncidentId(-1 - index as i64));
-        Identity { id: ids.next().or(outbreak.is_incident().then_some(new)), merged: ids.sorted().collect() }
+        let (old, new) = (won.first().copied(), outbreak.is_incident().then_some(IncidentId(-1 - index as i64)));
+        Identity {
+            id: old.map(|old| old.id).or(new),
+            old,
+            merged: won.into_iter().skip(1).sorted_by_key(|old| old.id).collect(),
+        }
     };
     outbreaks.iter().zip(won).enumerate().map(identity).collect()
 }

@@ -1,14 +1,10 @@
 //! One root cause, with every builder that it broke.
 
-use std::{collections::BTreeMap, sync::Arc};
-
 use fleetwatch_app::{Cause, IncidentId, Time};
 use serde::{Deserialize, Serialize};
 
 use super::Diagnosis;
 use crate::facts::{BuildId, BuilderId, WorkerId};
-
-pub type Incidents = BTreeMap<IncidentId, Arc<Incident>>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Incident {

@@ -51,7 +51,7 @@ impl Ruling {
             // Each episode of a flake has reasons of its own.
             shared.push((correction.is_some() || diagnosis.cause != Cause::Flaky).then_some(diagnosis));
         }
-        ruling.incidents.retain(|new| docket.incidents.get(&new.id).is_none_or(|old| **old != *new));
+        ruling.incidents.retain(|new| docket.incidents.get(new.id) != Some(new));
 
         for parts in parts.values().filter(|parts| docket.may_revise(parts[0].sighting.build())) {
             let (main, build) = (&parts[0], parts[0].sighting.build());
@@ -108,7 +108,7 @@ impl Docket<'_> {
     }
 
     fn diagnosis(&self, outbreak: &Outbreak, identity: &Identity) -> Diagnosis {
-        let (old, fresh) = (identity.id.and_then(|id| self.incidents.get(&id)), &outbreak.lead().diagnosis);
+        let (old, fresh) = (identity.old, &outbreak.lead().diagnosis);
         // An old incident's start has left the history that is held, and with it the reasons.
         match old.filter(|old| old.opened < self.period.start && old.diagnosis.cause != Cause::Flaky) {
             Some(old) => Diagnosis {
@@ -121,12 +121,11 @@ impl Docket<'_> {
 
     /// The outbreak as an incident, unless it is none or is too old to revise.
     fn incident(&self, outbreak: &Outbreak, identity: &Identity, diagnosis: &Diagnosis) -> Option<Incident> {
-        let id = identity.id?;
-        let old = self.incidents.get(&id);
+        let (id, old) = (identity.id?, identity.old);
         if !old.is_some_and(|old| old.is_open()) && !outbreak.sightings().any(|seen| self.may_revise(seen.build())) {
             return None;
         }
-        let merged = identity.merged.iter().map(|id| &self.incidents[id]);
+        let merged = identity.merged.iter().copied();
         let absorbed = old.into_iter().chain(merged).flat_map(|old| old.ids()).filter(|other| *other != id).unique();
         let incident =
             Incident { absorbed: absorbed.collect(), ..outbreak.incident(id, diagnosis.clone(), self.history) };
@@ -138,11 +137,11 @@ impl Docket<'_> {
 
     /// The incidents that now redirect to `identity`.
     fn merges(&self, identity: &Identity) -> impl Iterator<Item = Incident> {
-        let merged = identity.merged.iter().map(|id| &self.incidents[id]);
+        let merged = identity.merged.iter().copied();
         merged.filter(|old| self.period.contains(&old.opened) || old.is_open()).map(|old| Incident {
             merged_into: identity.id,
             resolved: old.resolved.or(Some(self.history.now)),
-            ..Incident::clone(old)
+            ..old.clone()
         })
     }
 }

@@ -100,7 +100,7 @@ impl Changes {
 
     /// Compares a timeline with its earlier self.
     fn note(&mut self, pair: EitherOrBoth<&Timeline, &Timeline>) {
-        let shared = pair.clone().both().filter(|(old, new)| old.has_setting_of(new)).map_or(0, |(old, new)| {
+        let shared = pair.both().filter(|(old, new)| old.has_setting_of(new)).map_or(0, |(old, new)| {
             old.entries.iter().zip(&new.entries).take_while(|(old, new)| old.says_the_same_as(new)).count()
         });
         let (old, new) = pair.left_and_right();

@@ -101,7 +101,7 @@ impl Lens<'_> {
         });
         let incidents = build.verdict.iter().flat_map(|verdict| &verdict.incidents).map(|id| {
             let title =
-                state.held.incidents.get(id).map(|incident| format!(": {}", incident.title)).unwrap_or_default();
+                state.held.incidents.get(*id).map(|incident| format!(": {}", incident.title)).unwrap_or_default();
             Link::new(format!("Incident {id}{title}"), self.links.incident(*id))
         });
         Ok(BuildPage {

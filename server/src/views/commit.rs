@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use fleetwatch_app::{
-    Cause, State,
+    Cause, Span, State,
     model::{CommitPage, CommitView, Coverage, Reach, Standing},
     text::list,
     web_url,
@@ -82,13 +82,15 @@ impl Lens<'_> {
             let Some(position) = commits.position(&commit.revision) else { continue };
             let placed = Placed { commit, position, commits: &commits };
             let mut first_failures = Vec::new();
-            for incident in state.held.incidents.values().filter(|incident| incident.is_breakage()) {
+            for incident in
+                state.held.incidents.lasting_until(commit.seen - Span::DAY).filter(|incident| incident.is_breakage())
+            {
                 match placed.reach(&incident.diagnosis) {
                     Reach::PointsAtIt => {
                         first_failures.extend(incident.builders.iter().flat_map(|hit| hit.first).map(|(id, _)| id));
-                        blamed.push((state, &**incident));
+                        blamed.push((state, incident));
                     }
-                    Reach::Undecided => possible.push((state, &**incident)),
+                    Reach::Undecided => possible.push((state, incident)),
                     _ => {}
                 }
             }

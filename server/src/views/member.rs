@@ -28,7 +28,7 @@ pub struct Member<'a> {
 impl<'a> Member<'a> {
     pub fn all_of(state: &'a SourceState) -> impl Iterator<Item = Self> {
         let tracks = state.held.history.tracks.iter();
-        tracks.zip(state.conditions.iter()).map(move |(track, condition)| Self { state, track, condition })
+        tracks.zip(state.held.conditions.iter()).map(move |(track, condition)| Self { state, track, condition })
     }
 
     pub fn source(&self) -> SourceId {
@@ -53,17 +53,17 @@ impl<'a> Member<'a> {
 
     /// The build whose result stands for it.
     pub fn result(&self) -> Option<&'a Build> {
-        self.track.build(self.condition.result?)
+        self.condition.result.as_ref()
     }
 
     /// The incident behind its state.
     pub fn incident(&self) -> Option<&'a Incident> {
         let incidents = &self.state.held.incidents;
         match self.condition.state {
-            State::Failing => incidents.get(self.result()?.verdict.as_ref()?.incidents.first()?).map(AsRef::as_ref),
+            State::Failing => incidents.get(*self.result()?.verdict.as_ref()?.incidents.first()?),
             State::Offline | State::Stalled => {
-                let mut absences = incidents.values().rev().filter(|incident| incident.diagnosis.kind.is_absence());
-                absences.find(|incident| incident.is_open() && incident.affects(self.id())).map(AsRef::as_ref)
+                let mut absences = incidents.open().rev().filter(|incident| incident.diagnosis.kind.is_absence());
+                absences.find(|incident| incident.affects(self.id()))
             }
             _ => None,
         }

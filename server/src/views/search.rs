@@ -106,9 +106,9 @@ impl<'a> Lens<'a> {
             state
                 .held
                 .incidents
-                .values()
+                .all()
                 .filter(|incident| incident.is_breakage())
-                .map(|incident| (state.held.source, &**incident))
+                .map(|incident| (state.held.source, incident))
         });
         let newest_first = incidents.sorted_by_cached_key(|(_, incident)| incident.opened).rev();
         let found = newest_first.filter(|(_, one)| has(&one.title) || one.diagnosis.error.as_deref().is_some_and(has));

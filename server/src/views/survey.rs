@@ -52,7 +52,8 @@ impl<'a> Lens<'a> {
             rows[row].totals += totals;
             families[rows[row].family].slots[slot] += totals;
         });
-        let before = Slots { period: start - window.span()..start, step: window.step() };
+        let earlier = start - window.span()..start;
+        let before = if by_day { Slots { period: earlier, step: Span::DAY } } else { Slots::whole(earlier) };
         add_up(members, &before, |row, _, totals| families[rows[row].family].previous += totals);
         let incidents = incidents_since(start, &rows, &mut families);
         Survey { lens: self, slots, rows, families, incidents }
@@ -153,16 +154,14 @@ fn incidents_since<'a>(start: Time, rows: &[Row<'a>], families: &mut [Family]) -
         let held = &rows[0].member.state.held;
         let mut family_of = vec![None; held.history.tracks.len()];
         rows.iter().for_each(|row| family_of[row.member.id().0 as usize] = Some(row.family));
-        for incident in
-            held.incidents.values().filter(|one| one.resolved.is_none_or(|at| at >= start) && one.is_breakage())
-        {
+        for incident in held.incidents.lasting_until(start).filter(|incident| incident.is_breakage()) {
             let (place, mut is_ours) = (incidents.len(), false);
             for family in incident.builders.iter().filter_map(|hit| family_of[hit.builder.0 as usize]) {
                 let known = &mut families[family].incidents;
                 known.extend((known.last() != Some(&place)).then_some(place));
                 is_ours = true;
             }
-            incidents.extend(is_ours.then_some((held.source, &**incident)));
+            incidents.extend(is_ours.then_some((held.source, incident)));
         }
     }
     incidents

@@ -61,12 +61,7 @@ pub async fn metrics(view: View) -> Reply<impl IntoResponse> {
         let (source, last_success) = (("source", state.source.name.as_str()), state.held.progress.last_success);
         up(&[source], f64::from(last_success.is_some() && state.problem(now).is_none()));
         last_success.into_iter().for_each(|at| poll_age(&[source], (now - at).0 as f64));
-        let open = state
-            .held
-            .incidents
-            .values()
-            .filter(|incident| incident.is_open())
-            .counts_by(|incident| incident.diagnosis.cause);
+        let open = state.held.incidents.open().counts_by(|incident| incident.diagnosis.cause);
         for cause in Cause::ALL {
             open_incidents(&[source, ("cause", cause.as_str())], open.get(cause).copied().unwrap_or(0) as f64);
         }

@@ -147,7 +147,7 @@ fn a_kept_casebook_rules_as_a_new_one_does() {
     let troubles = Vec::from(troubles.map(|trouble| clues(&rules, trouble)));
     for seed in 0..12 {
         let (mut chaos, mut casebook) = (Chaos::new(seed, troubles.clone()), Casebook::default());
-        let (mut incidents, mut last) = (Incidents::new(), IncidentId(0));
+        let (mut incidents, mut last) = (Incidents::default(), IncidentId(0));
         for step in 0..300 {
             chaos.step();
             let period = (chaos.history.now - Span::days(2)).floor(Span::DAY)..Time::END;
@@ -157,8 +157,8 @@ fn a_kept_casebook_rules_as_a_new_one_does() {
             (_, last) = (new.number(last), kept.number(last));
             assert_eq!(changes(&kept), changes(&new), "seed {seed}, step {step}");
             kept.builds.iter().for_each(|build| chaos.history.put_verdict(build));
-            incidents.extend(kept.incidents.into_iter().map(|incident| (incident.id, Arc::new(incident))));
+            incidents.extend(kept.incidents);
         }
-        assert!(incidents.len() > 10, "seed {seed} had nothing to judge");
+        assert!(incidents.all().count() > 10, "seed {seed} had nothing to judge");
     }
 }
