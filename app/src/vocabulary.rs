@@ -1,6 +1,9 @@
 //! The words that pages, the API, alerts and the store all share.
 
-use serde::{Deserialize, Serialize};
+use std::{fmt, str::FromStr};
+
+use itertools::Itertools;
+use serde::{Deserialize, Deserializer, Serialize, de};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 use utoipa::ToSchema;
 
@@ -24,6 +27,18 @@ macro_rules! word {
             }
         }
     };
+}
+
+/// One of an enum's names, as people type it in a settings file.
+#[derive(Clone, Copy)]
+pub struct Word<T>(pub T);
+
+impl<'de, T: FromStr + VariantArray + fmt::Display> Deserialize<'de> for Word<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        let unknown = |_| de::Error::custom(format!("`{text}` is not one of {}", T::VARIANTS.iter().join(", ")));
+        text.trim().replace(['_', ' '], "-").parse().map(Self).map_err(unknown)
+    }
 }
 
 word! {
@@ -142,8 +157,8 @@ impl Outcome {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 pub struct IncidentId(pub i64);
 
-impl std::fmt::Display for IncidentId {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for IncidentId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }
 }

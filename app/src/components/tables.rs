@@ -2,10 +2,10 @@
 
 use leptos::{either::Either, prelude::*, tachys::html::InertElement};
 
-use super::{CausePill, Out, Pill, Table, To, When, each, or_dash, to};
+use super::{CausePill, Mark, Out, Pill, Table, To, When, each, or_dash, to};
 use crate::{
-    model::{BuildRow, BuilderLine, CommitView, IncidentView, Link, Standing},
-    text::{list, short_revision, shorten},
+    model::{BuildRow, BuilderLine, CommitView, IncidentView, Link, Recurrence, Standing},
+    text::{list, percent, short_revision, shorten},
 };
 
 /// Builders with their recent builds, the newest on the right.
@@ -95,4 +95,20 @@ pub fn CommitLine(commit: CommitView) -> impl IntoView {
             {pull_request}
         </span>
     }
+}
+
+pub fn recurrences(recurrences: Vec<Recurrence>, with_builders: bool) -> impl IntoView {
+    let rows = each(recurrences, |row| {
+        let builders = with_builders
+            .then(|| view! { <small class="more">{each(row.builders, |link| view! { <To link /> })}</small> });
+        view! {
+            <tr>
+                <td class="grow"><a class="line" href=row.latest title=row.name.clone()><Mark standing=Standing::Broken(row.cause) />" "{row.name.clone()}</a>{builders}</td>
+                <td class="n">{row.failures}</td>
+                <td class="n">{percent((row.builds > 0).then(|| row.failures as f64 / row.builds as f64))}</td>
+                <td><When at=row.last_seen /></td>
+            </tr>
+        }
+    });
+    view! { <Table head=&["Signature", "Failures#", "Of builds#", "Last seen"] rows empty="Nothing has recurred in this time." /> }
 }

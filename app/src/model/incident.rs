@@ -1,10 +1,10 @@
-//! Incidents, and the smaller pages: search, alerts and signing in.
+//! Incidents.
 
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Blame, BuildRow, BuilderLine, CommitView, Contact, Link, Standing, VerdictView};
-use crate::{Cause, Finding, IncidentId, Span, Time};
+use super::{Blame, Contact, Link, VerdictView};
+use crate::{Cause, IncidentId, Span, Time};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct IncidentView {
@@ -66,27 +66,4 @@ pub struct IncidentsPage {
     pub cause: Option<Cause>,
     pub only_open: bool,
     pub older: Option<String>,
-}
-
-#[derive(Default)]
-pub struct SearchPage {
-    pub query: String,
-    pub builders: Vec<BuilderLine>,
-    pub workers: Vec<Link>,
-    pub commits: Vec<CommitView>,
-    pub incidents: Vec<IncidentView>,
-    pub failures: Vec<BuildRow>,
-    /// What the rules make of a pasted log whose build is not held.
-    pub findings: Vec<Finding>,
-}
-
-pub struct Delivery {
-    pub webhook: String,
-    pub headline: String,
-    pub standing: Standing,
-    pub state: &'static str,
-    pub attempts: u32,
-    pub created: Time,
-    pub next_try: Option<Time>,
-    pub error: Option<String>,
 }

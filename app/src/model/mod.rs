@@ -3,16 +3,20 @@
 mod build;
 mod builder;
 mod commit;
+mod delivery;
 mod frame;
 mod health;
 mod incident;
+mod search;
 
 pub use build::*;
 pub use builder::*;
 pub use commit::*;
+pub use delivery::*;
 pub use frame::*;
 pub use health::*;
 pub use incident::*;
+pub use search::*;
 
 /// Some text that leads somewhere.
 #[derive(Clone, Debug, PartialEq)]

@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 
-use super::{document, lists::recurrences};
+use super::document;
 use crate::{
     Cause, State,
     charts::{self, Timescale},

@@ -3,10 +3,13 @@
 mod build;
 mod builder;
 mod commit;
+mod deliveries;
+mod flakes;
 mod incident;
-mod lists;
+mod incidents;
 mod overview;
 mod plain;
+mod search;
 mod wall;
 mod worker;
 
@@ -15,10 +18,13 @@ use leptos::prelude::*;
 pub use build::build;
 pub use builder::builder;
 pub use commit::commit;
+pub use deliveries::deliveries;
+pub use flakes::flakes;
 pub use incident::incident;
-pub use lists::{deliveries, flakes, incidents, search};
+pub use incidents::incidents;
 pub use overview::{family, overview};
 pub use plain::{problem, sign_in};
+pub use search::search;
 pub use wall::wall;
 pub use worker::worker;
 

@@ -6,7 +6,7 @@ use super::document;
 use crate::{
     Cause, Links, Span, State, charts,
     components::*,
-    model::{BuilderSummary, Frame, Health, Standing, WallCard, WallPage},
+    model::{BuilderSummary, Frame, Health, Link, Standing, WallCard, WallPage},
     text::{count, list, percent, short_revision},
 };
 
@@ -29,29 +29,7 @@ pub fn wall(frame: Frame, page: WallPage) -> String {
     document(|| {
         let (links, WallPage { scope, cards, families }) = (Links { prefix: &prefix }, page);
         let builders = || families.iter().flat_map(|(_, builders)| builders);
-        let with = |cause| builders().filter(|builder| builder.cause == Some(cause)).count();
-        let passing = builders().filter(|builder| builder.state == State::Passing).count();
-        let (standing, headline) = match Cause::ALL.iter().copied().find(|cause| with(*cause) > 0) {
-            Some(Cause::Infra) => (
-                Standing::Broken(Cause::Infra),
-                format!("Ours to fix: {} broken by infra", count(with(Cause::Infra), "builder")),
-            ),
-            Some(Cause::Unknown) => (
-                Standing::Broken(Cause::Unknown),
-                format!("Undecided: {} failing", count(with(Cause::Unknown), "builder")),
-            ),
-            Some(Cause::Commit) => (
-                Standing::Broken(Cause::Commit),
-                format!("Not our machines: {} broken by commits", count(with(Cause::Commit), "builder")),
-            ),
-            Some(Cause::Flaky) => (Standing::Broken(Cause::Flaky), "Nothing but flakes".to_owned()),
-            None if passing == 0 => (Standing::Idle, "No results yet".to_owned()),
-            None => (Standing::Passing, "Nothing is broken".to_owned()),
-        };
-        let tally = each(
-            Cause::ALL,
-            |cause| view! { <li><Mark standing=Standing::Broken(*cause) /><b>{with(*cause)}</b>{cause.label()}</li> },
-        );
+        let header = header(&builders().collect::<Vec<_>>(), Link::new(scope, links.overview()));
         let is_stale = frame.sources.iter().any(|source| source.error.is_some());
         let named = builders().count() <= MOST_NAMED && families.len() <= 6;
         let class = format!(
@@ -69,23 +47,51 @@ pub fn wall(frame: Frame, page: WallPage) -> String {
             (false, _) => Tiles::Small { shape: 5.5, fewest_across: (largest / 2).clamp(6, 12) },
         };
         let panels = each(&families, |(health, builders)| family(health, builders, layout, links));
-        let (incidents, home, notices) =
-            (incident_cards(cards, links), links.overview(), view! { <Notices frame=frame.clone() /> });
+        let (incidents, notices) = (incident_cards(cards, links), view! { <Notices frame=frame.clone() /> });
         view! {
             <Document frame title="Wall".to_owned() class="wall">
                 {notices}
                 <main id="main" class=class data-live="">
-                    <header class=standing.class()>
-                        <h1><Mark standing />{headline}</h1>
-                        <ul>{tally}<li><Mark standing=Standing::Passing /><b>{passing}</b>"Passing"</li></ul>
-                        <a href=home>{scope}</a>
-                    </header>
+                    {header}
                     {incidents}
                     <div class=format!("families columns-{family_columns}")>{panels}</div>
                 </main>
             </Document>
         }
     })
+}
+
+/// The answer in one line, and how many builders are in each state.
+fn header(builders: &[&BuilderSummary], scope: Link) -> impl IntoView + use<> {
+    let with = |cause| builders.iter().filter(|builder| builder.cause == Some(cause)).count();
+    let passing = builders.iter().filter(|builder| builder.state == State::Passing).count();
+    let (standing, headline) = match Cause::ALL.iter().copied().find(|cause| with(*cause) > 0) {
+        Some(Cause::Infra) => (
+            Standing::Broken(Cause::Infra),
+            format!("Ours to fix: {} broken by infra", count(with(Cause::Infra), "builder")),
+        ),
+        Some(Cause::Unknown) => {
+            (Standing::Broken(Cause::Unknown), format!("Undecided: {} failing", count(with(Cause::Unknown), "builder")))
+        }
+        Some(Cause::Commit) => (
+            Standing::Broken(Cause::Commit),
+            format!("Not our machines: {} broken by commits", count(with(Cause::Commit), "builder")),
+        ),
+        Some(Cause::Flaky) => (Standing::Broken(Cause::Flaky), "Nothing but flakes".to_owned()),
+        None if passing == 0 => (Standing::Idle, "No results yet".to_owned()),
+        None => (Standing::Passing, "Nothing is broken".to_owned()),
+    };
+    let tally = each(
+        Cause::ALL,
+        |cause| view! { <li><Mark standing=Standing::Broken(*cause) /><b>{with(*cause)}</b>{cause.label()}</li> },
+    );
+    view! {
+        <header class=standing.class()>
+            <h1><Mark standing />{headline}</h1>
+            <ul>{tally}<li><Mark standing=Standing::Passing /><b>{passing}</b>"Passing"</li></ul>
+            <To link=scope />
+        </header>
+    }
 }
 
 fn incident_cards(mut cards: Vec<WallCard>, links: Links) -> impl IntoView + use<> {

@@ -82,12 +82,12 @@ impl<'w> Courier<'w> {
     pub async fn empty_outbox(&self, writer: &Writer, posted: &Notify) -> Result<Infallible> {
         let mut dead: Option<(StatusCode, tokio::time::Instant)> = None;
         // Only the first wait goes by the stored wall time, which may have jumped since.
-        if let Some(letter) = writer.store.next_letter(&self.webhook.name).await? {
+        if let Some(letter) = writer.store.next_letter::<Message>(&self.webhook.name).await? {
             let left = (letter.due - Time::now()).min(letter.due - letter.tried.unwrap_or(letter.due));
             sleep(Duration::from_secs(left.0.max(0) as u64)).await;
         }
         loop {
-            let Some(mut letter) = writer.store.next_letter(&self.webhook.name).await? else {
+            let Some(mut letter) = writer.store.next_letter::<Message>(&self.webhook.name).await? else {
                 posted.notified().await;
                 continue;
             };

@@ -1,4 +1,4 @@
-//! Incidents become messages: `policy` decides, `message` words, the outbox keeps, `courier` delivers.
+//! Incidents become messages: `policy` decides, `compose` words, the outbox keeps, `courier` delivers.
 //!
 //! Decisions compare an incident with the stored record of what a webhook was last told. A message and
 //! its record commit together, so a crash at any point neither loses a message nor makes it twice.
@@ -18,7 +18,6 @@ use tokio::sync::Notify;
 
 pub use courier::{Courier, Failure};
 pub use message::{Event, Message};
-pub use policy::{Record, Topic};
 pub use services::payload;
 
 use crate::{config::Config, snapshot::Board, store::Writer};

@@ -1,12 +1,11 @@
 //! Whether a webhook is due a message about an incident. Pure: the time is given.
 
-use fleetwatch_app::{Cause, IncidentId, Span, Time};
-use serde::{Deserialize, Serialize};
+use fleetwatch_app::{Cause, Span, Time};
 
 use super::Event;
 use crate::{
     config::Webhook,
-    facts::{BuildId, Revision, SourceId},
+    store::{Record, Told},
     triage::Incident,
 };
 
@@ -14,48 +13,6 @@ use crate::{
 const CALM: Span = Span::hours(12);
 /// A verdict that keeps changing is not reported more often than this.
 const MOST_UPDATES: u32 = 3;
-
-/// What a stored record is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Topic {
-    Start(SourceId),
-    Incident(SourceId, IncidentId),
-    Outage(SourceId),
-    Digest,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Record {
-    Start(Start),
-    /// Seen at this wall time, and to be announced if it lasts.
-    Waiting(Time),
-    Told(Told),
-    /// A message without further detail was sent at this wall time.
-    Sent(Time),
-}
-
-/// Where a source stood when a webhook began to follow it. What had happened by then is not news.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Start {
-    pub last_incident: IncidentId,
-    pub last_build: BuildId,
-    /// The source's clock.
-    pub clock: Time,
-}
-
-/// What a webhook believes about an incident.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Told {
-    pub cause: Cause,
-    pub suspect: Option<Revision>,
-    pub resolved: bool,
-    pub came_back: bool,
-    pub updates: u32,
-    /// When the last message was queued, on the wall clock.
-    pub at: Time,
-}
 
 /// An incident as one webhook sees it.
 pub struct Case<'a> {
@@ -66,15 +23,6 @@ pub struct Case<'a> {
     pub silenced: bool,
     pub clock: Time,
     pub now: Time,
-}
-
-impl Start {
-    /// Backfill gives new ids to old incidents, even to one from the very second that the clock stood at.
-    pub fn precedes(&self, incident: &Incident) -> bool {
-        let first_build = incident.builders.first().and_then(|affected| affected.first);
-        incident.opened > self.clock
-            || incident.opened == self.clock && first_build.is_none_or(|(id, _)| id > self.last_build)
-    }
 }
 
 impl Case<'_> {

@@ -8,15 +8,12 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use tokio::sync::Notify;
 
-use super::{
-    Event, Message, Record, Topic, compose, digest,
-    policy::{Case, Start, Told},
-};
+use super::{Event, Message, compose, digest, policy::Case};
 use crate::{
     config::{Config, Webhook},
     facts::BuildId,
     snapshot::{Board, Snapshot, SourceState},
-    store::{Subject, Writer},
+    store::{Record, Start, Subject, Told, Topic, Writer},
     triage::Incident,
     views::Lens,
 };

@@ -39,7 +39,7 @@ pub async fn run(options: Options) -> Result<()> {
             simulation.run_until(&mut master.world(), clock);
         }
     });
-    super::serve(Config {
+    super::serve::run(Config {
         database: Database::Memory,
         poll_every: BEAT,
         backfill: HISTORY,

@@ -1,27 +1,25 @@
 //! The command line.
 
+mod alerts;
 mod check;
 mod demo;
+mod explain;
+mod serve;
 mod sync;
 
 use std::{
-    fs::File,
     io::{IsTerminal, Write},
     path::PathBuf,
     process::ExitCode,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::{Parser, Subcommand};
 use itertools::Itertools;
-use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
 
 use crate::{
-    alerts::{self, Courier, Message},
     config::{Config, Options},
-    explain,
-    service::Service,
     store::Store,
 };
 
@@ -98,34 +96,19 @@ fn without_repeats(outer: String, inner: String) -> Result<String, (String, Stri
 #[tokio::main]
 async fn run(Cli { command, options }: Cli) -> Result<()> {
     match command.unwrap_or(Command::Serve) {
-        Command::Serve => serve(Config::load(options)?).await,
+        Command::Serve => serve::run(Config::load(options)?).await,
         Command::Sync => sync::run(Config::load(options)?).await,
         Command::Demo => demo::run(options).await,
-        Command::Explain { input, changed, json } => explain(&options, &input, &changed, json).await,
+        Command::Explain { input, changed, json } => explain::run(&options, &input, &changed, json).await,
         Command::Check => check::run(&Config::load(options)?).await,
         Command::Backup { destination } => {
             Store::backup(&Config::database(&options)?, &destination).await?;
             print(format_args!("Wrote {}\n", destination.display()))
         }
         Command::Alerts(AlertsCommand::Test { name, dry_run }) => {
-            test_webhook(&Config::load(options)?, &name, dry_run).await
+            alerts::test(&Config::load(options)?, &name, dry_run).await
         }
     }
-}
-
-async fn serve(mut config: Config) -> Result<()> {
-    let listener = TcpListener::bind(config.listen).await;
-    let listener = listener
-        .with_context(|| format!("cannot listen on {}; choose another address with --listen", config.listen))?;
-    config.listen = listener.local_addr()?;
-    let (stopped, service) = (stop_signal()?, Service::open(config).await?);
-    tracing::info!("serving http://{}{}/", service.config.listen, service.config.prefix());
-    let shutdown = service.shutdown.clone();
-    tokio::spawn(async move {
-        stopped.await;
-        shutdown.cancel();
-    });
-    service.serve(listener).await
 }
 
 /// Ends at Ctrl-C or SIGTERM.
@@ -140,36 +123,6 @@ fn stop_signal() -> Result<impl Future<Output = ()>> {
             _ = terminate.recv() => {}
         }
     })
-}
-
-async fn explain(options: &Options, input: &str, changed: &[String], json: bool) -> Result<()> {
-    let rules = Config::rules(options)?;
-    let explanation = if input.starts_with("http://") || input.starts_with("https://") {
-        explain::explain_build(input, changed, &rules, options.request_rate.unwrap_or_default()).await?
-    } else {
-        let reading = match input {
-            "-" => explain::read(std::io::stdin().lock(), &rules).context("cannot explain standard input"),
-            path => File::open(path)
-                .map_err(Into::into)
-                .and_then(|file| explain::read(file, &rules))
-                .with_context(|| format!("cannot explain {path}")),
-        };
-        explain::explain_log(reading?, changed, &rules)
-    };
-    if json { print(format_args!("{:#}\n", serde_json::json!(explanation))) } else { print(explanation) }
-}
-
-async fn test_webhook(config: &Config, name: &str, dry_run: bool) -> Result<()> {
-    ensure!(!config.webhooks.is_empty(), "no webhook is configured; name the config file with --config");
-    let known = || config.webhooks.iter().map(|webhook| &webhook.name).join(", ");
-    let webhook = config.webhooks.iter().find(|webhook| webhook.name == name);
-    let webhook = webhook.with_context(|| format!("there is no webhook `{name}`; the webhooks are {}", known()))?;
-    let message = Message::sample(format!("{}{}/", config.origin(), config.prefix()));
-    if dry_run {
-        return print(format_args!("{:#}\n", alerts::payload(webhook.service, &message)));
-    }
-    Courier::new(webhook)?.send(&message).await.with_context(|| format!("webhook `{name}`"))?;
-    print(format_args!("Sent a sample to {name}\n"))
 }
 
 /// Unlike `print!`, it does not mind a reader such as `head` going away.

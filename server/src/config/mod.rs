@@ -19,7 +19,7 @@ pub use database::Database;
 pub use groups::{Groups, Patterns, Team};
 pub use secret::{Secret, sign};
 pub use source::Source;
-pub use values::{Address, Period, Rate, Word};
+pub use values::{Address, Period, Rate};
 pub use webhook::{ChatService, Digest, Webhook};
 
 use crate::triage::logs::RuleSet;

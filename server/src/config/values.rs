@@ -1,7 +1,6 @@
 //! The small types that settings are made of. Each reads the same from a flag and from the file.
 
 use std::{
-    fmt,
     net::{SocketAddr, ToSocketAddrs},
     str::FromStr,
     time::Duration,
@@ -9,8 +8,7 @@ use std::{
 
 use fleetwatch_app::Span;
 use itertools::Itertools;
-use serde::{Deserialize, Deserializer, de};
-use strum::VariantArray;
+use serde::Deserialize;
 
 /// A length of time with its unit, such as `200ms` or `14d`.
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -25,10 +23,6 @@ pub struct Rate(f64);
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub struct Address(pub SocketAddr);
-
-/// One of an enum's names, in any case.
-#[derive(Clone, Copy)]
-pub struct Word<T>(pub T);
 
 /// Reads a TOML value as its flag would be read, whether or not it was put in quotes.
 macro_rules! like_a_flag {
@@ -90,13 +84,5 @@ impl FromStr for Address {
         let addresses = text.trim().to_socket_addrs().into_iter().flatten();
         let address = addresses.find_or_first(SocketAddr::is_ipv4);
         address.map(Self).ok_or_else(|| format!("`{text}` is not an address with a port, such as 127.0.0.1:3000"))
-    }
-}
-
-impl<'de, T: FromStr + VariantArray + fmt::Display> Deserialize<'de> for Word<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(deserializer)?;
-        let unknown = |_| de::Error::custom(format!("`{text}` is not one of {}", T::VARIANTS.iter().join(", ")));
-        text.trim().replace(['_', ' '], "-").parse().map(Self).map_err(unknown)
     }
 }

@@ -2,13 +2,13 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use fleetwatch_app::{Cause, Span};
+use fleetwatch_app::{Cause, Span, Word};
 use itertools::Itertools;
 use serde::Deserialize;
 use strum::{Display, EnumString, VariantArray};
 use url::Url;
 
-use super::{Groups, Patterns, Period, Secret, Source, Word};
+use super::{Groups, Patterns, Period, Secret, Source};
 
 /// It has no `Debug`, so that its URL and key cannot be logged by accident.
 #[derive(Clone)]

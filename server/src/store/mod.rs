@@ -8,6 +8,7 @@ mod lookup;
 mod notes;
 mod outbox;
 mod progress;
+mod records;
 mod reports;
 mod rows;
 
@@ -28,6 +29,7 @@ pub use lookup::IncidentFilter;
 pub use notes::{Claim, Notes, Subject};
 pub use outbox::{Letter, LetterState};
 pub use progress::{Anchor, Progress};
+pub use records::{Record, Start, Told, Topic};
 
 use crate::config::Database;
 

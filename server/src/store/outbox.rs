@@ -1,18 +1,18 @@
-//! Messages on their way to webhooks, and the record of what each webhook has been told.
+//! Messages on their way to webhooks. What a message holds is the business of `alerts`.
 
 use anyhow::Result;
 use fleetwatch_app::Time;
+use serde::{Serialize, de::DeserializeOwned};
 use strum::{EnumString, IntoStaticStr};
 
 use super::{
-    Store, Writer,
+    Record, Store, Topic, Writer,
     rows::{Cell, from_json, insert, int, json, text, time, to_json},
 };
-use crate::alerts::{Message, Record, Topic};
 
 /// One message for one webhook.
 #[derive(Clone, Debug)]
-pub struct Letter {
+pub struct Letter<Message> {
     pub id: i64,
     pub webhook: String,
     pub state: LetterState,
@@ -34,26 +34,22 @@ pub enum LetterState {
 
 type LetterRow = (i64, String, String, i64, i64, Option<i64>, i64, Option<String>, String);
 
-fn decode((id, webhook, state, attempts, created, tried, due, error, message): LetterRow) -> Result<Letter> {
+fn decode<M: DeserializeOwned>(
+    (id, webhook, state, attempts, created, tried, due, error, message): LetterRow,
+) -> Result<Letter<M>> {
     let (state, message) = (state.parse()?, from_json(&message)?);
     let (created, tried, due) = (Time(created), tried.map(Time), Time(due));
     Ok(Letter { id, webhook, state, attempts: attempts as u32, created, tried, due, error, message })
 }
 
 impl Store {
-    pub async fn alert_records(&self, webhook: &str) -> Result<Vec<(Topic, Record)>> {
-        let query = sqlx::query_as("SELECT topic, detail FROM alert_records WHERE webhook = $1").bind(webhook);
-        let rows: Vec<(String, String)> = query.fetch_all(&self.pool).await?;
-        rows.iter().map(|(topic, record)| Ok((from_json(topic)?, from_json(record)?))).collect()
-    }
-
     /// The oldest message that a webhook has still to get.
-    pub async fn next_letter(&self, webhook: &str) -> Result<Option<Letter>> {
+    pub async fn next_letter<M: DeserializeOwned>(&self, webhook: &str) -> Result<Option<Letter<M>>> {
         let query = sqlx::query_as("SELECT * FROM outbox WHERE webhook = $1 AND state = 'pending' ORDER BY id LIMIT 1");
         query.bind(webhook).fetch_optional(&self.pool).await?.map(decode).transpose()
     }
 
-    pub async fn recent_letters(&self, limit: usize) -> Result<Vec<Letter>> {
+    pub async fn recent_letters<M: DeserializeOwned>(&self, limit: usize) -> Result<Vec<Letter<M>>> {
         let query = sqlx::query_as("SELECT * FROM outbox ORDER BY id DESC LIMIT $1").bind(limit as i64);
         query.fetch_all(&self.pool).await?.into_iter().map(decode).collect()
     }
@@ -71,7 +67,7 @@ impl Writer {
         &self,
         webhook: &str,
         records: &[(Topic, Option<Record>)],
-        messages: &[Message],
+        messages: &[impl Serialize],
         now: Time,
     ) -> Result<()> {
         let mut transaction = self.begin().await?;
@@ -102,7 +98,7 @@ impl Writer {
         Ok(transaction.commit().await?)
     }
 
-    pub async fn update_letter(&self, letter: &Letter) -> Result<()> {
+    pub async fn update_letter<M>(&self, letter: &Letter<M>) -> Result<()> {
         let mut transaction = self.begin().await?;
         let update = sqlx::query(
             "UPDATE outbox SET state = $1, attempts = $2, tried_at = $3, due_at = $4, error = $5 WHERE id = $6",
@@ -112,16 +108,6 @@ impl Writer {
             .bind(i64::from(letter.attempts))
             .bind(letter.tried.map(|time| time.0));
         update.bind(letter.due.0).bind(letter.error.clone()).bind(letter.id).execute(&mut *transaction).await?;
-        Ok(transaction.commit().await?)
-    }
-
-    /// Makes every webhook take what it next sees of `topic` as old news.
-    pub async fn forget_topic(&self, topic: &Topic) -> Result<()> {
-        let mut transaction = self.begin().await?;
-        sqlx::query("DELETE FROM alert_records WHERE topic = $1")
-            .bind(to_json(topic))
-            .execute(&mut *transaction)
-            .await?;
         Ok(transaction.commit().await?)
     }
 }

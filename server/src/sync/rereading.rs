@@ -5,8 +5,8 @@ use fleetwatch_app::Time;
 
 use super::Ledger;
 use crate::{
-    alerts::Topic,
     facts::{BuildId, Inspection, Report},
+    store::Topic,
     triage::logs::{LogReader, RuleSet},
 };
 

@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::{
     Diagnosis, Nature, Signature, Stage, Symptom,
-    flakiness::Record,
+    flakiness::Episodes,
     reasoning::Reasoner,
     timeline::{Run, Sighting, Spot, overlap, period, sightings, workers},
 };
@@ -115,10 +115,10 @@ fn of_code<'t>(runs: Vec<Run<'t>>, reasoner: &Reasoner<'t>) -> Vec<Breakage> {
         }
     }
     onsets.sort_by_key(|onset| period(onset).start);
-    let record = Record::new(onsets.iter().map(Vec::as_slice));
+    let episodes = Episodes::new(onsets.iter().map(Vec::as_slice));
     let mut spell: Option<(Time, Time)> = None;
     for onset in &onsets {
-        let diagnosis = reasoner.commit_or_flake(onset, &record.around(onset));
+        let diagnosis = reasoner.commit_or_flake(onset, &episodes.around(onset));
         let scope = if diagnosis.cause == Cause::Flaky {
             let now = period(onset);
             let began = spell.filter(|(_, last)| now.start - *last <= FLAKE_GAP).map_or(now.start, |(began, _)| began);

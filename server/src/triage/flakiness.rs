@@ -11,11 +11,11 @@ pub const MEMORY: Span = Span::days(7);
 const BRIEF: usize = 2;
 
 /// The brief, self-mending episodes of one signature, in order of time.
-pub struct Record<'t> {
+pub struct Episodes<'t> {
     episodes: Vec<(Time, Vec<Sighting<'t>>)>,
 }
 
-/// What the record says around one episode, leaving that episode out.
+/// What the others say around one episode, leaving that episode out.
 pub struct Reputation {
     pub earlier: usize,
     pub later: usize,
@@ -24,7 +24,7 @@ pub struct Reputation {
     pub chance: f64,
 }
 
-impl<'t> Record<'t> {
+impl<'t> Episodes<'t> {
     pub fn new<'a>(episodes: impl Iterator<Item = &'a [Run<'t>]>) -> Self
     where
         't: 'a,

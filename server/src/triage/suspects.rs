@@ -67,7 +67,7 @@ impl<'h> Lineup<'h> {
         }
         let named = sightings(runs).flat_map(|seen| seen.symptom.finding.iter().chain(&seen.symptom.detail));
         let loci = named.take(4).flat_map(Locus::all).collect_vec();
-        let ending = Ending::new(runs, commits);
+        let ending = Recovery::new(runs, commits);
         let mender = ending
             .commits
             .iter()
@@ -155,13 +155,13 @@ impl<'h> Lineup<'h> {
 }
 
 /// Where a failure ended, if it has.
-struct Ending<'h> {
+struct Recovery<'h> {
     commits: Vec<&'h Commit>,
     /// The last commit known to be still broken.
     broken_at: Position,
 }
 
-impl<'h> Ending<'h> {
+impl<'h> Recovery<'h> {
     fn new(runs: &[Run], commits: &'h Commits) -> Self {
         let lasts = || runs.iter().map(|run| run.last().entry().position);
         let earliest = runs.iter().filter_map(Run::mending).min_by_key(|range| range.end);

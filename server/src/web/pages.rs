@@ -20,6 +20,7 @@ use super::{
     session::Viewer,
 };
 use crate::{
+    alerts::Message,
     facts::Epoch,
     store::{Holdings, Letter, LetterState},
     views::{Search, WallScope},
@@ -143,7 +144,7 @@ pub async fn search_pasted(view: View, Form(choices): Form<Choices>) -> Reply<Re
 }
 
 pub async fn deliveries(view: View) -> Page {
-    let delivery = |letter: Letter| {
+    let delivery = |letter: Letter<Message>| {
         let (standing, state) = match letter.state {
             LetterState::Delivered => (Standing::Passing, "Delivered"),
             LetterState::Failed => (Standing::Broken(Cause::Infra), "Failed"),

@@ -11,6 +11,7 @@ mod casebook;
 mod delivery;
 mod explain;
 mod faults;
+mod layers;
 mod operations;
 mod pages;
 mod payloads;

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail, ensure};
-use fleetwatch_app::Kind;
+use fleetwatch_app::{Kind, Word};
 use itertools::Itertools;
 use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,6 @@ use super::{
     keywords,
     word_search::{SHORTEST_WORD, WordSearch},
 };
-use crate::config::Word;
 
 const BUILT_IN: [&str; 5] = [
     include_str!("../../../rules/structure.toml"),

@@ -1,0 +1,16 @@
+//! Search results.
+
+use super::{BuildRow, BuilderLine, CommitView, IncidentView, Link};
+use crate::Finding;
+
+#[derive(Default)]
+pub struct SearchPage {
+    pub query: String,
+    pub builders: Vec<BuilderLine>,
+    pub workers: Vec<Link>,
+    pub commits: Vec<CommitView>,
+    pub incidents: Vec<IncidentView>,
+    pub failures: Vec<BuildRow>,
+    /// What the rules make of a pasted log whose build is not held.
+    pub findings: Vec<Finding>,
+}

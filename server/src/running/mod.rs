@@ -1,0 +1,131 @@
+//! Puts the parts together: one process leads (polls, judges and alerts) and any others follow it.
+
+mod supervisor;
+
+use std::{convert::Infallible, time::Duration};
+
+use anyhow::{Context, Result};
+use futures_util::future::{join_all, try_join_all};
+use tokio::{net::TcpListener, task::JoinSet, time::sleep};
+
+use crate::{
+    alerts,
+    facts::SourceId,
+    service::Service,
+    snapshot::Activity,
+    store::{Lease, Topic},
+    sync::Syncer,
+    web,
+};
+use supervisor::supervise;
+
+const TICK: Duration = Duration::from_millis(500);
+/// Requests in progress get this long to finish at shutdown.
+const DRAIN: Duration = Duration::from_secs(3);
+
+impl Service {
+    /// Polls, judges, alerts and serves until `shutdown`.
+    pub async fn serve(self, listener: TcpListener) -> Result<()> {
+        let mut tasks = JoinSet::new();
+        let service = self.clone();
+        tasks.spawn(supervise("polling", move || service.clone().lead_or_follow(), |_| ()));
+        let service = self.clone();
+        tasks.spawn(supervise("reading notes", move || service.clone().keep_time(), |_| ()));
+        let served = web::serve(self.clone(), listener);
+        let drained = async {
+            self.shutdown.cancelled().await;
+            sleep(DRAIN).await;
+        };
+        tokio::select! {
+            served = served => served?,
+            () = drained => {}
+        }
+        tasks.shutdown().await;
+        let _ = tokio::time::timeout(DRAIN, self.store.close()).await;
+        Ok(())
+    }
+
+    /// Catches every source up once. What it finds is history, and raises no alerts later.
+    pub async fn sync(&self) -> Result<()> {
+        let busy = || {
+            format!("another fleetwatch is polling into {}; stop it first, or let it do the work", self.config.database)
+        };
+        let mut lease = self.store.take_lease().await?.with_context(busy)?;
+        let writer = lease.writer.clone();
+        let catch_up = async |source| {
+            writer.forget_topic(&Topic::Start(source)).await?;
+            Syncer::open(self.config.clone(), source, writer.clone(), self.board.clone()).await?.catch_up().await
+        };
+        tokio::select! {
+            outcomes = join_all(self.sources().into_iter().map(catch_up)) => outcomes.into_iter().collect(),
+            () = lease.hold() => anyhow::bail!("lost the connection to the database"),
+        }
+    }
+
+    async fn keep_time(self) -> Result<Infallible> {
+        loop {
+            self.board.tick();
+            self.refresh_notes().await?;
+            sleep(TICK).await;
+        }
+    }
+
+    async fn lead_or_follow(self) -> Result<Infallible> {
+        loop {
+            let step = async {
+                match self.store.take_lease().await? {
+                    Some(lease) => self.lead(lease).await,
+                    None => _ = try_join_all(self.sources().into_iter().map(|source| self.follow(source))).await?,
+                }
+                anyhow::Ok(())
+            };
+            if let Err(error) = step.await {
+                self.sources().into_iter().for_each(|source| self.board.publish_trouble(source, trouble(&error)));
+                return Err(error);
+            }
+            sleep(TICK).await;
+        }
+    }
+
+    /// Returns when the lease is lost.
+    async fn lead(&self, mut lease: Lease) {
+        tracing::info!("this process polls and alerts");
+        let mut tasks = JoinSet::new();
+        for source in self.sources() {
+            let (service, writer, board) = (self.clone(), lease.writer.clone(), self.board.clone());
+            let sync = move || {
+                let opening = Syncer::open(service.config.clone(), source, writer.clone(), service.board.clone());
+                async move { opening.await?.run().await }
+            };
+            tasks.spawn(supervise("syncing", sync, move |error| board.publish_trouble(source, trouble(error))));
+        }
+        for index in 0..self.config.webhooks.len() {
+            let (service, writer) = (self.clone(), lease.writer.clone());
+            let alert = move || alerts::run(service.config.clone(), index, writer.clone(), service.board.clone());
+            tasks.spawn(supervise("alerting", alert, |_| ()));
+        }
+        lease.hold().await;
+        tracing::warn!("lost the lease; another process may poll now");
+        tasks.shutdown().await;
+    }
+
+    /// Shows what the leader has stored.
+    async fn follow(&self, source: SourceId) -> Result<()> {
+        let (state, (generation, progress)) = (self.board.state(source), self.store.progress(source).await?);
+        let (mut held, activity) = (state.held, state.activity);
+        let polls = activity.polls + u64::from(progress.last_success != held.progress.last_success);
+        if generation != held.generation || !activity.loaded {
+            held = self.store.holdings(source).await?;
+        } else if progress != held.progress || activity.trouble.is_some() {
+            held.progress = progress;
+        } else {
+            return Ok(());
+        }
+        self.board.publish(&held, Activity { polls, ..Activity::default() });
+        Ok(())
+    }
+}
+
+fn trouble(error: &anyhow::Error) -> String {
+    format!("fleetwatch itself is in trouble: {}", error.root_cause())
+}
