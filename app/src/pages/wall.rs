@@ -148,12 +148,12 @@ fn card(WallCard { incident, builders, rebuilding }: WallCard) -> impl IntoView 
 
 /// The line with its long paths cut to their last part, which leaves room for the error itself.
 fn telling_part(error: &str) -> String {
-    let is_path = |word: &str| word.len() > 40 && !word.contains("://");
-    let words = error
-        .trim_matches(['*', ' '])
-        .split(' ')
-        .map(|word| if is_path(word) { crate::text::base_name(word) } else { word });
-    words.collect::<Vec<_>>().join(" ")
+    let shortened = |word: &str| {
+        let path = word.trim_start_matches(['\'', '"', '`', '‘', '(', '[', '<']);
+        let is_long = path.len() > 40 && !path.contains("://");
+        [&word[..word.len() - path.len()], if is_long { crate::text::base_name(path) } else { path }].concat()
+    };
+    error.trim_matches(['*', ' ']).split(' ').map(shortened).collect::<Vec<_>>().join(" ")
 }
 
 fn family(health: &Health, builders: &[BuilderSummary], layout: Tiles, links: Links) -> impl IntoView + use<> {
@@ -203,4 +203,16 @@ fn small_tiles(builders: &[BuilderSummary], shape: f64, fewest_across: usize) ->
     });
     let view_box = format!("0 0 {} {}", across * 11, builders.len().div_ceil(across).max(1) * 11);
     view! { <svg class="tiles" viewBox=view_box preserveAspectRatio="xMinYMin meet">{tiles}</svg> }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_path_loses_its_folders_and_keeps_its_quotes() {
+        let folder = "/home/buildbot/worker/clang-aarch64/llvm/.git";
+        assert_eq!(telling_part(&format!("Unable to create '{folder}/index.lock'")), "Unable to create 'index.lock'");
+        assert_eq!(telling_part(&format!("{folder}/a.c:3: error: x/y")), "a.c:3: error: x/y");
+    }
 }
