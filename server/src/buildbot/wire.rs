@@ -162,6 +162,11 @@ impl RemoteBuild {
         }))
     }
 
+    /// When it ended, or else when it started.
+    pub fn latest_event(&self) -> Time {
+        self.ending().map_or(self.started(), |ending| ending.at)
+    }
+
     /// LLVM names a scheduler for the directories that it watches, as in `main:clang,llvm`.
     pub fn projects(&self) -> Option<Vec<String>> {
         let (line, projects) = self.property("scheduler")?.split_once(':')?;

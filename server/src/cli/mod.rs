@@ -16,6 +16,7 @@ use std::{
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use itertools::Itertools;
+use tokio::runtime;
 use tracing_subscriber::EnvFilter;
 
 use crate::{
@@ -93,9 +94,18 @@ fn without_repeats(outer: String, inner: String) -> Result<String, (String, Stri
     if outer.ends_with(&inner) { Ok(outer) } else { Err((outer, inner)) }
 }
 
-#[tokio::main]
-async fn run(Cli { command, options }: Cli) -> Result<()> {
-    match command.unwrap_or(Command::Serve) {
+fn run(Cli { command, options }: Cli) -> Result<()> {
+    let command = command.unwrap_or(Command::Serve);
+    let mut runtime = match command {
+        Command::Serve | Command::Demo => runtime::Builder::new_multi_thread(),
+        // These make one request at a time, which is quicker with no hand-over between threads.
+        _ => runtime::Builder::new_current_thread(),
+    };
+    runtime.enable_all().build()?.block_on(dispatch(command, options))
+}
+
+async fn dispatch(command: Command, options: Options) -> Result<()> {
+    match command {
         Command::Serve => serve::run(Config::load(options)?).await,
         Command::Sync => sync::run(Config::load(options)?).await,
         Command::Demo => demo::run(options).await,

@@ -35,6 +35,10 @@ use crate::config::Database;
 
 static MIGRATIONS: Migrator = sqlx::migrate!("../migrations");
 
+/// Without the last two, a batch writes a page to disk again for each statement that touches it.
+const SQLITE_TUNING: &str = "PRAGMA busy_timeout = 5000; PRAGMA synchronous = NORMAL; \
+                             PRAGMA journal_size_limit = 16000000; PRAGMA temp_store = MEMORY; PRAGMA cache_spill = OFF";
+
 /// Reads. Changes to history go through a [`Writer`], which only the holder of the [`Lease`] has.
 #[derive(Clone)]
 pub struct Store {
@@ -78,11 +82,9 @@ impl Store {
             }
             Database::Sqlite(path) => {
                 let file = SqliteConnectOptions::new().filename(std::path::absolute(path)?).create_if_missing(true);
-                let tuning =
-                    "PRAGMA busy_timeout = 5000; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16000000";
                 let options = options.test_before_acquire(false);
                 let options = options.after_connect(move |connection, _| {
-                    Box::pin(async move { connection.execute(tuning).await.map(drop) })
+                    Box::pin(async move { connection.execute(SQLITE_TUNING).await.map(drop) })
                 });
                 (file.to_url_lossy().to_string(), options)
             }

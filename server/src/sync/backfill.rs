@@ -15,6 +15,8 @@ use crate::{
 };
 
 const BUILD_WINDOW: u32 = 500;
+/// Storing builds rewrites an index page for each builder among them, so a batch has to grow with the fleet.
+const BATCH_PER_BUILDER: usize = 10;
 const CHANGE_WINDOW: u32 = 200;
 /// A build's commits can be this much older than its start.
 const COMMIT_LEAD: Span = Span::days(2);
@@ -67,10 +69,8 @@ impl Syncer {
     }
 
     async fn older_results(&self, from: Progress, horizon: Time) -> Result<()> {
-        let after = from.older_builds.saturating_sub(BUILD_WINDOW);
-        let mut builds = self.background.builds_between(after, from.older_builds).await?;
-        let recent_enough =
-            builds.iter().filter(|build| build.ending().map_or(build.started(), |ending| ending.at) >= horizon);
+        let (mut builds, after) = self.fetch_batch(from.older_builds, horizon).await?;
+        let recent_enough = builds.iter().filter(|build| build.latest_event() >= horizon);
         let lowest = recent_enough.map(|build| build.id).min().unwrap_or(from.older_builds.saturating_add(1));
         let (next, reach) = if builds.is_empty() {
             (self.background.newest_build(Some(after)).await?.map_or(0, |build| build.id.min(after)), from.builds_reach)
@@ -93,6 +93,26 @@ impl Syncer {
             progress.covered_from = progress.covered_from.into_iter().chain(reach).min();
         };
         ledger.commit(batch, advance).await
+    }
+
+    /// The builds from `newest` down, as far as one batch goes, and the id below those that it covers.
+    async fn fetch_batch(&self, newest: u32, horizon: Time) -> Result<(Vec<RemoteBuild>, u32)> {
+        let wanted = self.ledger.lock().await.held.history.tracks.len() * BATCH_PER_BUILDER;
+        let (mut builds, mut to, deadline) = (Vec::new(), newest, Instant::now() + PUBLISH_EVERY);
+        loop {
+            let after = to.saturating_sub(BUILD_WINDOW);
+            let window = match self.background.builds_between(after, to).await {
+                // What has come is stored first, so that an unsteady master still makes progress.
+                Err(_) if to < newest => return Ok((builds, to)),
+                window => window?,
+            };
+            let is_last = after == 0 || window.is_empty() || window.iter().any(|build| build.latest_event() < horizon);
+            builds.extend(window);
+            if is_last || builds.len() >= wanted || Instant::now() >= deadline {
+                return Ok((builds, after));
+            }
+            to = after;
+        }
     }
 
     async fn older_changes(&self, until: Time) -> Result<()> {

@@ -133,6 +133,21 @@ async fn backfill_goes_newest_first_stops_at_its_limit_and_finds_quiet_builders(
 }
 
 #[tokio::test]
+async fn backfill_keeps_what_came_before_a_refusal() {
+    let mut rig = Rig::new().await;
+    rig.simulate(5, 150, 1);
+    let newest = rig.world().builds.len();
+    assert!(newest > 1500, "{newest}");
+    rig.master.misbehave(&format!("buildid__le={}&", newest - 1000), Mischief::Refuse(403, None));
+    assert!(!run(rig.command(&["sync"])).await.status.success());
+    assert_eq!(rig.select("SELECT '' || COUNT(*) FROM builds").await, ["1000"]);
+
+    rig.master.behave();
+    rig.sync().await;
+    rig.assert_undisturbed().await;
+}
+
+#[tokio::test]
 async fn a_hanging_backfill_does_not_delay_live_polls() {
     let rig = Rig::new().await;
     rig.world().fleet(&["a"]);
