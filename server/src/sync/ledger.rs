@@ -49,7 +49,9 @@ impl Ledger {
     /// Stores a batch with the progress that `advance` makes, and only then believes either.
     pub async fn commit(&mut self, mut batch: Batch, advance: impl FnOnce(&mut Progress)) -> Result<()> {
         let mut progress = self.held.progress.clone();
-        let changed = batch.builds.iter().chain(batch.inspections.iter().map(|(build, _)| build));
+        // A pass that proves real was counted as one all along, and may be months old.
+        let inspected = batch.inspections.iter().map(|(build, _)| build).filter(|build| !build.passed());
+        let changed = batch.builds.iter().chain(inspected);
         changed.filter_map(Build::finished).for_each(|finished| progress.mark_unjudged(finished));
         let events = batch.builds.iter().map(Build::latest_event).chain(batch.commits.iter().map(|commit| commit.seen));
         // One record from the far future must not carry the clock off, and all history out of view.

@@ -244,6 +244,26 @@ async fn months_of_downtime_leave_no_gap_in_builds_verdicts_or_totals() {
 }
 
 #[tokio::test]
+async fn finding_that_an_old_pass_was_real_judges_nothing_again() {
+    let rig = Rig::new().await;
+    rig.world().wait(Span::days(-60));
+    rig.world().fleet(&["quiet", "busy"]);
+    rig.world().pass(0);
+    rig.world().wait(Span::days(59));
+    rig.world().pass(1);
+    let sync = async || assert!(run(rig.command(&["sync", "--backfill", "90d"])).await.status.success());
+    sync().await;
+    // Judging those days again would put the totals right.
+    for change in ["UPDATE builds SET inspection = 0", "UPDATE daily_totals SET flaky = 7"] {
+        sqlx::query(change).execute(&mut rig.sql().await).await.unwrap();
+    }
+    rig.master.take_requests();
+    sync().await;
+    assert!(rig.master.take_requests().iter().any(|request| request.path == "builds/1/steps"));
+    assert_eq!(rig.select("SELECT '' || flaky FROM daily_totals ORDER BY day LIMIT 1").await, ["7"]);
+}
+
+#[tokio::test]
 async fn two_sources_keep_builders_of_one_name_apart() {
     let (rig, staging) = (Rig::new().await, Master::start().await.unwrap());
     rig.world().fleet(&["a"]);
