@@ -5,13 +5,14 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use crate::{config::Config, facts::SourceId, snapshot::Board, store::Store};
+use crate::{alerts::InFlight, config::Config, facts::SourceId, snapshot::Board, store::Store};
 
 #[derive(Clone)]
 pub struct Service {
     pub config: Arc<Config>,
     pub store: Store,
     pub board: Board,
+    pub deliveries: InFlight,
     /// Cancel it to stop serving.
     pub shutdown: CancellationToken,
 }
@@ -25,7 +26,7 @@ impl Service {
         }
         let board = Board::new(config.clone(), ids);
         board.publish_notes(store.notes().await?);
-        Ok(Self { config, store, board, shutdown: CancellationToken::new() })
+        Ok(Self { config, store, board, deliveries: InFlight::default(), shutdown: CancellationToken::new() })
     }
 
     /// Shows claims, silences and corrections as soon as any replica has stored them.

@@ -1,6 +1,6 @@
 //! Delivers one webhook's outbox, in order and at least once.
 
-use std::{convert::Infallible, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use backon::{BackoffBuilder, ExponentialBuilder};
@@ -11,7 +11,10 @@ use reqwest::{
     header::{CONTENT_TYPE, USER_AGENT},
     redirect::Policy,
 };
-use tokio::{sync::Notify, time::sleep};
+use tokio::{
+    sync::{Notify, RwLock},
+    time::sleep,
+};
 
 use super::{Message, services};
 use crate::{
@@ -30,6 +33,17 @@ const REST: Duration = Duration::from_secs(3600);
 pub struct Courier<'w> {
     webhook: &'w Webhook,
     http: Client,
+}
+
+/// The attempts whose outcome is not stored yet. One that is cut short is made again after a restart.
+#[derive(Clone, Default)]
+pub struct InFlight(Arc<RwLock<()>>);
+
+impl InFlight {
+    /// Waits for them to end. No other begins while the result is held.
+    pub async fn finish(&self) -> impl Drop {
+        self.0.write().await
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -79,7 +93,7 @@ impl<'w> Courier<'w> {
         }
     }
 
-    pub async fn empty_outbox(&self, writer: &Writer, posted: &Notify) -> Result<Infallible> {
+    pub async fn empty_outbox(&self, writer: &Writer, posted: &Notify, in_flight: &InFlight) -> Result<Infallible> {
         let mut dead: Option<(StatusCode, tokio::time::Instant)> = None;
         // Only the first wait goes by the stored wall time, which may have jumped since.
         if let Some(letter) = writer.store.next_letter::<Message>(&self.webhook.name).await? {
@@ -91,6 +105,7 @@ impl<'w> Courier<'w> {
                 posted.notified().await;
                 continue;
             };
+            let attempt = in_flight.0.read().await;
             dead = dead.filter(|(_, since)| since.elapsed() < REST);
             let outcome = match dead {
                 Some((status, _)) => Err(Failure::Dead(status)),
@@ -123,6 +138,7 @@ impl<'w> Courier<'w> {
                 tracing::warn!("webhook {}: {error}", self.webhook.name);
             }
             writer.update_letter(&letter).await?;
+            drop(attempt);
             sleep(pause).await;
         }
     }

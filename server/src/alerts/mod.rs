@@ -1,7 +1,7 @@
 //! Incidents become messages: `policy` decides, `compose` words, the outbox keeps, `courier` delivers.
 //!
 //! Decisions compare an incident with the stored record of what a webhook was last told. A message and
-//! its record commit together, so a crash at any point neither loses a message nor makes it twice.
+//! its record commit together, so a crash at any point neither loses a message nor queues it twice.
 
 mod compose;
 mod courier;
@@ -16,18 +16,24 @@ use std::{convert::Infallible, sync::Arc};
 use anyhow::Result;
 use tokio::sync::Notify;
 
-pub use courier::{Courier, Failure};
+pub use courier::{Courier, Failure, InFlight};
 pub use message::{Event, Message};
 pub use services::payload;
 
 use crate::{config::Config, snapshot::Board, store::Writer};
 
 /// Serves the config's webhook number `index`. Each has its own task, so a dead one delays no other.
-pub async fn run(config: Arc<Config>, index: usize, writer: Writer, board: Board) -> Result<Infallible> {
+pub async fn run(
+    config: Arc<Config>,
+    index: usize,
+    writer: Writer,
+    board: Board,
+    in_flight: InFlight,
+) -> Result<Infallible> {
     let (webhook, posted) = (&config.webhooks[index], Notify::new());
     let courier = Courier::new(webhook)?;
     tokio::select! {
         failure = watcher::watch(&config, webhook, &writer, &board, &posted) => failure,
-        failure = courier.empty_outbox(&writer, &posted) => failure,
+        failure = courier.empty_outbox(&writer, &posted, &in_flight) => failure,
     }
 }

@@ -5,8 +5,15 @@ mod supervisor;
 use std::{convert::Infallible, time::Duration};
 
 use anyhow::{Context, Result};
-use futures_util::future::{join_all, try_join_all};
-use tokio::{net::TcpListener, task::JoinSet, time::sleep};
+use futures_util::{
+    FutureExt,
+    future::{join_all, try_join_all},
+};
+use tokio::{
+    net::TcpListener,
+    task::JoinSet,
+    time::{sleep, timeout},
+};
 
 use crate::{
     alerts,
@@ -20,7 +27,7 @@ use crate::{
 use supervisor::supervise;
 
 const TICK: Duration = Duration::from_millis(500);
-/// Requests in progress get this long to finish at shutdown.
+/// Requests and deliveries in progress get this long to finish at shutdown.
 const DRAIN: Duration = Duration::from_secs(3);
 
 impl Service {
@@ -31,17 +38,16 @@ impl Service {
         tasks.spawn(supervise("polling", move || service.clone().lead_or_follow(), |_| ()));
         let service = self.clone();
         tasks.spawn(supervise("reading notes", move || service.clone().keep_time(), |_| ()));
-        let served = web::serve(self.clone(), listener);
-        let drained = async {
-            self.shutdown.cancelled().await;
-            sleep(DRAIN).await;
+        let served = async {
+            tokio::select! {
+                served = web::serve(self.clone(), listener) => served,
+                () = self.shutdown.cancelled().then(|()| sleep(DRAIN)) => Ok(()),
+            }
         };
-        tokio::select! {
-            served = served => served?,
-            () = drained => {}
-        }
+        let delivered = self.shutdown.cancelled().then(|()| timeout(DRAIN, self.deliveries.finish()));
+        let _no_more_deliveries = tokio::try_join!(served, delivered.map(Ok))?;
         tasks.shutdown().await;
-        let _ = tokio::time::timeout(DRAIN, self.store.close()).await;
+        let _ = timeout(DRAIN, self.store.close()).await;
         Ok(())
     }
 
@@ -101,7 +107,10 @@ impl Service {
         }
         for index in 0..self.config.webhooks.len() {
             let (service, writer) = (self.clone(), lease.writer.clone());
-            let alert = move || alerts::run(service.config.clone(), index, writer.clone(), service.board.clone());
+            let alert = move || {
+                let Self { config, board, deliveries, .. } = service.clone();
+                alerts::run(config, index, writer.clone(), board, deliveries)
+            };
             tasks.spawn(supervise("alerting", alert, |_| ()));
         }
         lease.hold().await;

@@ -146,6 +146,8 @@ async fn an_unreachable_source_alerts_once_as_itself() {
     let (mut rig, server, receiver) = watched("grace = '0s'").await;
     rig.master.stop();
     receiver.wait_for(1).await;
+    // A kill before the delivery is recorded would repeat it.
+    server.outbox_emptied().await;
     drop(server);
     let server = rig.start(&[]).await;
     server.trouble().await;

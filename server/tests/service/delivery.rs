@@ -15,10 +15,36 @@ async fn a_kill_while_the_receiver_fails_loses_nothing_and_keeps_the_order() {
     rig.world().pass(0);
     eventually("both messages", async || server.page("/alerts").await.contains("Resolved: Disk").then_some(())).await;
     drop(server);
+    // Refusals go on until the restart, so that a post which the killed process left on its way is refused too.
+    let server = rig.serve().await;
     receiver.refuse(None);
-    assert_eq!(receiver.heard(&rig.serve().await).await, [DISK_OPENED, DISK_RESOLVED]);
+    assert_eq!(receiver.heard(&server).await, [DISK_OPENED, DISK_RESOLVED]);
     let posts = receiver.posts();
     assert_eq!(posts[0].headers["webhook-id"], posts[posts.len() - 2].headers["webhook-id"]);
+}
+
+#[tokio::test]
+async fn a_kill_before_the_answer_repeats_the_message_under_its_id() {
+    let (rig, server, receiver) = watched("").await;
+    receiver.answer_after(Duration::from_secs(600));
+    rig.world().fail(0, Trouble::disk_full());
+    receiver.wait_for(1).await;
+    drop(server);
+    receiver.answer_after(Duration::ZERO);
+    assert_eq!(receiver.heard(&rig.serve().await).await, [DISK_OPENED, DISK_OPENED]);
+    let posts = receiver.posts();
+    assert_eq!(posts[0].headers["webhook-id"], posts[1].headers["webhook-id"]);
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_clean_stop_waits_for_the_answer_and_repeats_nothing() {
+    let (rig, mut server, receiver) = watched("").await;
+    receiver.answer_after(Duration::from_secs(1));
+    rig.world().fail(0, Trouble::disk_full());
+    receiver.wait_for(1).await;
+    server.terminate().await;
+    assert_eq!(receiver.heard(&rig.serve().await).await, [DISK_OPENED]);
 }
 
 #[tokio::test]

@@ -1,6 +1,5 @@
 //! Keeping data: backups, retention, upgrades and shutting down.
 
-use std::process::Command;
 
 use fleetwatch::simulator::Trouble;
 use fleetwatch_app::Span;
@@ -97,11 +96,8 @@ async fn sigterm_shuts_down_cleanly_with_a_wall_open() {
     let mut server = rig.serve().await;
     let mut events = server.get("/events").await;
     assert!(events.chunk().await.unwrap().unwrap().starts_with(b"data: "));
-    assert!(
-        Command::new("sh").args(["-c", &format!("kill -TERM {}", server.process.id())]).status().unwrap().success()
-    );
+    server.terminate().await;
     while events.chunk().await.unwrap().is_some() {}
-    assert!(eventually("the exit", async || server.process.try_wait().unwrap()).await.success());
     assert!(!server.log().contains("ERROR"), "{}", server.log());
 }
 

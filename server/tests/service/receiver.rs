@@ -2,7 +2,7 @@
 
 use std::{
     sync::{Arc, Mutex},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use axum::{
@@ -29,6 +29,8 @@ struct Inbox {
     posts: Vec<Post>,
     /// A status and a `Retry-After` to answer with.
     refusal: Option<(u16, Option<u64>)>,
+    /// How long a post, once taken, waits for its answer.
+    delay: Duration,
 }
 
 #[derive(Clone, Debug)]
@@ -62,6 +64,10 @@ impl Receiver {
         self.state.lock().unwrap().refusal = refusal;
     }
 
+    pub fn answer_after(&self, delay: Duration) {
+        self.state.lock().unwrap().delay = delay;
+    }
+
     pub fn posts(&self) -> Vec<Post> {
         self.state.lock().unwrap().posts.clone()
     }
@@ -74,10 +80,7 @@ impl Receiver {
     pub async fn heard(&self, server: &Server) -> Vec<String> {
         server.settle().await;
         server.settle().await;
-        eventually("an empty outbox", async || {
-            (!server.page("/metrics").await.contains("state=\"pending\"")).then_some(())
-        })
-        .await;
+        server.outbox_emptied().await;
         let gist = |post: &Post| {
             let subject =
                 post.body["data"]["title"].as_str().or(post.body["data"]["name"].as_str()).unwrap_or_default();
@@ -88,10 +91,15 @@ impl Receiver {
 }
 
 async fn receive(State(receiver): State<Receiver>, uri: Uri, headers: HeaderMap, text: String) -> impl IntoResponse {
-    let (body, mut inbox) = (serde_json::from_str(&text).unwrap(), receiver.state.lock().unwrap());
+    let body = serde_json::from_str(&text).unwrap();
     let is_valid = is_within_limits(receiver.kind, &body, &text, uri.query().unwrap_or_default(), &headers);
-    let (status, retry_after) = inbox.refusal.unwrap_or((if is_valid { 200 } else { 400 }, None));
-    inbox.posts.push(Post { at: Instant::now(), headers, text, body, accepted: status == 200 });
+    let (status, retry_after, delay) = {
+        let mut inbox = receiver.state.lock().unwrap();
+        let (status, retry_after) = inbox.refusal.unwrap_or((if is_valid { 200 } else { 400 }, None));
+        inbox.posts.push(Post { at: Instant::now(), headers, text, body, accepted: status == 200 });
+        (status, retry_after, inbox.delay)
+    };
+    tokio::time::sleep(delay).await;
     (StatusCode::from_u16(status).unwrap(), retry_after.map(|seconds| [("retry-after", seconds)]), uri.to_string())
 }
 

@@ -198,6 +198,14 @@ impl Server {
         fs::read_to_string(&self.log).unwrap()
     }
 
+    /// Sends SIGTERM and waits for a clean exit.
+    #[cfg(unix)]
+    pub async fn terminate(&mut self) {
+        let signal = format!("kill -TERM {}", self.process.id());
+        assert!(Command::new("sh").args(["-c", &signal]).status().unwrap().success());
+        assert!(eventually("the exit", async || self.process.try_wait().unwrap()).await.success());
+    }
+
     pub async fn get(&self, path: &str) -> reqwest::Response {
         self.http.get(format!("{}{path}", self.url)).send().await.unwrap()
     }
@@ -235,6 +243,11 @@ impl Server {
             self.json("/api/v1/status").await["sources"].as_array().unwrap().iter().all(is_settled).then_some(())
         })
         .await;
+    }
+
+    pub async fn outbox_emptied(&self) {
+        let is_empty = async || (!self.page("/metrics").await.contains("state=\"pending\"")).then_some(());
+        eventually("an empty outbox", is_empty).await;
     }
 
     pub async fn trouble(&self) -> String {
