@@ -10,18 +10,25 @@ const PAUSE_MS = isWall ? 200 : 2000;
 /** @type {Intl.DateTimeFormatOptions} */
 const clock = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
 const timeOfDay = new Intl.DateTimeFormat(undefined, clock);
-const dayAndTime = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short", ...clock });
+const recent = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short", ...clock });
+const distant = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short", year: "numeric", ...clock });
+const RECENT_MS = 90 * 86_400_000;
+
+/** @param {Date} at @returns {string} */
+function dayAndTime(at) {
+  return (Date.now() - at.getTime() < RECENT_MS ? recent : distant).format(at);
+}
 
 /** @param {ParentNode} root @returns {void} */
 function localise(root) {
   for (const time of root.querySelectorAll("time")) {
     time.title = time.textContent ?? "";
-    time.textContent = dayAndTime.format(new Date(time.dateTime));
+    time.textContent = dayAndTime(new Date(time.dateTime));
   }
   for (const label of root.querySelectorAll("[data-at]")) {
     const at = new Date(Number(label.getAttribute("data-at")) * 1000);
-    const format = label.tagName === "text" ? timeOfDay : dayAndTime;
-    label.textContent = (label.textContent ?? "").replace(/^.*? UTC/, format.format(at));
+    const local = label.tagName === "text" ? timeOfDay.format(at) : dayAndTime(at);
+    label.textContent = (label.textContent ?? "").replace(/^.*? UTC/, local);
   }
 }
 

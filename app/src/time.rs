@@ -32,9 +32,9 @@ impl Time {
         self.timestamp().strftime(pattern).to_string()
     }
 
-    /// As people read it: "3 Mar 14:05 UTC".
+    /// As people read it: "3 Mar 2026 14:05 UTC".
     pub fn utc(self) -> String {
-        self.format("%-d %b %H:%M UTC")
+        self.format("%-d %b %Y %H:%M UTC")
     }
 
     fn timestamp(self) -> Timestamp {
@@ -155,6 +155,11 @@ mod tests {
             assert_eq!(text.parse(), Ok(Time(1_700_000_000)), "{text}");
         }
         assert!("yesterday".parse::<Time>().is_err());
+    }
+
+    #[test]
+    fn a_time_shows_its_year() {
+        assert_eq!(Time(1_700_000_000).utc(), "14 Nov 2023 22:13 UTC");
     }
 
     #[test]

@@ -18,7 +18,7 @@ pub struct Timescale {
 impl Timescale {
     pub fn of(series: &Series) -> Self {
         let title = |(at, _): (Time, _)| match series.step {
-            Span::DAY => format!("<title>{} · ", at.format("%-d %b (UTC)")),
+            Span::DAY => format!("<title>{} · ", at.format("%-d %b %Y (UTC)")),
             _ => format!(r#"<title data-at="{}">{} · "#, at.0, at.utc()),
         };
         Self { titles: series.periods().map(title).collect(), series: series.clone() }
