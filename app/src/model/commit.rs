@@ -21,6 +21,8 @@ pub enum Answer {
     Probably,
     No,
     TooEarly,
+    /// A breakage came and went, and this commit is one of a few that may have caused it.
+    CannotTell,
 }
 
 pub struct CommitPage {
@@ -63,6 +65,7 @@ impl Answer {
             Self::Probably => "Probably",
             Self::No => "No",
             Self::TooEarly => "Too early to say",
+            Self::CannotTell => "Cannot tell",
         }
     }
 }

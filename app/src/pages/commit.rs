@@ -14,7 +14,7 @@ pub fn commit(frame: Frame, page: CommitPage) -> String {
     let class = match answer {
         Answer::Yes | Answer::Probably => "panel verdict answer commit",
         Answer::No => "panel verdict answer passing",
-        Answer::TooEarly => "panel verdict answer idle",
+        Answer::TooEarly | Answer::CannotTell => "panel verdict answer idle",
     };
     document(|| {
         let (title, seen) = (format!("Commit {}", short_revision(&commit.revision)), commit.seen);

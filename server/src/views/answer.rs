@@ -1,7 +1,7 @@
 //! Words the answer to "was it me?".
 
 use fleetwatch_app::{
-    Span,
+    Cause, Span,
     model::{Answer, Coverage, Reach},
     text::count,
 };
@@ -11,6 +11,32 @@ use crate::{facts::Revision, triage::Incident};
 
 /// Slow builders stop holding the answer up once this share of the triggered ones has reported.
 const QUORUM: f64 = 0.8;
+/// In a range no longer than this, each commit is too likely a culprit to be told "no".
+const FEW_COMMITS: usize = 5;
+
+/// What an incident leaves on a commit that it has in range but does not name first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Doubt {
+    Slight,
+    Lasting,
+    Open,
+}
+
+impl Doubt {
+    fn left_by(incident: &Incident) -> Self {
+        // Where an incident names anyone, only its runners-up are in doubt, however long its range.
+        let is_likely = range_size(incident) <= FEW_COMMITS || !incident.diagnosis.suspects.is_empty();
+        match incident.diagnosis.cause {
+            _ if incident.is_open() => Self::Open,
+            Cause::Commit if is_likely => Self::Lasting,
+            _ => Self::Slight,
+        }
+    }
+}
+
+fn range_size(incident: &Incident) -> usize {
+    incident.diagnosis.range.as_ref().map_or(1, |range| range.count)
+}
 
 /// `blamed` are the incidents that name the commit first, and `possible` those that have it in range.
 pub fn answer(
@@ -41,22 +67,27 @@ pub fn answer(
         };
     }
     let reverted = reverted.map(|reverted| format!(", though {reverted}")).unwrap_or_default();
-    let doubt = possible.iter().max_by_key(|incident| incident.is_open()).map(|incident| {
-        let size = incident.diagnosis.range.as_ref().map_or(1, |range| range.count);
+    let doubt = possible.iter().map(|incident| (Doubt::left_by(incident), incident)).max_by_key(|(doubt, _)| *doubt);
+    let doubt = doubt.map(|(doubt, incident)| {
+        let size = range_size(incident);
         let share = if size == 1 { "the only commit".to_owned() } else { format!("one of {size} commits") };
-        (incident.is_open(), format!("{share} in the range where a failure began ({})", incident.title))
+        (doubt, format!("{share} in the range where a failure began ({})", incident.title))
     });
     let waiting = if pending > 0 { format!(", and {pending} more are still to report") } else { String::new() };
     let so_far = format!("{} built it or a later commit{waiting}", count(reported, "builder"));
     let has_quorum = reported > 0 && reported as f64 >= QUORUM * (reported + pending) as f64;
     match doubt {
-        Some((true, doubt)) => {
+        Some((Doubt::Open, doubt)) => {
             (Answer::TooEarly, format!("it is {doubt}, and nothing singles it out yet{reverted}. {so_far}."))
         }
+        Some((Doubt::Lasting, doubt)) => (
+            Answer::CannotTell,
+            format!("it is {doubt}, which cleared before anything singled this one out{reverted}. {so_far}."),
+        ),
         _ if !has_quorum && pending > 0 && age < Span::DAY => {
             (Answer::TooEarly, format!("no failure points at this commit so far{reverted}. {so_far}."))
         }
-        Some((false, doubt)) => (
+        Some((Doubt::Slight, doubt)) => (
             Answer::No,
             format!("no failure points at this commit{reverted}. It is {doubt}, which has since cleared. {so_far}."),
         ),

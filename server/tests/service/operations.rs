@@ -1,6 +1,5 @@
 //! Keeping data: backups, retention, upgrades and shutting down.
 
-
 use fleetwatch::simulator::Trouble;
 use fleetwatch_app::Span;
 use sqlx::{AssertSqlSafe, Executor, migrate::Migrator};

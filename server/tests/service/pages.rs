@@ -185,6 +185,23 @@ async fn the_commit_page_answers_was_it_me() {
 }
 
 #[tokio::test]
+async fn a_breakage_that_clears_unexplained_acquits_none_of_a_few_commits() {
+    for (in_range, answer) in [(2, "Cannot tell: it is one of 2 commits"), (6, "No: no failure points")] {
+        let rig = Rig::new().await;
+        rig.world().fleet(&["a"]);
+        let revisions: Vec<_> = (0..in_range).map(|_| rig.world().commit("llvm/lib/IR/A.cpp").1).collect();
+        rig.world().fail(0, broken_parser());
+        rig.world().commit(PARSER);
+        rig.world().pass(0);
+        let server = rig.serve().await;
+        for revision in revisions {
+            let page = text(&server.page(&format!("/commits/{revision}")).await);
+            assert!(page.contains(answer), "{page}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn search_takes_whatever_people_paste() {
     let rig = Rig::new().await;
     rig.world().fleet(&["clang-a"]);
