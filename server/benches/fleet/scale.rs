@@ -5,7 +5,6 @@ use std::{process::Command, time::Duration};
 use anyhow::Result;
 use fleetwatch::simulator::{Master, Simulation};
 use fleetwatch_app::{Span, text::thousands};
-use itertools::Itertools;
 use tempfile::TempDir;
 
 use crate::{Figures, probe::*, requests, shown};
@@ -42,10 +41,11 @@ pub async fn measure(sites: &mut [Site]) -> Result<()> {
 impl Site {
     pub async fn new(seed: u64, builders: usize, days: i64) -> Result<Self> {
         let (master, simulation) = simulated(seed, builders, days).await?;
-        let troubled = master.world().builds.iter().map(|build| build.trouble.is_some()).collect_vec();
+        let builds = master.world().builds.len();
+        let failures = master.world().builds.iter().filter(|build| build.trouble.is_some()).count();
         let mut site = Self { master, simulation, folder: tempfile::tempdir()?, figures: Figures::new() };
-        site.note("Builds", thousands(troubled.len()));
-        site.note("Failures among them", thousands(troubled.iter().filter(|troubled| **troubled).count()));
+        site.note("Builds", thousands(builds));
+        site.note("Failures among them", thousands(failures));
         for (label, arguments) in [
             ("`sync` from nothing", &["sync"][..]),
             ("`sync` again", &["sync"]),
