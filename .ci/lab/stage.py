@@ -75,12 +75,13 @@ class Stage:
         self.checks.expect("no message is about another incident", strays, [])
         self.checks.expect("states", self.watch.states(), {**dict.fromkeys(WORKER_OF, "passing"), **states})
 
-    def expect_error(self, builds: Sequence[Build], text: str) -> None:
-        """The line that fleetwatch picks from each build's log holds `text`, and so does the build's page."""
+    def expect_error(self, builds: Sequence[Build], text: str, test: str | None = None) -> None:
+        """Each build's page shows `text`. The line that fleetwatch picks from the log holds it, or names `test`."""
         failures = self.watch.failures()
         for build in builds:
             error = failures.get(build, {}).get("error") or ""
-            self.checks.expect(f"the error of {build}", text if text in error else error, text)
+            is_telling = text in error or (test is not None and test in error)
+            self.checks.expect(f"the error of {build} shows {text!r}", is_telling, True, f"  it is {error!r}")
             self.checks.expect(f"the error on the page of {build}", text in self.watch.page(build), True)
 
     def reasons(self, news: News) -> str:

@@ -24,6 +24,8 @@ class Breakage:
     before: tuple[str, ...]
     after: tuple[str, ...]
     builders: tuple[str, ...] = EVERY_BUILDER
+    # The test that prints the error, whose name is as good a headline.
+    test: str | None = None
 
 
 COMPILE_ERROR = Breakage(
@@ -64,6 +66,7 @@ ASAN_REPORT = Breakage(
     before=(DOCS,),
     after=("src/median.cpp",),
     builders=(ASAN,),
+    test="sum.test",
 )
 LATER_COMPILE_ERROR = Breakage(
     name="A compile error after the restart",
@@ -123,7 +126,7 @@ def break_and_revert(stage: Stage, breakage: Breakage) -> None:
     failed = stage.build_all(failing=breakage.builders)
     verdict = Verdict("commit", breakage.kind, (culprit,))
     expect_opening(stage, failed, verdict)
-    stage.expect_error(failed, breakage.error)
+    stage.expect_error(failed, breakage.error, breakage.test)
     for build in failed:
         url = f"{stage.master.url}/#/builders/{build.builder}/builds/{build.number}"
         stage.checks.expect(f"explain {build} by URL", stage.watch.explain(url), verdict)
