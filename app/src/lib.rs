@@ -17,4 +17,4 @@ pub use badge::badge;
 pub use links::{ICON, Links, SCRIPT, STYLESHEET, web_url};
 pub use time::{Span, Time};
 pub use totals::{ByCause, Slots, Totals, Window};
-pub use vocabulary::{Cause, Confidence, Finding, IncidentId, Kind, Outcome, State, Word};
+pub use vocabulary::{Cause, Confidence, Doubt, Finding, IncidentId, Kind, Outcome, State, Word};

@@ -62,6 +62,16 @@ word! {
 }
 
 word! {
+    /// What a log leaves open about a line.
+    Doubt {
+        /// Only a test reported it.
+        InTest,
+        /// The build failed soon after it, but nothing shows that this is why.
+        NotShownFatal,
+    }
+}
+
+word! {
     /// A builder's state: the first that applies.
     State { Inactive, Offline, Stalled, Failing, Passing, Unknown }
 }
@@ -175,4 +185,23 @@ pub struct Finding {
     pub symbol: Option<String>,
     /// The test that failed, or the one that printed this line.
     pub test: Option<String>,
+    /// Why trouble with the machine may not be what ended the build.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<Doubt>,
+}
+
+impl Finding {
+    /// One that names nothing.
+    pub fn new(rule: &str, kind: Kind, line: u64, text: &str) -> Self {
+        Self {
+            rule: rule.to_owned(),
+            kind,
+            line,
+            text: text.to_owned(),
+            file: None,
+            symbol: None,
+            test: None,
+            doubt: None,
+        }
+    }
 }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use fleetwatch_app::{Span, Time};
+use fleetwatch_app::{Span, Time, text::count};
 use tokio::sync::watch;
 
 use crate::{
     config::{Config, Source},
-    facts::{BuilderId, SourceId},
+    facts::{BuilderId, SourceId, Track},
     store::{Holdings, Notes},
 };
 
@@ -31,6 +31,8 @@ pub struct SourceState {
     /// One for each builder.
     families: Arc<Vec<String>>,
     pub activity: Activity,
+    /// What to say if the master will not give the logs of builders that are red now.
+    pub log_error: Option<String>,
     /// Data older than this is overdue.
     patience: Span,
 }
@@ -95,6 +97,7 @@ impl Board {
             held: Holdings { source: id, ..Holdings::default() },
             families: Arc::default(),
             activity: Activity::default(),
+            log_error: None,
             patience: Span(2 * Span::from(config.poll_every).0 + 30),
         };
         let sources = config.sources.iter().zip(ids).map(empty).map(Arc::new).collect();
@@ -120,6 +123,7 @@ impl Board {
             let tracks = &held.history.tracks;
             // Made here, so that the first viewer does not wait for them.
             tracks.iter().for_each(|track| _ = track.scorecard());
+            state.log_error = log_error(tracks);
             state.families =
                 Arc::new(tracks.iter().map(|track| self.config.groups.family(&track.builder).to_owned()).collect());
         }
@@ -164,4 +168,10 @@ impl Board {
             (snapshot.version, snapshot.taken) = (snapshot.version + 1, Time::now());
         });
     }
+}
+
+fn log_error(tracks: &[Track]) -> Option<String> {
+    let failures = tracks.iter().flat_map(|track| track.results().take_while(|build| build.failed()));
+    let reasons: Vec<_> = failures.filter_map(|build| build.clues.as_ref()?.unreadable.as_ref()).collect();
+    Some(format!("the logs of {} are unreadable: {}", count(reasons.len(), "failed build"), reasons.first()?))
 }

@@ -101,6 +101,13 @@ fn notice(source: &SourceStatus, frame: &Frame) -> Option<AnyView> {
                 .into_any(),
         );
     }
+    if let Some(error) = &source.log_error {
+        let detail = format!(" Their causes stay undecided, because {error}. fleetwatch keeps trying.");
+        return Some(
+            view! { <p class="notice loading"><b>{format!("{name} will not give some builds' logs.")}</b>{detail}</p> }
+                .into_any(),
+        );
+    }
     let detail = match (source.last_success, source.unread_logs) {
         (None, _) => " The first poll is under way.".to_owned(),
         _ if !source.backfilling => return None,

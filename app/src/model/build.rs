@@ -78,6 +78,8 @@ pub struct Blame {
 
 pub struct StepRow {
     pub name: String,
+    /// Red, without having failed the build.
+    pub tolerated: bool,
     pub outcome: Option<Outcome>,
     pub duration: Option<Span>,
 }
@@ -87,12 +89,18 @@ pub struct LogView {
     pub buildbot: Option<String>,
     /// What is missing from it, and why.
     pub caveat: Option<&'static str>,
+    pub parts: Vec<LogPart>,
+}
+
+/// A run of lines that are shown, or folded away, together.
+pub struct LogPart {
+    pub is_folded: bool,
     pub lines: Vec<LogLine>,
 }
 
 pub struct LogLine {
     pub number: u64,
     pub text: String,
-    /// The rule that matched it.
-    pub rule: Option<String>,
+    /// Why it is marked, if it is.
+    pub note: Option<String>,
 }

@@ -30,6 +30,8 @@ pub struct SourceStatus {
     pub clock: Option<Time>,
     /// Failed builds whose logs backfill has still to read.
     pub unread_logs: usize,
+    /// Set while the master will not give the logs of builders that are red now.
+    pub log_error: Option<String>,
 }
 
 impl Frame {

@@ -6,7 +6,7 @@ use super::document;
 use crate::{
     Cause, Outcome,
     components::*,
-    model::{BuildPage, Frame, LogView, Standing, StepRow},
+    model::{BuildPage, Frame, LogLine, LogView, Standing, StepRow},
     text::count,
 };
 
@@ -35,8 +35,8 @@ pub fn build(frame: Frame, page: BuildPage) -> String {
                 </ul>
                 {head.map(|commit| view! { <p class="facts">"Built at "<CommitLine commit /></p> })}
                 {summary}
-                <Suspects blame />
                 <div id="log" class=cause.as_str()>{each(logs, log)}</div>
+                <Suspects blame />
                 {reproduce}
                 {steps}
             </Page>
@@ -46,35 +46,47 @@ pub fn build(frame: Frame, page: BuildPage) -> String {
 
 fn log(log: LogView) -> impl IntoView {
     let mut next = 1;
-    let lines = each(log.lines, |line| {
-        let skipped = line.number - std::mem::replace(&mut next, line.number + 1).min(line.number);
-        let gap = (skipped > 0)
-            .then(|| view! { <span class="gap">{format!("{} left out", count(skipped as usize, "line"))}</span> });
-        let text = match line.rule {
-            Some(rule) => {
-                view! { <mark data-line=line.number title=format!("Rule {rule}")>{line.text}</mark> }.into_any()
-            }
-            None => view! { <span data-line=line.number>{line.text}</span> }.into_any(),
-        };
-        view! { {gap}{text} }
+    let parts = each(log.parts, |part| {
+        let summary = format!("{} folded", count(part.lines.len(), "line"));
+        let lines = each(part.lines, |line| {
+            let skipped = line.number.saturating_sub(next);
+            next = line.number + 1;
+            log_line(line, skipped)
+        });
+        if part.is_folded {
+            view! { <details><summary>{summary}</summary><pre>{lines}</pre></details> }.into_any()
+        } else {
+            view! { <pre>{lines}</pre> }.into_any()
+        }
     });
     view! {
         <section class="panel">
             <header><h2>{log.title}</h2><p><Out url=log.buildbot text="The whole log" /></p></header>
             {log.caveat.map(|caveat| view! { <p class="empty">{caveat}</p> })}
-            {(!lines.is_empty()).then(|| view! { <pre class="log" tabindex="0">{lines}</pre> })}
+            {(!parts.is_empty()).then(|| view! { <div class="log" tabindex="0">{parts}</div> })}
         </section>
     }
+}
+
+fn log_line(line: LogLine, skipped: u64) -> impl IntoView {
+    let gap = (skipped > 0)
+        .then(|| view! { <span class="gap">{format!("{} left out", count(skipped as usize, "line"))}</span> });
+    let text = match line.note {
+        Some(note) => view! { <mark data-line=line.number title=note>{line.text}</mark> }.into_any(),
+        None => view! { <span data-line=line.number>{line.text}</span> }.into_any(),
+    };
+    view! { {gap}{text} }
 }
 
 fn step_table(steps: Vec<StepRow>, cause: Cause) -> impl IntoView {
     let rows = each(steps, |step| {
         let standing = match step.outcome {
             Some(Outcome::Success) => Standing::Passing,
-            Some(outcome) if outcome.is_red() => Standing::Broken(cause),
+            Some(outcome) if outcome.is_red() && !step.tolerated => Standing::Broken(cause),
             _ => Standing::Idle,
         };
-        let label = step.outcome.map_or("unfinished", Outcome::as_str);
+        let label =
+            if step.tolerated { "failed, tolerated" } else { step.outcome.map_or("unfinished", Outcome::as_str) };
         view! { <tr><td><Pill standing label /></td><td class="grow"><span class="line">{step.name}</span></td><td class="n">{or_dash(step.duration)}</td></tr> }
     });
     view! { <Table head=&["Result", "Step", "Took#"] rows /> }

@@ -44,6 +44,13 @@ pub enum Error {
     TooLong,
 }
 
+impl Error {
+    /// Whether the master asks us to slow down, rather than refusing one thing.
+    pub fn asks_for_patience(&self) -> bool {
+        matches!(self, Self::Refused(StatusCode::TOO_MANY_REQUESTS, _) | Self::Refused(_, Some(_)))
+    }
+}
+
 /// The records of one reply that could be read.
 pub struct Page<T> {
     pub records: Vec<T>,

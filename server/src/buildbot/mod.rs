@@ -1,12 +1,17 @@
 //! The REST client: the only code that knows Buildbot's JSON and its URLs.
 
+mod baselines;
 mod client;
 mod inspect;
 mod link;
+mod log_text;
 mod pace;
+mod step_logs;
 mod wire;
 
+pub use baselines::Baselines;
 pub use client::{Client, Error, Page};
+pub use inspect::{Effort, Inspector};
 pub use link::{BuildLink, BuilderRef, Site};
 pub use pace::Lane;
 pub use wire::{RemoteBuild, RemoteBuilder, RemoteChange, RemoteRequest, RemoteWorker};

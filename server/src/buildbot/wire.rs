@@ -31,6 +31,7 @@ pub struct RemoteBuild {
     started_at: u32,
     complete_at: Option<u32>,
     results: Option<i64>,
+    state_string: Option<String>,
     #[serde(default, deserialize_with = "nullable")]
     properties: HashMap<String, Value>,
 }
@@ -98,8 +99,9 @@ struct Sourcestamp {
 #[derive(Debug, Deserialize)]
 pub struct RemoteStep {
     pub stepid: u64,
-    number: u32,
+    pub number: u32,
     name: Option<String>,
+    state_string: Option<String>,
     results: Option<i64>,
     started_at: Option<i64>,
     complete_at: Option<i64>,
@@ -171,6 +173,12 @@ impl RemoteBuild {
     pub fn projects(&self) -> Option<Vec<String>> {
         let (line, projects) = self.property("scheduler")?.split_once(':')?;
         matches!(line, "main" | "release").then(|| projects.split(',').map(text).collect())
+    }
+
+    /// Whether its summary has that of the step.
+    pub fn quotes(&self, step: &RemoteStep) -> bool {
+        let summaries = self.state_string.as_ref().zip(step.state_string.as_ref());
+        summaries.is_some_and(|(ours, theirs)| ours.contains(theirs))
     }
 
     fn property(&self, name: &str) -> Option<&str> {
@@ -254,7 +262,24 @@ impl RemoteStep {
             name: text(self.name.as_deref().unwrap_or_default()),
             outcome: self.results.and_then(Outcome::from_code),
             duration: self.complete_at.zip(self.started_at).map(|(end, start)| Span(end.saturating_sub(start))),
+            tolerated: false,
         }
+    }
+
+    /// False for a sub-step of an annotated step, which runs inside it.
+    pub fn began_after(&self, earlier: &Self) -> bool {
+        self.started_at >= earlier.complete_at
+    }
+}
+
+impl RemoteLog {
+    pub fn is_stdio(&self) -> bool {
+        self.name == "stdio"
+    }
+
+    /// LLVM's lit steps add a log for each of the first tests that fail, named as in `FAIL: LLVM::add.ll`.
+    pub fn is_of_one_test(&self) -> bool {
+        self.name.split_once(": ").is_some_and(|(code, _)| code.bytes().all(|letter| letter.is_ascii_uppercase()))
     }
 }
 

@@ -43,17 +43,7 @@ enum Command {
     /// Serve a simulated fleet, with no network and no files
     Demo,
     /// Say what broke a build, from its log, an llvm-ci notice or its URL
-    Explain {
-        /// A file, a Buildbot build's URL, or - for standard input
-        #[arg(value_name = "FILE|URL|-")]
-        input: String,
-        /// A path that your change touches; repeat it for several
-        #[arg(long, value_name = "PATH")]
-        changed: Vec<String>,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    Explain(explain::Question),
     /// Validate the settings, and try each source
     Check,
     /// Copy the SQLite database to a new file, even while a server is using it
@@ -109,7 +99,7 @@ async fn dispatch(command: Command, options: Options) -> Result<()> {
         Command::Serve => serve::run(Config::load(options)?).await,
         Command::Sync => sync::run(Config::load(options)?).await,
         Command::Demo => demo::run(options).await,
-        Command::Explain { input, changed, json } => explain::run(&options, &input, &changed, json).await,
+        Command::Explain(question) => explain::run(&options, &question).await,
         Command::Check => check::run(&Config::load(options)?).await,
         Command::Backup { destination } => {
             Store::backup(&Config::database(&options)?, &destination).await?;

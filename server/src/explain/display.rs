@@ -5,6 +5,7 @@ use std::fmt;
 use fleetwatch_app::text::{count, shorten};
 
 use super::Explanation;
+use crate::triage::logs::LAST_LINES;
 
 const MOST_FINDINGS: usize = 8;
 
@@ -19,15 +20,25 @@ impl fmt::Display for Explanation {
         if let Some(hint) = &self.hint {
             writeln!(f, "\nWhat to try: {hint}")?;
         }
-        if !self.findings.is_empty() {
-            writeln!(f, "\nThe lines that matter:")?;
+        match self.findings.first() {
+            Some(first) if first.rule == LAST_LINES => writeln!(f, "\nThe last lines that say something:")?,
+            Some(_) => writeln!(f, "\nThe lines that matter:")?,
+            None => {}
         }
         for finding in self.findings.iter().take(MOST_FINDINGS) {
             writeln!(f, "{:>7}  {}", finding.line, plain(&shorten(&finding.text, 300)))?;
         }
-        match self.findings.len().saturating_sub(MOST_FINDINGS) {
-            0 => Ok(()),
-            more => writeln!(f, "         and {}; --json lists them all", count(more, "more line")),
+        if self.findings.len() > MOST_FINDINGS {
+            let more = count(self.findings.len() - MOST_FINDINGS, "more line");
+            writeln!(f, "         and {more}; --json lists them all")?;
         }
+        if !self.set_aside.is_empty() {
+            writeln!(f, "\nSet aside:")?;
+        }
+        for aside in &self.set_aside {
+            writeln!(f, "{:>7}  {}", aside.line, plain(&shorten(&aside.text, 160)))?;
+            writeln!(f, "         Rule {} matches, but {}.", aside.rule, aside.why)?;
+        }
+        Ok(())
     }
 }

@@ -6,13 +6,13 @@ use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use mail_parser::MessageParser;
 
-use crate::triage::logs::{LogReader, Reading, RuleSet};
+use crate::triage::logs::LogReader;
 
 /// The start of the input, which decides what it is.
 const PEEK: u64 = 8192;
 const LONGEST_MAIL: u64 = 32 << 20;
 
-pub fn read(input: impl Read, rules: &RuleSet) -> Result<Reading> {
+pub fn read(input: impl Read, reader: &mut LogReader) -> Result<()> {
     // PowerShell saves UTF-16, with a byte-order mark.
     let mut input = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
     let mut start = Vec::new();
@@ -24,29 +24,24 @@ pub fn read(input: impl Read, rules: &RuleSet) -> Result<Reading> {
     let controls = start.iter().filter(|byte| byte.is_ascii_control() && !b"\t\n\r\x08\x0c\x1b".contains(byte)).count();
     ensure!(controls * 20 <= start.len(), "it is binary, not text; if it is compressed, unpack it first");
 
-    let mut reader = LogReader::new(rules);
     if is_mail(&start) {
         input.take(LONGEST_MAIL).read_to_end(&mut start)?;
         ensure!((start.len() as u64) < LONGEST_MAIL, "it is an e-mail of more than {} MB", LONGEST_MAIL >> 20);
         let mail = MessageParser::default().parse(&start).context("it is an e-mail that cannot be read")?;
         reader.feed(mail.body_text(0).context("it is an e-mail with no text")?.as_bytes());
     } else {
-        stream(start.as_slice().chain(input), &mut reader)?;
+        stream(start.as_slice().chain(input), reader)?;
     }
-    Ok(reader.finish())
+    Ok(())
 }
 
-/// A carriage return on its own, as after a progress bar, ends a line. So it does in Buildbot's logs.
 fn stream(mut input: impl Read, reader: &mut LogReader) -> io::Result<()> {
     let mut buffer = vec![0; 1 << 17];
     loop {
-        let (length, mut from) = (input.read(&mut buffer)?, 0);
-        let Some(last) = length.checked_sub(1) else { return Ok(()) };
-        while let Some(at) = memchr::memchr(b'\r', &buffer[from..last]).map(|offset| from + offset) {
-            buffer[at] = if buffer[at + 1] == b'\n' { b'\r' } else { b'\n' };
-            from = at + 1;
+        match input.read(&mut buffer)? {
+            0 => return Ok(()),
+            length => reader.feed(&buffer[..length]),
         }
-        reader.feed(&buffer[..length]);
     }
 }
 

@@ -4,7 +4,7 @@ mod display;
 mod input;
 mod remote;
 
-use fleetwatch_app::{Cause, Confidence, Finding, Kind};
+use fleetwatch_app::{Cause, Confidence, Doubt, Finding, Kind};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -13,7 +13,7 @@ pub use remote::explain_build;
 
 use crate::triage::{
     Closeness, Locus, Nature, Symptom,
-    logs::{Reading, RuleSet},
+    logs::{LAST_LINES, Reading, RuleSet, SetAside},
 };
 
 #[derive(Debug, Serialize)]
@@ -25,6 +25,8 @@ pub struct Explanation {
     pub hint: Option<String>,
     /// Most telling first.
     pub findings: Vec<Finding>,
+    /// Lines that a rule matched, and that were not taken for the cause.
+    pub set_aside: Vec<SetAside>,
     /// Full revisions, likeliest first. Only a build's URL can give any.
     pub suspects: Vec<String>,
     /// Whether the evidence points at a changed path. `None` if none was given.
@@ -35,21 +37,21 @@ pub struct Explanation {
 pub fn explain_log(reading: Reading, changed: &[String], rules: &RuleSet) -> Explanation {
     let symptoms = Symptom::all(&reading.findings.iter().collect_vec());
     let lead = symptoms.first().and_then(|lead| Some((lead.nature, lead.finding.as_ref()?)));
+    let is_only_the_end = lead.is_some_and(|(_, finding)| finding.rule == LAST_LINES);
     let touched =
         touched(&reading.findings, changed).filter(|_| lead.is_some_and(|(_, finding)| !finding.kind.is_machine()));
     let (cause, confidence, why) = match lead.map(|(nature, finding)| (nature, finding.kind)) {
         None => (Cause::Unknown, Confidence::Low, "No rule recognises an error in this log."),
-        Some((Nature::Machine, _)) => {
-            (Cause::Infra, Confidence::High, "That is trouble with the machine, and no test printed it.")
+        Some((Nature::Machine | Nature::Exhaustion, _)) => {
+            let (confidence, why) = lead.map_or((Confidence::Low, ""), |(_, trouble)| confidence_in(trouble));
+            (Cause::Infra, confidence, why)
         }
-        Some((Nature::Exhaustion, _)) => (
-            Cause::Infra,
-            Confidence::Medium,
-            "That is usually the machine; it is a commit if several workers began to fail so at once.",
-        ),
         _ if touched.is_some() => (Cause::Commit, Confidence::High, ""),
         Some((Nature::Code, Kind::Compile | Kind::Link | Kind::Configure | Kind::Docs)) => {
             (Cause::Commit, Confidence::Medium, "Errors of this kind nearly always come from a change to the code.")
+        }
+        _ if is_only_the_end => {
+            (Cause::Unknown, Confidence::Low, "No rule recognises an error in this log, so this is how it ends.")
         }
         Some((Nature::Opaque, _)) => {
             (Cause::Unknown, Confidence::Low, "The log shows where the build stopped, but not why.")
@@ -60,7 +62,7 @@ pub fn explain_log(reading: Reading, changed: &[String], rules: &RuleSet) -> Exp
             "A log alone cannot tell a flake from a commit. The build's URL brings in its history.",
         ),
     };
-    let opening = lead.map(|(_, finding)| {
+    let opening = lead.filter(|_| !is_only_the_end).map(|(_, finding)| {
         let subject =
             finding.test.as_ref().or(finding.file.as_ref()).map(|name| format!(" in {name}")).unwrap_or_default();
         let section = reading.section.as_ref().map(|section| format!(", in step {section}")).unwrap_or_default();
@@ -82,6 +84,27 @@ pub fn explain_log(reading: Reading, changed: &[String], rules: &RuleSet) -> Exp
         suspects: Vec::new(),
         implicates_change: (!changed.is_empty()).then_some(touched.is_some()),
         findings: reading.findings,
+        set_aside: reading.set_aside,
+    }
+}
+
+/// How sure a log alone can be that trouble with the machine failed the build, and why.
+fn confidence_in(trouble: &Finding) -> (Confidence, &'static str) {
+    match (trouble.doubt, trouble.kind) {
+        (Some(Doubt::InTest), _) => {
+            (Confidence::Medium, "A failed test reported it. It is a commit if other hosts began to fail so at once.")
+        }
+        (Some(Doubt::NotShownFatal), _) => (
+            Confidence::Medium,
+            "The build failed soon after, but nothing shows that this is why. A line that a pass prints too is not: see --baseline.",
+        ),
+        (None, Kind::Disk | Kind::Network | Kind::Checkout | Kind::WorkerLost | Kind::Device) => {
+            (Confidence::High, "That is trouble with the machine, and it is what ended the build.")
+        }
+        (None, _) => (
+            Confidence::Medium,
+            "That ended the build, and is usually the machine. It is a commit if several workers began to fail so at once.",
+        ),
     }
 }
 

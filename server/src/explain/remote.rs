@@ -8,12 +8,15 @@ use itertools::Itertools;
 
 use super::{Explanation, change_evidence, touched};
 use crate::{
-    buildbot::{BuildLink, Client},
+    buildbot::{Baselines, BuildLink, Client, Effort, Inspector},
     config::Rate,
-    facts::Build,
+    facts::{Build, Inspection},
     store::Holdings,
     sync::Intake,
-    triage::{Casebook, Clues, Docket, logs::RuleSet},
+    triage::{
+        Casebook, Clues, Docket,
+        logs::{LogReader, RuleSet},
+    },
 };
 
 /// How many builds before and after it are looked at, and how many of their logs.
@@ -36,20 +39,37 @@ pub async fn explain_build(url: &str, changed: &[String], rules: &RuleSet, rate:
 
     let others = held.history.builds().filter(|build| build.is_red() && build.id != target.id);
     let nearest = others.sorted_by_key(|build| build.number.abs_diff(number)).take(MOST_LOGS).cloned().collect_vec();
-    let mut findings = Vec::new();
+    let name = held.history.track(target.builder).builder.name.clone();
+    let baselines = Baselines::default();
+    let mut own = Inspection::default();
     for Build { id, builder, ending, .. } in [target.clone()].into_iter().chain(nearest) {
         let outcome = ending.with_context(|| format!("build {number} is still running"))?.outcome;
-        let report = client.inspect(id.remote(), outcome, rules).await?.report;
+        let last_pass = held.history.builds().filter(|build| build.passed() && build.id < id).last();
+        let inspector = Inspector {
+            client: &client,
+            rules,
+            baselines: &baselines,
+            builder: &name,
+            last_pass: last_pass.map(|pass| pass.id.remote()),
+            // Of the other builds, it is enough to see whether they failed like this one.
+            earlier: (id != target.id).then_some(&own.report),
+            effort: Effort::Thorough,
+        };
+        let found = inspector.inspect(id.remote(), outcome).await?.unwrap_or_default();
         if let Some(build) = held.history.build_mut(builder, id) {
-            (build.inspected, build.clues) = (true, Clues::of(outcome, &report).map(Arc::new));
+            build.inspected = true;
+            build.clues = Clues::of(outcome, &found.report).map(Arc::new);
         }
         if id == target.id {
-            findings = report.logs.into_iter().flat_map(|log| log.findings).collect();
+            own = found;
         }
         if !find(&held).is_some_and(|build| build.failed()) {
             bail!("build {number} did not fail: its result is {outcome}");
         }
     }
+    let findings = own.report.findings().cloned().collect_vec();
+    let logs = own.report.logs.iter().zip(&own.excerpts);
+    let set_aside = logs.flat_map(|(log, excerpt)| LogReader::reread_stored(rules, &name, log, excerpt).set_aside);
     let docket = Docket {
         history: &held.history,
         incidents: &held.incidents,
@@ -73,6 +93,7 @@ pub async fn explain_build(url: &str, changed: &[String], rules: &RuleSet, rate:
         evidence: diagnosis.evidence.iter().cloned().chain(named).chain(change_evidence(touched, changed)).collect(),
         hint: diagnosis.hint(rules).map(str::to_owned),
         findings,
+        set_aside: set_aside.collect(),
         suspects: diagnosis.suspects.iter().map(|revision| revision.as_str().to_owned()).collect(),
         implicates_change: (!changed.is_empty()).then(|| {
             touched.is_some() || suspect.is_some_and(|commit| changed.iter().any(|path| commit.files.contains(path)))

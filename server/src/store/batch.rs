@@ -52,7 +52,7 @@ impl Batch {
         self.builds.into_iter().for_each(|build| history.put_build(build));
         for (inspected, _) in self.inspections {
             if let Some(build) = history.build_mut(inspected.builder, inspected.id) {
-                (build.inspected, build.clues) = (true, inspected.clues);
+                (build.inspected, build.clues) = (inspected.inspected, inspected.clues);
             }
         }
         self.ruling.builds.iter().for_each(|judged| history.put_verdict(judged));
@@ -113,8 +113,8 @@ async fn write_facts(connection: &mut AnyConnection, source: SourceId, batch: &B
                   inspection = excluded.inspection WHERE builds.finished_at IS NULL";
     insert(connection, "INSERT INTO builds", finish, rows.collect()).await?;
 
-    if !batch.inspections.is_empty() {
-        let ids = batch.inspections.iter().map(|(build, _)| build.id.0).join(", ");
+    let ids = batch.inspections.iter().filter(|(build, _)| build.inspected).map(|(build, _)| build.id.0).join(", ");
+    if !ids.is_empty() {
         let update = AssertSqlSafe(format!("UPDATE builds SET inspection = {FETCHED} WHERE id IN ({ids})"));
         sqlx::query(update).persistent(false).execute(&mut *connection).await?;
     }

@@ -75,7 +75,7 @@ fn decode(row: &AnyRow, heads: &mut HashSet<Arc<Head>>) -> Result<Build> {
 }
 
 impl Store {
-    async fn builds(&self, query: BuildQuery) -> Result<Vec<Build>> {
+    pub(super) async fn builds(&self, query: BuildQuery) -> Result<Vec<Build>> {
         let mut builds = Vec::new();
         fetch(&mut *self.pool.acquire().await?, query, |build| builds.push(build)).await?;
         Ok(builds)

@@ -11,6 +11,7 @@ mod progress;
 mod records;
 mod reports;
 mod rows;
+mod streaks;
 
 use std::{path::Path, time::Duration};
 

@@ -14,7 +14,7 @@ use super::{
     Store, Writer,
     rows::{Cell, from_json, insert, int, json, time, to_json},
 };
-use crate::facts::{Build, BuildId, Inspection, Report, SourceId};
+use crate::facts::{Build, BuildId, BuilderId, Inspection, Report, SourceId};
 
 const REPLACE: &str = "ON CONFLICT (build) DO UPDATE SET detail = excluded.detail";
 
@@ -52,13 +52,21 @@ impl Store {
     }
 
     /// The next inspections of a source that still have their excerpts.
-    pub async fn inspections_after(&self, after: BuildId, limit: usize) -> Result<Vec<(BuildId, Inspection)>> {
-        let query = "SELECT r.build, r.detail, e.body FROM excerpts e JOIN reports r ON r.build = e.build \
+    pub async fn inspections_after(
+        &self,
+        after: BuildId,
+        limit: usize,
+    ) -> Result<Vec<(BuildId, BuilderId, Inspection)>> {
+        let query = "SELECT r.build, b.builder, r.detail, e.body FROM excerpts e JOIN reports r ON r.build = e.build \
+                     JOIN builds b ON b.id = e.build \
                      WHERE e.build > $1 AND e.build <= $2 ORDER BY e.build LIMIT $3";
         let query =
             sqlx::query_as(query).bind(after.0).bind(BuildId::all_of(after.source()).end().0).bind(limit as i64);
-        let rows: Vec<(i64, String, Vec<u8>)> = query.fetch_all(&self.pool).await?;
-        rows.into_iter().map(|(id, report, body)| Ok((BuildId(id), decode(&report, Some(body))?))).collect()
+        let rows: Vec<(i64, i64, String, Vec<u8>)> = query.fetch_all(&self.pool).await?;
+        let row = |(id, builder, report, body): (_, _, String, _)| {
+            Ok((BuildId(id), BuilderId(builder as u32), decode(&report, Some(body))?))
+        };
+        rows.into_iter().map(row).collect()
     }
 }
 

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 use fleetwatch_app::{Span, Time};
-use itertools::Itertools;
 use tokio::time::Instant;
 
 use super::{Intake, Ledger, Syncer, inspection::BATCH};
@@ -39,7 +38,9 @@ impl Syncer {
             return Ok(());
         }
         let mut publish_at = Instant::now();
-        loop {
+        let mut unreadable = 0;
+        // A master that refuses its logs is asked for only so many after each poll.
+        while unreadable < BATCH {
             let mut ledger = self.ledger.lock().await;
             let Some(chore) = ledger.next_chore().await? else {
                 ledger.judge().await?;
@@ -53,7 +54,7 @@ impl Syncer {
             match chore {
                 Chore::Results(horizon) => self.older_results(progress, horizon).await?,
                 Chore::Probe(builder, remote) => self.probe(progress, builder, remote).await?,
-                Chore::Inspect(builds) => self.inspect(&self.background, builds).await?,
+                Chore::Inspect(builds) => unreadable += self.inspect_in_background(builds).await?,
                 Chore::Archive => self.ledger.lock().await.judge_archive().await?,
             }
             if Instant::now() >= publish_at {
@@ -66,6 +67,7 @@ impl Syncer {
                 publish_at = Instant::now() + PUBLISH_EVERY.max(began.elapsed() * 5);
             }
         }
+        Ok(())
     }
 
     async fn older_results(&self, from: Progress, horizon: Time) -> Result<()> {
@@ -171,16 +173,7 @@ impl Ledger {
         if let Some(probe) = quiet.find_map(|track| Some(Chore::Probe(track.builder.id, track.builder.remote?))) {
             return Ok(Some(probe));
         }
-        // The newest and the first failure of a red streak say what is wrong, and since when.
-        let streak_ends = history.tracks.iter().flat_map(|track| {
-            let mut streak = track.results().take_while(|build| build.is_red());
-            streak.next().into_iter().chain(streak.last())
-        });
-        let mut builds = streak_ends.filter(|build| self.may_inspect(build)).take(BATCH).cloned().collect_vec();
-        if builds.is_empty() {
-            let waiting = self.writer.store.uninspected(self.build_id(u32::MAX), BATCH + self.postponed.len()).await?;
-            builds = waiting.into_iter().filter(|build| self.may_inspect(build)).take(BATCH).collect();
-        }
+        let mut builds = self.unread_failures().await?;
         if builds.is_empty() {
             builds = self.doubtful_passes(history.tracks.iter().map(|track| track.builder.id));
         }

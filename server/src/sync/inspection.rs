@@ -4,88 +4,172 @@ use std::{cmp::Reverse, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use itertools::Itertools;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 use super::{Ledger, Syncer};
 use crate::{
-    buildbot::Client,
-    facts::{Build, BuilderId},
+    buildbot::{self, Effort, Inspector},
+    facts::{Build, BuildId, BuilderId, Inspection},
     store::Batch,
     triage::{Clues, short_passes},
 };
 
-/// A poll leaves to backfill the logs that it cannot read in this time.
-const POLL_BUDGET: Duration = Duration::from_secs(30);
-/// Inspections are stored in batches of this many.
+/// A poll leaves to backfill the logs that it cannot read in this time, and backfill stores what it has this often.
+const BUDGET: Duration = Duration::from_secs(2);
+/// Inspections are stored in batches of at most this many.
 pub const BATCH: usize = 25;
 
 impl Syncer {
-    /// Inspects what a poll has just seen end, newest first.
+    /// Inspects what a poll has just seen end, as far as that is quick.
     pub(super) async fn inspect_fresh(&self, mut ended: Vec<Build>) -> Result<()> {
-        let deadline = Instant::now() + POLL_BUDGET;
-        let (first_poll, backfilling) = {
-            let ledger = self.ledger.lock().await;
-            (ledger.held.progress.last_success.is_none(), ledger.held.progress.backfilling)
-        };
+        let deadline = Instant::now() + BUDGET;
+        let progress = self.ledger.lock().await.held.progress.clone();
         // At first start, every builder's result comes before anyone's logs.
-        if first_poll {
+        if progress.last_success.is_none() {
             return Ok(());
         }
-        ended.sort_by_key(|build| Reverse(build.id));
-        let (red, others): (Vec<_>, Vec<_>) = ended.into_iter().partition(Build::is_red);
-        let mut queue = red;
-        let builders = others.iter().map(|build| build.builder).unique().filter(|_| !backfilling).collect_vec();
+        ended.sort_by_key(|build| build.id);
+        let (mut queue, others): (Vec<_>, Vec<_>) = ended.into_iter().partition(Build::is_red);
+        let builders =
+            others.iter().map(|build| build.builder).unique().filter(|_| !progress.backfilling).collect_vec();
         loop {
             if queue.is_empty() {
                 queue = self.ledger.lock().await.doubtful_passes(builders.iter().copied());
+                queue.retain(|_| Instant::now() < deadline);
             }
             if queue.is_empty() {
                 return Ok(());
             }
-            if Instant::now() > deadline {
-                return self.ledger.lock().await.advance(|progress| progress.backfilling = true).await;
-            }
-            let next = queue.drain(..queue.len().min(5)).collect();
             // One log that cannot be fetched must not sink the poll. It is postponed.
-            let _ = super::master_failure(self.inspect(&self.live, next).await)?;
+            let outcome = self.inspect(std::mem::take(&mut queue), Effort::Brief, deadline).await;
+            if super::master_failure(outcome.map(|_| ()))?.is_err()
+                || self.ledger.lock().await.held.progress.backfilling
+            {
+                return Ok(());
+            }
         }
     }
 
-    /// Inspects builds in turn, up to the first that fails, and stores what was found.
-    pub(super) async fn inspect(&self, client: &Client, builds: Vec<Build>) -> Result<()> {
-        let (mut batch, mut failure) = (Batch::default(), None);
-        let mut builds = builds.into_iter();
-        for mut build in builds.by_ref() {
-            let Some(outcome) = build.outcome() else { continue };
-            match client.inspect(build.id.remote(), outcome, &self.config.rules).await {
-                Ok(found) => {
-                    build.clues = Clues::of(outcome, &found.report).map(Arc::new);
-                    batch.inspections.push((build, found));
-                }
-                Err(error) => {
-                    failure = Some((build.id, error));
-                    break;
-                }
+    /// Returns how many of the builds had logs that the master would not give.
+    pub(super) async fn inspect_in_background(&self, builds: Vec<Build>) -> Result<usize> {
+        self.inspect(builds, Effort::Thorough, Instant::now() + BUDGET).await
+    }
+
+    /// Inspects builds in turn until the deadline or the master's failure, and stores what was found.
+    async fn inspect(&self, builds: Vec<Build>, effort: Effort, deadline: Instant) -> Result<usize> {
+        let mut batch = Batch::default();
+        let mut too_long = Vec::new();
+        let mut failure = None;
+        let wanted = builds.len();
+        for build in builds {
+            let inspection = self.inspect_one(&build, effort, &batch);
+            let found = match effort {
+                Effort::Brief => timeout_at(deadline, inspection).await.unwrap_or(Ok(None)),
+                Effort::Thorough => inspection.await,
+            };
+            match found.map_err(anyhow::Error::downcast::<buildbot::Error>) {
+                Ok(Some(found)) => batch.inspections.push((with_clues(build, &found), found)),
+                Ok(None) => too_long.push(build.id),
+                Err(error) => failure = Some((build.id, error?)),
+            }
+            if failure.is_some() || Instant::now() >= deadline {
+                break;
             }
         }
+        let has_left_over = batch.inspections.len() + usize::from(failure.is_some()) < wanted;
         let mut ledger = self.ledger.lock().await;
-        // After a reset, these ids belong to other builds.
-        batch.inspections.retain(|(build, _)| build.id.epoch() == ledger.held.progress.epoch);
-        batch.inspections.iter().for_each(|(build, _)| _ = ledger.postponed.remove(&build.id));
-        let left_over = builds.len() > 0;
-        ledger.commit(batch, |progress| progress.backfilling |= left_over).await?;
-        let Some((id, error)) = failure else { return Ok(()) };
-        let tries = ledger.postponed.get(&id).map_or(0, |(tries, _)| *tries) + 1;
-        let pause = (self.config.poll_every * 2_u32.pow(tries.min(16))).min(Duration::from_secs(3600));
-        ledger.postponed.insert(id, (tries, Instant::now() + pause));
+        ledger.slow_logs.extend(too_long);
+        let unreadable = ledger.store_inspections(batch, has_left_over).await?;
+        let Some((id, error)) = failure else { return Ok(unreadable) };
+        ledger.postpone(id);
         Err(error.into())
+    }
+
+    /// `batch` holds the inspections that are not stored yet.
+    async fn inspect_one(&self, build: &Build, effort: Effort, batch: &Batch) -> Result<Option<Inspection>> {
+        let Some(outcome) = build.outcome() else { return Ok(None) };
+        let builder = self.ledger.lock().await.held.history.track(build.builder).builder.clone();
+        let streak = self.store.streak_before(build).await?;
+        let unstored = batch.inspections.iter().filter(|(other, found)| {
+            other.builder == build.builder && streak.has(other) && !found.report.logs.is_empty()
+        });
+        let unstored = unstored.min_by_key(|(other, _)| Reverse(other.number)).map(|(_, found)| &found.report);
+        let inspector = Inspector {
+            client: if effort == Effort::Brief { &self.live } else { &self.background },
+            rules: &self.config.rules,
+            baselines: &self.baselines,
+            builder: &builder.name,
+            last_pass: streak.last_pass.map(|pass| pass.remote()),
+            earlier: unstored.or(streak.last_report.as_ref()),
+            effort,
+        };
+        Ok(inspector.inspect(build.id.remote(), outcome).await?)
     }
 }
 
+fn with_clues(build: Build, found: &Inspection) -> Build {
+    let clues = build.outcome().and_then(|outcome| Clues::of(outcome, &found.report));
+    Build { inspected: found.report.unreadable.is_none(), clues: clues.map(Arc::new), ..build }
+}
+
 impl Ledger {
+    /// Returns how many of them are to be tried again, because their logs could not be read.
+    async fn store_inspections(&mut self, mut batch: Batch, has_left_over: bool) -> Result<usize> {
+        // After a reset, these ids belong to other builds.
+        batch.inspections.retain(|(build, _)| build.id.epoch() == self.held.progress.epoch);
+        let mut unreadable = 0;
+        for (build, _) in &batch.inspections {
+            self.slow_logs.remove(&build.id);
+            if build.inspected {
+                self.postponed.remove(&build.id);
+            } else {
+                self.postpone(build.id);
+                unreadable += 1;
+            }
+        }
+        let history = &self.held.history;
+        batch.inspections.retain(|(build, _)| {
+            // A poll and backfill can both have had a try, and a try that fails again is no news.
+            let held = history.track(build.builder).build(build.id);
+            held.is_none_or(|held| !held.inspected && (build.inspected || held.clues != build.clues))
+        });
+        self.commit(batch, |progress| progress.backfilling |= has_left_over).await?;
+        Ok(unreadable)
+    }
+
+    fn postpone(&mut self, id: BuildId) {
+        let tries = self.postponed.get(&id).map_or(0, |(tries, _)| *tries) + 1;
+        let pause = (self.config.poll_every * 2_u32.pow(tries.min(16))).min(Duration::from_secs(3600));
+        self.postponed.insert(id, (tries, Instant::now() + pause));
+    }
+
     pub(super) fn may_inspect(&self, build: &Build) -> bool {
         let is_due = self.postponed.get(&build.id).is_none_or(|(_, due)| *due <= Instant::now());
         is_due && !build.inspected && build.id.epoch() == self.held.progress.epoch
+    }
+
+    /// The failures to read next, most useful first.
+    pub(super) async fn unread_failures(&self) -> Result<Vec<Build>> {
+        // The first and the newest failure of a red streak say since when something is wrong, and what.
+        let streak_ends = self.held.history.tracks.iter().flat_map(|track| {
+            let streak = || track.results().take_while(|build| build.is_red());
+            streak().last().into_iter().chain(streak().next()).dedup_by(|a, b| a.id == b.id)
+        });
+        let urgent = streak_ends.filter(|build| self.may_inspect(build));
+        let mut builds =
+            urgent.sorted_by_key(|build| self.slow_logs.contains(&build.id)).take(BATCH).cloned().collect_vec();
+        if !builds.is_empty() {
+            return Ok(builds);
+        }
+        // Each streak is read from its start, so that only a failure that is new needs its whole log.
+        let (store, limit) = (&self.writer.store, BATCH + self.postponed.len());
+        for newest in store.uninspected(self.build_id(u32::MAX), limit).await? {
+            if builds.len() < BATCH && self.may_inspect(&newest) && builds.iter().all(|build| build.id != newest.id) {
+                let streak = store.uninspected_streak(&newest, limit).await?;
+                builds.extend(streak.into_iter().filter(|build| self.may_inspect(build)));
+            }
+        }
+        Ok(builds.into_iter().unique_by(|build| build.id).take(BATCH).collect())
     }
 
     /// The next pass to look at on each of `builders`.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use fleetwatch_app::{Span, Time};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use tokio::time::Instant;
 
 use crate::{
@@ -26,6 +26,8 @@ pub struct Ledger {
     pub casebook: Casebook,
     /// Builds whose logs could not be fetched: how often, and when to try again.
     pub postponed: HashMap<BuildId, (u32, Instant)>,
+    /// Builds whose logs a poll found too long, which must not keep others waiting.
+    pub slow_logs: HashSet<BuildId>,
     /// When the builders and the queue were last fetched.
     pub roster_fetched: Option<Instant>,
 }
@@ -36,9 +38,18 @@ impl Ledger {
         // Until backfill has had a look: the settings may now ask for more history.
         held.progress.backfilling = true;
         let activity = Activity { trouble: None, ..board.state(source).activity };
-        let (casebook, postponed) = Default::default();
-        let mut ledger =
-            Self { held, config, writer, board, activity, unjudged: true, casebook, postponed, roster_fetched: None };
+        let mut ledger = Self {
+            held,
+            config,
+            writer,
+            board,
+            activity,
+            unjudged: true,
+            casebook: Casebook::default(),
+            postponed: HashMap::default(),
+            slow_logs: HashSet::default(),
+            roster_fetched: None,
+        };
         if !ledger.activity.loaded {
             ledger.publish();
         }

@@ -17,11 +17,11 @@ pub use intake::Intake;
 use ledger::Ledger;
 
 use crate::{
-    buildbot::{self, Client, Lane},
+    buildbot::{self, Baselines, Client, Lane},
     config::Config,
     facts::SourceId,
     snapshot::Board,
-    store::Writer,
+    store::{Store, Writer},
 };
 
 /// `sync` gives up after this many failed tries in a row.
@@ -32,6 +32,8 @@ pub struct Syncer {
     name: String,
     live: Client,
     background: Client,
+    baselines: Baselines,
+    store: Store,
     ledger: Mutex<Ledger>,
     /// Signalled after each successful poll.
     polled: Notify,
@@ -41,12 +43,15 @@ impl Syncer {
     pub async fn open(config: Arc<Config>, source: SourceId, writer: Writer, board: Board) -> Result<Self> {
         let state = board.state(source);
         let live = Client::new(&state.source, config.request_rate.interval(), config.poll_every)?;
+        let store = writer.store.clone();
         let ledger = Mutex::new(Ledger::open(config.clone(), source, writer, board).await?);
         Ok(Self {
             config,
             name: state.source.name,
             background: live.in_lane(Lane::Backfill),
             live,
+            baselines: Baselines::default(),
+            store,
             ledger,
             polled: Notify::new(),
         })

@@ -37,8 +37,10 @@ impl Ledger {
         let (mut after, mut has_changed) = (*BuildId::all_of(self.held.source).start(), false);
         loop {
             let inspections = self.writer.store.inspections_after(after, 500).await?;
-            let Some((last, _)) = inspections.last() else { return Ok(has_changed) };
-            let reread = inspections.iter().filter_map(|(id, found)| Some((*id, reread(found, &self.config.rules)?)));
+            let Some((last, ..)) = inspections.last() else { return Ok(has_changed) };
+            let reread = inspections.iter().filter_map(|(id, builder, found)| {
+                Some((*id, reread(found, &self.held.history.track(*builder).builder.name, &self.config.rules)?))
+            });
             let reports: Vec<_> = reread.collect();
             self.writer.replace_reports(&reports).await?;
             (after, has_changed) = (*last, has_changed || !reports.is_empty());
@@ -47,10 +49,10 @@ impl Ledger {
 }
 
 /// The report as `rules` make it, if that differs.
-fn reread(found: &Inspection, rules: &RuleSet) -> Option<Report> {
+fn reread(found: &Inspection, builder: &str, rules: &RuleSet) -> Option<Report> {
     let mut report = found.report.clone();
     for (log, excerpt) in report.logs.iter_mut().zip(&found.excerpts) {
-        log.findings = LogReader::reread(rules, excerpt).findings;
+        log.findings = LogReader::reread_stored(rules, builder, log, excerpt).findings;
     }
     (report != found.report).then_some(report)
 }

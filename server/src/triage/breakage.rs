@@ -67,9 +67,24 @@ pub fn breakages<'t>(runs: Vec<Run<'t>>, history: &'t History) -> Vec<Breakage> 
     let Some(symptom) = symptom else { return Vec::new() };
     let reasoner = Reasoner { history, symptom };
     match symptom.nature {
+        _ if matches!(symptom.signature, Signature::Unread | Signature::Unreadable) => of_unread(runs, &reasoner),
         Nature::Machine | Nature::Exhaustion => of_machines(runs, &reasoner),
         Nature::Code | Nature::Test | Nature::Opaque => of_code(runs, &reasoner),
     }
+}
+
+/// Failures without logs say nothing of their cause. Those at one time have only the missing logs in common.
+fn of_unread<'t>(mut runs: Vec<Run<'t>>, reasoner: &Reasoner<'t>) -> Vec<Breakage> {
+    runs.sort_by_key(|run| run.first().order());
+    let mut spells: Vec<Vec<Run>> = Vec::new();
+    for run in runs {
+        let goes_on = |spell: &&mut Vec<Run>| run.first().time() - period(spell).end <= STINT_GAP;
+        match spells.last_mut().filter(goes_on) {
+            Some(spell) if reasoner.symptom.signature == Signature::Unreadable => spell.push(run),
+            _ => spells.push(vec![run]),
+        }
+    }
+    spells.iter().map(|spell| Breakage::new(sightings(spell), reasoner.unread(spell), Scope::Code)).collect()
 }
 
 /// Machine trouble is a worker's, unless many workers got it at one time or at one commit.

@@ -1,8 +1,8 @@
 //! How near a changed file is to the file or test that a failure names.
 
-use fleetwatch_app::{Finding, text::base_name};
+use fleetwatch_app::{Finding, Kind, text::base_name};
 
-use super::signature::source_name;
+use super::signature::{source_name, unqualified};
 
 /// Directories that every project has, and that therefore relate nothing.
 const COMMON: [&str; 14] = [
@@ -64,7 +64,10 @@ impl Locus {
             (Some((suite, _)), Some((_, path))) => Self::new(path, Some(project_of(suite))),
             _ => Self::new(test, None),
         });
-        test.into_iter().chain(finding.file.as_deref().map(|file| Self::new(file, None)))
+        let file = finding.file.as_deref().map(|file| Self::new(file, None));
+        // A function that is missing at link time often lives in a file of its name.
+        let symbol = finding.symbol.as_deref().filter(|_| finding.kind == Kind::Link);
+        test.into_iter().chain(file).chain(symbol.map(|symbol| Self::new(unqualified(symbol), None)))
     }
 
     fn new(path: &str, project: Option<String>) -> Self {
@@ -84,7 +87,7 @@ impl Locus {
         // `CMakeLists.txt` and `Utils.cpp` are everywhere, so a name needs its directory, where the log gives one.
         let placed = match innermost {
             Some(innermost) => theirs.last() == Some(innermost) || theirs.is_empty(),
-            None => self.project.is_none() || in_project,
+            None => self.project.is_none() || in_project || theirs.is_empty(),
         };
         let name = base_name(&changed);
         if placed && name == self.name {

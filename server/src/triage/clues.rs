@@ -20,6 +20,8 @@ pub struct Clues {
     pub lists_all_tests: bool,
     /// Whether Buildbot calls the build green although it tested nothing.
     pub untested: bool,
+    /// Why the logs could not be fetched.
+    pub unreadable: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,12 +63,18 @@ impl Clues {
         let untested = outcome.is_green();
         let step = match untested {
             true => Some(abandoned_at(report)?),
-            false => report.steps.iter().find(|step| step.is_red()).or(report.steps.last()),
+            false => failing_steps(&report.steps).next().or(report.steps.last()),
         };
         let section = report.logs.iter().find_map(|log| log.section.as_deref());
         let name = section.or(step.map(|step| step.name.as_str())).unwrap_or("unknown");
-        let findings = report.logs.iter().flat_map(|log| &log.findings).collect_vec();
+        let findings = report.findings().collect_vec();
         let mut symptoms = Symptom::all(&findings);
+        // How a log ends is worth showing, but varies too much to tell one failure from another.
+        if let Some(first) = symptoms.first_mut()
+            && first.finding.as_ref().is_some_and(|finding| finding.rule == logs::LAST_LINES)
+        {
+            first.signature = Signature::step(name);
+        }
         let stage = symptoms.first().and_then(Symptom::stage).or(Stage::named(name));
         let unexplained = symptoms.first().is_none_or(|first| first.nature == Nature::Opaque);
         let by_ending = match (outcome, stage) {
@@ -75,14 +83,17 @@ impl Clues {
                 Some(Kind::Checkout)
             }
             _ if !unexplained => None,
+            _ if report.unreadable.is_some() => None,
             (Outcome::Exception, _) | (_, Some(Stage::Setup)) => Some(Kind::Environment),
             _ => untested.then_some(Kind::Checkout),
         };
         if let Some(kind) = by_ending {
             let finding = findings.first().filter(|found| found.kind == kind || kind != Kind::WorkerLost);
             symptoms = vec![Symptom { finding: finding.copied().cloned(), ..Symptom::machine(kind) }];
+        } else if report.unreadable.is_some() {
+            symptoms.push(Symptom::opaque(Signature::Unreadable));
         } else if symptoms.is_empty() && report.logs.iter().any(|log| log.state != LogState::Pruned) {
-            symptoms.push(Symptom::step(name));
+            symptoms.push(Symptom::opaque(Signature::step(name)));
         }
         if stage == Some(Stage::Checkout) {
             // No commit makes its own checkout slow.
@@ -95,8 +106,17 @@ impl Clues {
                 && symptoms.iter().all(|symptom| symptom.nature == Nature::Test),
             symptoms,
             untested,
+            unreadable: report.unreadable.clone(),
         })
     }
+}
+
+/// The red steps that failed the build. Tidying up that the build went on past is not among them.
+pub fn failing_steps(steps: &[Step]) -> impl Iterator<Item = &Step> {
+    let red = steps.iter().filter(|step| step.is_red() && !step.tolerated);
+    let is_setup = |step: &&Step| Stage::named(&step.name) == Some(Stage::Setup);
+    let did_work = !red.clone().all(|step| is_setup(&step));
+    red.skip_while(move |step| did_work && is_setup(step))
 }
 
 /// The step at which a green build gave up, if it did so for want of a checkout and did no work.
@@ -113,31 +133,41 @@ impl Symptom {
     /// The separate things that went wrong according to ranked `findings`.
     pub fn all(findings: &[&Finding]) -> Vec<Self> {
         let symptoms = findings.iter().map(|finding| Self::of(finding, findings)).collect_vec();
-        let is_specific = |symptom: &&Self| matches!(symptom.nature, Nature::Code | Nature::Test);
         let Some(lead) = symptoms.iter().find(|symptom| symptom.nature != Nature::Opaque).or(symptoms.first()) else {
             return Vec::new();
         };
         // A broken machine explains every other error, and only a located error is a breakage of its own.
-        let others = symptoms.iter().filter(is_specific).filter(|other| match (lead.kind, lead.nature) {
-            (Kind::Timeout, _) => other.nature == Nature::Test,
-            (_, Nature::Code | Nature::Test) => {
-                other.nature == Nature::Test || other.kind == lead.kind && other.signature.subject().is_some()
-            }
+        let others = symptoms.iter().filter(|other| match (lead.nature, other.nature) {
+            (Nature::Code | Nature::Test, Nature::Test) => true,
+            (Nature::Code, Nature::Code) => other.kind == lead.kind && other.signature.subject().is_some(),
+            (Nature::Test, Nature::Exhaustion) => other.kind == Kind::Timeout,
             _ => false,
         });
         [lead].into_iter().chain(others).unique_by(|symptom| &symptom.signature).take(MOST_SYMPTOMS).cloned().collect()
     }
 
+    /// Whether two builds failed alike. Of very many failures, each names only some.
+    pub fn are_the_same(ours: &[Self], theirs: &[Self]) -> bool {
+        let signatures =
+            |symptoms: &[Self]| symptoms.iter().map(|symptom| symptom.signature.clone()).sorted().collect_vec();
+        ours.len().min(theirs.len()) == MOST_SYMPTOMS || signatures(ours) == signatures(theirs)
+    }
+
     fn of(finding: &Finding, all: &[&Finding]) -> Self {
         let nature = match finding.kind {
-            _ if finding.test.is_some() => Nature::Test,
             Kind::Timeout | Kind::Memory => Nature::Exhaustion,
             kind if kind.is_machine() => Nature::Machine,
             Kind::Test => Nature::Test,
+            _ if finding.test.is_some() => Nature::Test,
             _ if logs::is_vague(finding) => Nature::Opaque,
             _ => Nature::Code,
         };
-        let detail = all.iter().find(|other| other.test.is_some() && other.test == finding.test && **other != finding);
+        let detail = all.iter().find(|other| {
+            other.test.is_some()
+                && other.test == finding.test
+                && other.line != finding.line
+                && !other.rule.starts_with("lit-")
+        });
         Self {
             signature: Signature::of(finding),
             kind: finding.kind,
@@ -151,14 +181,8 @@ impl Symptom {
         Self { signature: Signature::Machine(kind), kind, nature: Nature::Machine, finding: None, detail: None }
     }
 
-    pub fn step(name: &str) -> Self {
-        Self {
-            signature: Signature::step(name),
-            kind: Kind::Other,
-            nature: Nature::Opaque,
-            finding: None,
-            detail: None,
-        }
+    pub fn opaque(signature: Signature) -> Self {
+        Self { signature, kind: Kind::Other, nature: Nature::Opaque, finding: None, detail: None }
     }
 
     fn stage(&self) -> Option<Stage> {

@@ -29,7 +29,7 @@ mod verdict;
 pub use absence::absences;
 pub use casebook::Casebook;
 pub use closeness::{Closeness, Locus};
-pub use clues::{Clues, Nature, Stage, Symptom};
+pub use clues::{Clues, Nature, Stage, Symptom, failing_steps};
 pub use condition::{Condition, conditions};
 pub use incident::{Affected, Incident};
 pub use incidents::Incidents;

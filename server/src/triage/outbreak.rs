@@ -54,7 +54,7 @@ impl<'t> Outbreak<'t> {
     pub fn is_incident(&self) -> bool {
         match self.lead().diagnosis.kind {
             Kind::WorkerLost => self.sightings().nth(1).is_some(),
-            _ => self.sightings().any(|seen| seen.build().inspected),
+            _ => self.sightings().any(|seen| seen.build().clues.is_some()),
         }
     }
 
@@ -107,6 +107,10 @@ impl<'t> Outbreak<'t> {
         let subjects = self.breakages.iter().map(|one| &one.signature).unique().count();
         let more = if subjects > 1 { format!(" and {} more", subjects - 1) } else { String::new() };
         match (self.lead().scope, signature, signature.subject()) {
+            (_, Signature::Unreadable, _) => {
+                let builders = self.sightings().map(|seen| seen.build().builder).unique().count();
+                format!("Failures with unreadable logs on {}", count(builders, "builder"))
+            }
             (Scope::Outage, ..) => {
                 format!("{what} on {}", count(self.sightings().map(|seen| seen.worker()).unique().count(), "worker"))
             }

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use fleetwatch_app::{Cause, Outcome, Time};
 use foldhash::HashMap;
 
-use super::{Diagnosis, outbreak::Outbreak, timeline::Sighting};
+use super::{Diagnosis, logs::LAST_LINES, outbreak::Outbreak, timeline::Sighting};
 use crate::facts::{BuildId, History};
 
 /// One breakage as it shows in one build.
@@ -53,6 +53,12 @@ pub fn particular(shared: &Diagnosis, parts: &[Part], history: &History) -> Diag
         (None, _) => "Its logs have not been read yet.".to_owned(),
         (Some(clues), _) if clues.untested => {
             format!("Buildbot shows it green, but it gave up in step {} and tested nothing.", clues.step)
+        }
+        (Some(clues), _) if clues.unreadable.is_some() => {
+            "Its logs cannot be read, and will be tried again.".to_owned()
+        }
+        (Some(clues), Some(finding)) if finding.rule == LAST_LINES => {
+            format!("Step {} failed, and no rule recognises an error. This is how its log ends.", clues.step)
         }
         (Some(clues), Some(finding)) => {
             format!("{} in step {}, by rule {}.", finding.kind.label(), clues.step, finding.rule)

@@ -52,6 +52,13 @@ impl<'t> Reasoner<'t> {
         })
     }
 
+    pub fn unread(&self, runs: &[Run]) -> Diagnosis {
+        let reason = sightings(runs).find_map(|seen| seen.build().clues.as_ref()?.unreadable.as_ref());
+        let evidence =
+            reason.map(|reason| format!("Buildbot will not give the logs ({reason}), so the cause is not known."));
+        Diagnosis::new(Cause::Unknown, Kind::Other, Confidence::Low, evidence.into_iter().collect())
+    }
+
     pub fn outage(&self, sightings: &[Sighting]) -> Diagnosis {
         let workers = count(sightings.iter().map(Sighting::worker).unique().count(), "worker");
         self.infra(Confidence::High, vec![format!("{workers} failed this way at the same time, so it is one outage.")])
@@ -65,6 +72,9 @@ impl<'t> Reasoner<'t> {
             Nature::Exhaustion => {
                 evidence.push("No other worker began to fail this way at the same commit.".to_owned());
                 if confirmed { Confidence::Medium } else { Confidence::Low }
+            }
+            _ if stint.iter().all(|seen| seen.symptom.finding.as_ref().is_some_and(|found| found.doubt.is_some())) => {
+                Confidence::Medium
             }
             _ => Confidence::High,
         };

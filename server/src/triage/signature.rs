@@ -18,6 +18,9 @@ pub enum Signature {
     Message(Arc<str>),
     /// Nothing is known but the name of the step that failed.
     Step(Arc<str>),
+    /// The logs are still to be fetched, or the master will not give them.
+    Unread,
+    Unreadable,
 }
 
 static VARIABLE: LazyLock<Regex> =
@@ -27,8 +30,8 @@ static SHARD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\.exe|/[0-9]+/[0-9
 impl Signature {
     pub fn of(finding: &Finding) -> Self {
         match (finding.kind, &finding.test, &finding.symbol, &finding.file) {
-            (_, Some(test), ..) => Self::Test(test_key(test).into()),
             (kind, ..) if kind.is_machine() => Self::Machine(kind),
+            (_, Some(test), ..) => Self::Test(test_key(test).into()),
             (Kind::Link, _, Some(symbol), _) => Self::Symbol(unqualified(symbol).into()),
             (kind, .., Some(file)) if kind != Kind::Other => Self::File(kind, source_name(file).into()),
             _ => Self::Message(masked(&finding.text).into()),
@@ -43,7 +46,7 @@ impl Signature {
     pub fn subject(&self) -> Option<&str> {
         match self {
             Self::Test(name) | Self::File(_, name) | Self::Symbol(name) => Some(name),
-            Self::Machine(_) | Self::Message(_) | Self::Step(_) => None,
+            Self::Machine(_) | Self::Message(_) | Self::Step(_) | Self::Unread | Self::Unreadable => None,
         }
     }
 }
@@ -56,6 +59,7 @@ impl std::fmt::Display for Signature {
             Self::File(kind, file) => write!(f, "{} in {file}", kind.label()),
             Self::Symbol(symbol) => write!(f, "{} at {symbol}", Kind::Link.label()),
             Self::Step(step) => write!(f, "Failure in step {step}"),
+            Self::Unread | Self::Unreadable => f.write_str("Failure whose log has not been read"),
         }
     }
 }
@@ -81,7 +85,7 @@ fn test_key(test: &str) -> String {
 }
 
 /// `lex` for `llvm::lex()`, for MSVC's `"void __cdecl llvm::lex(void)"` and for ld64's `_lex`.
-fn unqualified(symbol: &str) -> &str {
+pub fn unqualified(symbol: &str) -> &str {
     let symbol = symbol.rsplit("(anonymous namespace)").next().unwrap_or(symbol);
     let name = symbol.split('(').next().unwrap_or(symbol);
     let name = name.rsplit_once("__cdecl ").map_or(name, |(_, name)| name);
@@ -102,7 +106,7 @@ mod tests {
     fn one_breakage_has_one_signature_under_every_compiler() {
         let rules = RuleSet::default();
         let signature = |line: &str| {
-            let mut reader = LogReader::new(&rules);
+            let mut reader = LogReader::new(&rules, Default::default());
             reader.feed(line.as_bytes());
             Signature::of(&reader.finish().findings[0])
         };

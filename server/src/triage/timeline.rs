@@ -159,7 +159,8 @@ fn lend_symptoms(entries: &mut [Entry]) {
         }
     }
     for entry in entries.iter_mut().filter(|entry| entry.build.failed() && entry.symptoms.is_empty()) {
-        entry.symptoms = vec![Symptom::step(entry.build.clues.as_ref().map_or("", |clues| &clues.step))].into();
+        let signature = entry.build.clues.as_ref().map_or(Signature::Unread, |clues| Signature::step(&clues.step));
+        entry.symptoms = vec![Symptom::opaque(signature)].into();
     }
 }
 

@@ -3,16 +3,16 @@
 use anyhow::Result;
 use fleetwatch_app::{
     Outcome,
-    model::{Blame, BuildPage, BuildRow, Failure, Link, LogLine, LogView, Standing, StepRow, VerdictView},
+    model::{Blame, BuildPage, BuildRow, Failure, Link, Standing, StepRow, VerdictView},
     text::short_revision,
 };
 
-use super::{Lens, Member};
+use super::{Lens, Member, log::log_view};
 use crate::{
-    facts::{Build, Commit, Epoch, Excerpt, Inspection, Log, LogState, Revision},
+    facts::{Build, Commit, Epoch, Inspection, Revision},
     snapshot::SourceState,
     store::Store,
-    triage::Diagnosis,
+    triage::{Diagnosis, failing_steps},
 };
 
 const MOST_IN_RANGE: usize = 100;
@@ -104,6 +104,7 @@ impl Lens<'_> {
                 state.held.incidents.get(*id).map(|incident| format!(": {}", incident.title)).unwrap_or_default();
             Link::new(format!("Incident {id}{title}"), self.links.incident(*id))
         });
+        let failing = failing_steps(&report.steps).next().map(|step| step.number);
         Ok(BuildPage {
             row: self.build_row(state, build),
             buildbot: site.as_ref().map(|(site, builder)| site.build(*builder, build.number)),
@@ -119,7 +120,12 @@ impl Lens<'_> {
             steps: report
                 .steps
                 .iter()
-                .map(|step| StepRow { name: step.name.clone(), outcome: step.outcome, duration: step.duration })
+                .map(|step| StepRow {
+                    name: step.name.clone(),
+                    tolerated: step.is_red() && failing.is_some_and(|first| step.number < first),
+                    outcome: step.outcome,
+                    duration: step.duration,
+                })
                 .collect(),
             commands: [report.reproduction.configure, report.reproduction.command].into_iter().flatten().collect(),
         })
@@ -163,31 +169,5 @@ async fn commit(store: &Store, state: &SourceState, revision: Option<&Revision>)
     match state.held.history.commits.get(revision) {
         Some(held) => Ok(Some(held.clone())),
         None => store.commit(state.held.source, revision).await,
-    }
-}
-
-fn log_view(title: String, buildbot: Option<String>, log: &Log, excerpt: Option<&Excerpt>) -> LogView {
-    let mut findings = log.findings.iter().map(|finding| (finding.line, finding.text.clone())).collect::<Vec<_>>();
-    findings.sort();
-    let line = |(number, text): &(u64, String)| {
-        let rule = log.findings.iter().find(|finding| finding.line == *number).map(|finding| finding.rule.clone());
-        LogLine { number: *number, text: text.clone(), rule }
-    };
-    let caveat = match (log.state, excerpt) {
-        (LogState::Pruned, _) => Some("Buildbot had deleted this log before fleetwatch could read it."),
-        (_, None) => Some("The excerpt has expired. These are the lines that mattered."),
-        (LogState::Cut, _) => Some("This log was cut: it is too long, so only its start and its end were read."),
-        (LogState::Whole, _) => None,
-    };
-    LogView {
-        title,
-        buildbot,
-        caveat,
-        lines: excerpt
-            .map_or(&findings, |excerpt| &excerpt.0)
-            .iter()
-            .skip_while(|(_, text)| text.is_empty())
-            .map(line)
-            .collect(),
     }
 }

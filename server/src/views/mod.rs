@@ -6,6 +6,7 @@ mod builder;
 mod commit;
 mod incident;
 mod links;
+mod log;
 mod member;
 mod overview;
 mod recurrence;
@@ -62,6 +63,7 @@ impl<'a> Lens<'a> {
             error: state.problem(self.snapshot.taken),
             clock: Some(progress.clock).filter(|clock| *clock > Time(0)),
             unread_logs: state.activity.unread_logs,
+            log_error: state.log_error.clone(),
         }
     }
 }

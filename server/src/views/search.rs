@@ -50,7 +50,7 @@ impl<'a> Lens<'a> {
         }
         let mut findings = Vec::new();
         if is_pasted {
-            let mut reader = LogReader::new(&self.config.rules);
+            let mut reader = LogReader::new(&self.config.rules, Default::default());
             reader.feed(query.as_bytes());
             findings = reader.finish().findings.into_iter().take(3).collect();
         }

@@ -30,10 +30,10 @@ struct Chaos {
 }
 
 fn clues(rules: &RuleSet, trouble: Trouble) -> Arc<Clues> {
-    let mut reader = LogReader::new(rules);
+    let mut reader = LogReader::new(rules, Default::default());
     reader.feed(trouble.lines.join("\n").as_bytes());
     let (number, findings) = (trouble.step as u32, reader.finish().findings);
-    let step = Step { number, name: "ninja".into(), outcome: Some(Outcome::Failure), duration: None };
+    let step = Step { number, name: "ninja".into(), outcome: Some(Outcome::Failure), duration: None, tolerated: false };
     let log = Log {
         step: number,
         name: "stdio".into(),
@@ -41,6 +41,8 @@ fn clues(rules: &RuleSet, trouble: Trouble) -> Arc<Clues> {
         lines: 9,
         state: LogState::Whole,
         section: None,
+        section_lines: [0; 2],
+        usual: Vec::new(),
         findings,
     };
     Arc::new(Clues::of(Outcome::Failure, &Report { steps: vec![step], logs: vec![log], ..Report::default() }).unwrap())

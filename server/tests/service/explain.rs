@@ -39,7 +39,7 @@ async fn a_log_gives_its_cause_kind_and_what_it_names() {
         ("cp: error writing 'a': No space left on device".to_owned(), "infra disk -"),
         (lit("LLVM :: a.ll", "# | write: No space left on device"), "unknown test LLVM :: a.ll"),
         (lit("LLVM :: a.ll", "") + "ld: final link failed: No space left on device", "infra disk -"),
-        (["O :: a.c", "O :: b.c", "O :: c.c"].map(no_gpu).concat(), "infra device -"),
+        (["O :: a.c", "O :: b.c", "O :: c.c"].map(no_gpu).concat(), "infra device O :: a.c"),
         ("warning: cannot write cache: No space left on device\na.c:1:2: error: x".to_owned(), "commit compile a.c"),
         (
             "PASS: Asan :: out of memory.cpp (1 of 2)\nXFAIL: X :: Permission denied (2 of 2)".to_owned(),
@@ -131,4 +131,19 @@ async fn a_builds_url_brings_in_its_commits_and_history() {
     let said: Value = serde_json::from_slice(&run(rig.command(&["explain", "--json", &url(2)])).await.stdout).unwrap();
     assert_eq!(json!([said["cause"], said["suspects"]]), json!(["commit", [culprit]]));
     assert!(stderr(&run(rig.command(&["explain", &url(1)])).await).contains("did not fail"));
+}
+
+#[tokio::test]
+async fn a_baseline_dismisses_a_line_and_the_reason_is_given() {
+    let rig = Rig::on_sqlite().await;
+    let noise = "rsync: failed to connect to cache.example.org: Connection refused (111)";
+    std::fs::write(rig.folder.path().join("pass"), format!("{noise}\nDone")).unwrap();
+    std::fs::write(rig.folder.path().join("fail"), format!("{noise}\nA header is lacking")).unwrap();
+    let said = async |more: &[&str]| {
+        String::from_utf8(run(rig.command(&[&["explain", "fail"], more].concat())).await.stdout).unwrap()
+    };
+    assert!(said(&[]).await.starts_with("Infra: network failure (medium"));
+    let with_pass = said(&["--baseline", "pass"]).await;
+    assert!(with_pass.starts_with("Undecided") && with_pass.contains("A header is lacking"), "{with_pass}");
+    assert!(with_pass.contains("Rule connection matches, but a pass prints it too."), "{with_pass}");
 }

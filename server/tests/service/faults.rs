@@ -165,7 +165,7 @@ async fn a_log_that_cannot_be_fetched_holds_nothing_up_and_is_fetched_later() {
     rig.world().fail(1, Trouble::no_network());
     server.settle().await;
     let newest = async |builder| server.failures(builder).await.pop().unwrap();
-    assert!(evidence(&newest("amdgpu-offload-ubuntu-24").await).contains("not been read yet"));
+    assert!(evidence(&newest("amdgpu-offload-ubuntu-24").await).contains("cannot be read"));
     assert_eq!(newest("amdgpu-offload-rhel-9").await["kind"], "network");
     rig.master.behave();
     eventually("the log", async || (newest("amdgpu-offload-ubuntu-24").await["kind"] == "disk").then_some(())).await;

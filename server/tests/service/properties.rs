@@ -38,7 +38,7 @@ fn logs() -> impl Strategy<Value = Vec<String>> {
 }
 
 fn read(rules: &RuleSet, log: &[u8], piece: usize) -> Reading {
-    let mut reader = LogReader::new(rules);
+    let mut reader = LogReader::new(rules, Default::default());
     log.chunks(piece).for_each(|piece| reader.feed(piece));
     reader.finish()
 }
@@ -50,15 +50,22 @@ fn a_log_reads_the_same_in_any_pieces_and_from_its_excerpt() {
         let log = lines.join("\n");
         let (whole, pieces) = (read(&rules, log.as_bytes(), usize::MAX), read(&rules, log.as_bytes(), piece));
         assert_eq!((&pieces.findings, &pieces.excerpt), (&whole.findings, &whole.excerpt));
-        assert_eq!(LogReader::reread(&rules, &whole.excerpt).findings, whole.findings);
+        assert_eq!(LogReader::reread(&rules, Default::default(), &whole.excerpt).findings, whole.findings);
     });
 }
 
 #[test]
 fn colours_timestamps_and_line_endings_change_nothing() {
     let rules = RuleSet::default();
-    let prefixes =
-        prop::sample::select(vec!["", "12:03:55 ", "2026-01-02T03:04:05.678Z ", "[03:04:05] ", "# | ", "12>", "  "]);
+    let prefixes = prop::sample::select(vec![
+        "",
+        "12:03:55 ",
+        "2026-01-02T03:04:05.678Z ",
+        "[03:04:05] ",
+        "# | ",
+        "12>",
+        "[llvm build] ",
+    ]);
     check((logs(), prefixes, any::<bool>(), any::<bool>()), |(lines, prefix, coloured, crlf)| {
         let dress = |line: &String| {
             let line =
