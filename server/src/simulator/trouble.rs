@@ -19,7 +19,11 @@ pub struct Trouble {
     /// How many lines of ordinary progress come before and after `lines`.
     pub before: u64,
     pub after: u64,
+    /// The failed tests that lit lists at the very end.
+    pub summary: Vec<String>,
     pub pruned: bool,
+    /// Whether the step has a second log with `lines` alone, as lit steps have for a failed test.
+    pub has_test_log: bool,
 }
 
 impl Trouble {
@@ -31,7 +35,9 @@ impl Trouble {
             lines: log.lines().map(str::to_owned).collect(),
             before: 60,
             after: 3,
+            summary: Vec::new(),
             pruned: false,
+            has_test_log: false,
         }
     }
 
@@ -60,7 +66,8 @@ impl Trouble {
                  test/{path}:18:10: error: CHECK: expected string not found in input\n--\n{stars}\n"
             )
         };
-        Self { step: TEST, ..Self::printing(&names.iter().map(report).collect::<String>()) }
+        let summary = names.iter().map(|name| format!("  {name}")).collect();
+        Self { step: TEST, summary, ..Self::printing(&names.iter().map(report).collect::<String>()) }
     }
 
     pub fn disk_full() -> Self {
@@ -95,17 +102,24 @@ impl Trouble {
 
     /// The log's length, with Buildbot's two opening lines and its closing one.
     pub fn line_count(&self) -> u64 {
-        self.before + self.lines.len() as u64 + self.after + 3
+        self.before + self.lines.len() as u64 + self.after + self.summary_length() + 3
+    }
+
+    fn summary_length(&self) -> u64 {
+        if self.summary.is_empty() { 0 } else { self.summary.len() as u64 + 1 }
     }
 
     /// A line as Buildbot stores it, after the letter of its stream.
     pub fn line(&self, index: u64) -> String {
         let own = index.checked_sub(2 + self.before).and_then(|index| self.lines.get(index as usize));
+        let in_summary = index.checked_sub(self.line_count() - 1 - self.summary_length()).map(|place| place as usize);
         match (index, own, self.step) {
             (0, _, CHECKOUT) => "hgit fetch origin main".to_owned(),
             (0, _, step) => format!("hninja{}", if step == TEST { " check-all" } else { "" }),
             (1, ..) => "h  WORKER_PASSWORD=environment-secret".to_owned(),
             _ if index + 1 == self.line_count() => "hprogram finished with exit code 1".to_owned(),
+            _ if in_summary == Some(0) => format!("oFailed Tests ({}):", self.summary.len()),
+            _ if let Some(place) = in_summary => format!("o{}", self.summary[place - 1]),
             (_, Some(line), _) => format!("o{line}"),
             (_, None, TEST) => format!("oPASS: LLVM :: CodeGen/Generic/case-{index}.ll ({index} of 4096)"),
             (_, None, _) => {

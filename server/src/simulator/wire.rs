@@ -7,12 +7,14 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{
-    World,
+    Trouble, World,
     trouble::{CONFIGURE, STEPS},
 };
 
 /// A step's id, and its log's, is its build's id times this plus its number.
 const STEP_IDS: usize = 8;
+/// The id of a failed test's own log is its step's plus this.
+const TEST_LOG_IDS: usize = 1 << 30;
 
 struct Query(HashMap<String, Vec<String>>);
 
@@ -75,7 +77,7 @@ pub fn answer(world: &World, path: &str, query: &str) -> Option<Value> {
             ("changes", ids.into_iter().rev().map(|id| change(world, id)).collect())
         }
         ["builds", _, "steps"] => ("steps", steps(world, id?)),
-        ["steps", _, "logs"] => ("logs", Vec::from_iter(log(world, id?))),
+        ["steps", _, "logs"] => ("logs", logs(world, id?)),
         ["logs", _, "contents"] => {
             ("logchunks", vec![contents(world, id?, query.number("offset")? as u64, query.number("limit")? as u64)?])
         }
@@ -161,25 +163,33 @@ fn steps(world: &World, id: usize) -> Vec<Value> {
     (0..=last).map(record).collect()
 }
 
-fn log(world: &World, id: usize) -> Option<Value> {
-    let trouble = world.builds.get((id / STEP_IDS).checked_sub(1)?)?.trouble.as_ref()?;
-    let (lines, format) = match id % STEP_IDS {
-        step if step == trouble.step => (trouble.line_count(), if trouble.pruned { "d" } else { "s" }),
-        CONFIGURE => (1, "s"),
-        _ => return None,
-    };
-    Some(
-        json!({ "logid": id, "stepid": id, "name": "stdio", "slug": "stdio", "type": format, "num_lines": lines, "complete": true }),
-    )
+/// What a build's steps printed.
+fn output_of(world: &World, step: usize) -> Option<&Trouble> {
+    let build = world.builds.get((step / STEP_IDS).checked_sub(1)?)?;
+    build.trouble.as_deref().or(world.usual_output.as_deref())
+}
+
+fn logs(world: &World, step: usize) -> Vec<Value> {
+    let record = |id: usize, name: &str, format: &str, lines: u64| json!({ "logid": id, "stepid": step, "name": name, "slug": name, "type": format, "num_lines": lines, "complete": true });
+    match output_of(world, step) {
+        Some(output) if step % STEP_IDS == output.step => {
+            let stdio = record(step, "stdio", if output.pruned { "d" } else { "s" }, output.line_count());
+            let of_test = record(step + TEST_LOG_IDS, "FAIL: first", "t", output.lines.len() as u64);
+            [stdio].into_iter().chain(output.has_test_log.then_some(of_test)).collect()
+        }
+        Some(_) if step % STEP_IDS == CONFIGURE => vec![record(step, "stdio", "s", 1)],
+        _ => Vec::new(),
+    }
 }
 
 fn contents(world: &World, id: usize, offset: u64, limit: u64) -> Option<Value> {
-    let trouble = world.builds.get((id / STEP_IDS).checked_sub(1)?)?.trouble.as_ref()?;
-    let content = match id % STEP_IDS == trouble.step {
-        true => (offset..trouble.line_count().min(offset + limit)).map(|index| trouble.line(index) + "\n").collect(),
-        false => {
-            "hcmake -G Ninja -DCMAKE_BUILD_TYPE=Release -DLLVM_ENABLE_ASSERTIONS=ON ../llvm-project/llvm\n".to_owned()
-        }
+    let output = output_of(world, id % TEST_LOG_IDS)?;
+    let content = if id >= TEST_LOG_IDS {
+        output.lines.iter().skip(offset as usize).take(limit as usize).map(|line| format!("{line}\n")).collect()
+    } else if id % STEP_IDS == output.step {
+        (offset..output.line_count().min(offset + limit)).map(|index| output.line(index) + "\n").collect()
+    } else {
+        "hcmake -G Ninja -DCMAKE_BUILD_TYPE=Release -DLLVM_ENABLE_ASSERTIONS=ON ../llvm-project/llvm\n".to_owned()
     };
     Some(json!({ "logid": id, "firstline": offset, "content": content }))
 }

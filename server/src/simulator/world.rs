@@ -18,6 +18,8 @@ pub struct World {
     pub builds: Vec<SimBuild>,
     /// Builds up to this id have been deleted.
     pub pruned_builds: usize,
+    /// What every step prints when it passes. Without it, passes have no logs.
+    pub usual_output: Option<Arc<Trouble>>,
 }
 
 #[derive(Clone, Default)]

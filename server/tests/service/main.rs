@@ -12,6 +12,7 @@ mod delivery;
 mod explain;
 mod faults;
 mod layers;
+mod logs;
 mod operations;
 mod pages;
 mod payloads;
