@@ -43,5 +43,6 @@ fn is_folded(line: &LogLine, log: &Log) -> bool {
     let Some(lead) = log.findings.first() else { return is_progress(&line.text) };
     let is_near = |finding: u64| (finding.saturating_sub(BEFORE)..=finding + AFTER).contains(&line.number);
     let is_in_view = line.number + BEFORE >= lead.line && log.findings.iter().any(|finding| is_near(finding.line));
-    line.note.is_none() && (!is_in_view || is_progress(&line.text))
+    let is_later_section = log.section.is_some() && line.number > log.section_lines[1] && log.section_lines[1] > 0;
+    line.note.is_none() && (!is_in_view || is_later_section || is_progress(&line.text))
 }

@@ -123,6 +123,7 @@ impl Rule {
 
     pub fn check(&self) -> Result<()> {
         let spec = &self.spec;
+        ensure!(!spec.name.trim().is_empty(), "it needs a `name`");
         ensure!(spec.pattern.is_some() || !spec.phrases.is_empty(), "it needs a `pattern` or `phrases`");
         ensure!(spec.role != Role::Error || spec.kind.is_some(), "it needs a `kind`");
         ensure!(!spec.in_tests || spec.kind.is_some_and(Kind::is_machine), "`in_tests` needs one of the infra kinds");
