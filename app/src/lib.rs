@@ -8,13 +8,10 @@ mod components;
 mod links;
 pub mod model;
 pub mod pages;
-pub mod text;
-mod time;
-mod totals;
-mod vocabulary;
 
 pub use badge::badge;
+use fleetwatch_triage::{
+    ByCause, Cause, Confidence, Finding, IncidentId, Kind, Outcome, Span, State, Time, Totals, Window, text,
+};
+
 pub use links::{ICON, Links, SCRIPT, STYLESHEET, web_url};
-pub use time::{Span, Time};
-pub use totals::{ByCause, Slots, Totals, Window};
-pub use vocabulary::{Cause, Confidence, Doubt, Finding, IncidentId, Kind, Outcome, State, Word};

@@ -3,9 +3,9 @@
 pub mod alerts;
 pub mod buildbot;
 pub mod cli;
+pub mod clock;
 pub mod config;
 pub mod explain;
-pub mod facts;
 mod http;
 mod running;
 mod service;
@@ -13,6 +13,5 @@ pub mod simulator;
 mod snapshot;
 pub mod store;
 mod sync;
-pub mod triage;
 mod views;
 mod web;

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use fleetwatch_triage::facts::SourceId;
 use tokio_util::sync::CancellationToken;
 
-use crate::{alerts::InFlight, config::Config, facts::SourceId, snapshot::Board, store::Store};
+use crate::{alerts::InFlight, config::Config, snapshot::Board, store::Store};
 
 #[derive(Clone)]
 pub struct Service {

@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
-use fleetwatch_app::{Span, Time, text::count};
+use fleetwatch_triage::{
+    Span, Time,
+    facts::{BuilderId, SourceId, Track},
+    text::count,
+};
 use tokio::sync::watch;
 
 use crate::{
+    clock,
     config::{Config, Source},
-    facts::{BuilderId, SourceId, Track},
     store::{Holdings, Notes},
 };
 
@@ -101,7 +105,7 @@ impl Board {
             patience: Span(2 * Span::from(config.poll_every).0 + 30),
         };
         let sources = config.sources.iter().zip(ids).map(empty).map(Arc::new).collect();
-        let snapshot = Snapshot { version: 0, taken: Time::now(), sources, notes: Arc::default() };
+        let snapshot = Snapshot { version: 0, taken: clock::now(), sources, notes: Arc::default() };
         Self { current: watch::Sender::new(Arc::new(snapshot)), config }
     }
 
@@ -146,7 +150,7 @@ impl Board {
 
     /// Publishes again if the passing of time alone has changed what pages should say.
     pub fn tick(&self) {
-        let (snapshot, now) = (self.snapshot(), Time::now());
+        let (snapshot, now) = (self.snapshot(), clock::now());
         let gone_stale = snapshot.sources.iter().any(|state| state.problem(now) != state.problem(snapshot.taken));
         if gone_stale || (now - snapshot.taken).0.abs() >= HEARTBEAT.0 {
             self.change(|_| ());
@@ -165,7 +169,7 @@ impl Board {
         self.current.send_modify(|snapshot| {
             let snapshot = Arc::make_mut(snapshot);
             edit(snapshot);
-            (snapshot.version, snapshot.taken) = (snapshot.version + 1, Time::now());
+            (snapshot.version, snapshot.taken) = (snapshot.version + 1, clock::now());
         });
     }
 }

@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use fleetwatch::simulator::Trouble;
-use fleetwatch_app::Span;
+use fleetwatch_triage::Span;
 use tokio::task::JoinSet;
 
 use crate::{Figures, probe::*, shown};

@@ -7,8 +7,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use fleetwatch::simulator::{Master, Simulation};
-use fleetwatch_app::{Span, Time};
+use fleetwatch::{
+    clock,
+    simulator::{Master, Simulation},
+};
+use fleetwatch_triage::Span;
 use serde_json::Value;
 
 /// Each time is the median of so many.
@@ -25,7 +28,7 @@ pub struct Server {
 
 /// A master with `days` of history, and the simulation that can add two more.
 pub async fn simulated(seed: u64, builders: usize, days: i64) -> Result<(Master, Simulation)> {
-    let (master, end) = (Master::start().await?, Time::now() - Span::days(2));
+    let (master, end) = (Master::start().await?, clock::now() - Span::days(2));
     let mut simulation = Simulation::new(seed, end - Span::days(days), builders, COMMITS_A_DAY);
     simulation.run_until(&mut master.world(), end);
     Ok((master, simulation))

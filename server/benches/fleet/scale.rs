@@ -4,7 +4,7 @@ use std::{process::Command, time::Duration};
 
 use anyhow::Result;
 use fleetwatch::simulator::{Master, Simulation};
-use fleetwatch_app::{Span, text::thousands};
+use fleetwatch_triage::{Span, text::thousands};
 use tempfile::TempDir;
 
 use crate::{Figures, probe::*, requests, shown};

@@ -1,13 +1,14 @@
 //! Words the messages about incidents and sources.
 
-use fleetwatch_app::{
+use fleetwatch_triage::{
     Cause,
+    incidents::Incident,
     text::{count, list},
 };
 use itertools::Itertools;
 
 use super::{Event, Message};
-use crate::{snapshot::SourceState, triage::Incident, views::Lens};
+use crate::{snapshot::SourceState, views::Lens};
 
 pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Event) -> Message {
     let (view, diagnosis) = (lens.incident(state, incident), &incident.diagnosis);

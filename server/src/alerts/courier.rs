@@ -5,7 +5,7 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use anyhow::Result;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use fleetwatch_app::{Span, Time};
+use fleetwatch_triage::Span;
 use reqwest::{
     Client, StatusCode,
     header::{CONTENT_TYPE, USER_AGENT},
@@ -18,6 +18,7 @@ use tokio::{
 
 use super::{Message, services};
 use crate::{
+    clock,
     config::{ChatService, Webhook, sign},
     http,
     store::{LetterState, Writer},
@@ -73,7 +74,7 @@ impl<'w> Courier<'w> {
             request = request.header(USER_AGENT, concat!("DiscordBot (fleetwatch, ", env!("CARGO_PKG_VERSION"), ")"));
         }
         if service == ChatService::Json {
-            let timestamp = Time::now().0;
+            let timestamp = clock::now().0;
             request = request.header("webhook-id", &message.id).header("webhook-timestamp", timestamp);
             if let Some(key) = &self.webhook.signing_key {
                 request = request.header("webhook-signature", signature(key, &message.id, timestamp, &body));
@@ -97,7 +98,7 @@ impl<'w> Courier<'w> {
         let mut dead: Option<(StatusCode, tokio::time::Instant)> = None;
         // Only the first wait goes by the stored wall time, which may have jumped since.
         if let Some(letter) = writer.store.next_letter::<Message>(&self.webhook.name).await? {
-            let left = (letter.due - Time::now()).min(letter.due - letter.tried.unwrap_or(letter.due));
+            let left = (letter.due - clock::now()).min(letter.due - letter.tried.unwrap_or(letter.due));
             sleep(Duration::from_secs(left.0.max(0) as u64)).await;
         }
         loop {
@@ -111,7 +112,7 @@ impl<'w> Courier<'w> {
                 Some((status, _)) => Err(Failure::Dead(status)),
                 None => self.send(&letter.message).await,
             };
-            (letter.attempts, letter.tried) = (letter.attempts + u32::from(dead.is_none()), Some(Time::now()));
+            (letter.attempts, letter.tried) = (letter.attempts + u32::from(dead.is_none()), Some(clock::now()));
             letter.error = outcome.as_ref().err().map(ToString::to_string);
             let mut pause = services::pause(self.webhook.service);
             match outcome {
@@ -125,7 +126,7 @@ impl<'w> Courier<'w> {
                         .max(asked_for)
                         .unwrap_or(pause)
                         .max(pause);
-                    letter.due = Time::now() + Span::from(pause) + Span(1);
+                    letter.due = clock::now() + Span::from(pause) + Span(1);
                 }
                 Err(failure) => {
                     letter.state = LetterState::Failed;

@@ -1,6 +1,6 @@
 //! The daily or weekly summary of a webhook's builders.
 
-use fleetwatch_app::{
+use fleetwatch_triage::{
     Cause, Span, Time, Window,
     text::{count, percent},
 };

@@ -2,10 +2,12 @@
 
 use std::sync::LazyLock;
 
-use fleetwatch_app::{Cause, Time, text::shorten};
+use fleetwatch_triage::{Cause, Time, text::shorten};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+use crate::clock;
 
 static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[\p{Cf}\p{Cc}--\s]").expect("a fixed pattern"));
 
@@ -54,7 +56,7 @@ impl Message {
         Self {
             id: format!("msg_{:032x}", fastrand::u128(..)),
             event,
-            timestamp: Time::now(),
+            timestamp: clock::now(),
             thread,
             cause: None,
             label: label.to_owned(),
@@ -72,7 +74,7 @@ impl Message {
         let title = "Disk trouble on example-worker (a test of this webhook)";
         let data = json!({
             "id": 0, "cause": "infra", "kind": "disk", "title": title, "builders": ["example-builder"], "suspects": [],
-            "opened_at": Time::now(), "resolved_at": null, "test": true,
+            "opened_at": clock::now(), "resolved_at": null, "test": true,
         });
         Self {
             cause: Some(Cause::Infra),

@@ -1,12 +1,11 @@
 //! Whether a webhook is due a message about an incident. Pure: the time is given.
 
-use fleetwatch_app::{Cause, Span, Time};
+use fleetwatch_triage::{Cause, Span, Time, incidents::Incident};
 
 use super::Event;
 use crate::{
     config::Webhook,
     store::{Record, Told},
-    triage::Incident,
 };
 
 /// An incident that came back after its all-clear gets another only once it has stayed away this long.

@@ -3,18 +3,17 @@
 use std::{convert::Infallible, time::Duration};
 
 use anyhow::Result;
-use fleetwatch_app::{IncidentId, Span, Time};
+use fleetwatch_triage::{IncidentId, Span, Time, facts::BuildId, incidents::Incident};
 use foldhash::HashMap;
 use itertools::Itertools;
 use tokio::sync::Notify;
 
 use super::{Event, Message, compose, digest, policy::Case};
 use crate::{
+    clock,
     config::{Config, Webhook},
-    facts::BuildId,
     snapshot::{Board, Snapshot, SourceState},
     store::{Record, Start, Subject, Told, Topic, Writer},
-    triage::Incident,
     views::Lens,
 };
 
@@ -34,7 +33,7 @@ pub async fn watch(
     let mut started = vec![false; polls_at_start.len()];
     let mut records: HashMap<Topic, Record> = writer.store.alert_records(&webhook.name).await?.into_iter().collect();
     loop {
-        let (snapshot, now) = (snapshots.borrow_and_update().clone(), Time::now());
+        let (snapshot, now) = (snapshots.borrow_and_update().clone(), clock::now());
         for (index, state) in snapshot.sources.iter().enumerate() {
             if state.activity.polls > polls_at_start[index] && !std::mem::replace(&mut started[index], true) {
                 records = writer.store.alert_records(&webhook.name).await?.into_iter().collect();

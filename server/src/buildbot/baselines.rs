@@ -2,11 +2,13 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use fleetwatch_app::{Finding, Outcome};
+use fleetwatch_triage::{
+    Finding, Outcome,
+    logs::{Baseline, LogReader},
+};
 use foldhash::HashMap;
 
 use super::{Error, Inspector, log_text::Parts};
-use crate::triage::logs::{Baseline, LogReader};
 
 /// A pass prints a line at about the place where the failure did, or else near its end.
 const MARGIN: u64 = 4000;

@@ -1,13 +1,14 @@
 //! Fetches a build's steps, and has the logs of those that failed it read.
 
-use fleetwatch_app::Outcome;
+use fleetwatch_triage::{
+    Outcome,
+    facts::{Inspection, Report, Step},
+    logs::RuleSet,
+    symptoms::{Stage, failing_steps, short_passes},
+};
 use itertools::Itertools;
 
 use super::{Baselines, Client, Error, wire::RemoteStep};
-use crate::{
-    facts::{Inspection, Report, Step},
-    triage::{Stage, failing_steps, logs::RuleSet, short_passes},
-};
 
 const MOST_STEPS: usize = 200;
 const MOST_STEPS_READ: usize = 4;

@@ -2,10 +2,11 @@
 
 use std::sync::LazyLock;
 
+use fleetwatch_triage::facts::Log;
 use regex::Regex;
 use url::form_urlencoded::byte_serialize;
 
-use crate::{config::Source, facts::Log};
+use crate::config::Source;
 
 static BUILD: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?-u)(https?://[!-~]*?)/?(?:#|api/v2)?/builders/([\w.%+-]+)(?:/builds/(\d+))?")

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
+use fleetwatch_triage::{
+    facts::{LogState, scrub},
+    logs::LogReader,
+};
 use itertools::Itertools;
 
 use super::{
     Client, Error,
     wire::{LogFormat, RemoteLog},
-};
-use crate::{
-    facts::{LogState, scrub},
-    triage::logs::LogReader,
 };
 
 const LINES_PER_REQUEST: u64 = 10_000;
@@ -127,7 +127,7 @@ impl Client {
 /// Buildbot writes a step's command first.
 fn first_header(content: &str, format: LogFormat) -> Option<String> {
     let header = content.split('\n').next()?.strip_prefix('h').filter(|_| format == LogFormat::Stream)?;
-    Some(fleetwatch_app::text::shorten(scrub(header).trim(), 4000)).filter(|command| !command.is_empty())
+    Some(fleetwatch_triage::text::shorten(scrub(header).trim(), 4000)).filter(|command| !command.is_empty())
 }
 
 /// What the command printed, with one line for each of the log's, so that their numbers stay right.

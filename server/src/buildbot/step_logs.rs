@@ -1,19 +1,17 @@
 //! Reads as little of a failed step's logs as shows what ended it. Volunteers run the master, and logs run to 10 MB.
 
-use fleetwatch_app::{Doubt, Kind};
+use fleetwatch_triage::{
+    Doubt, Kind,
+    facts::{Excerpt, Log, Reproduction, Step},
+    logs::{LogReader, Reading, Setting, Why, is_vague},
+    symptoms::Symptom,
+};
 use itertools::Itertools;
 
 use super::{
     Effort, Error, Inspector,
     log_text::Parts,
     wire::{LogFormat, RemoteLog, text},
-};
-use crate::{
-    facts::{Excerpt, Log, Reproduction, Step},
-    triage::{
-        Symptom,
-        logs::{LogReader, Reading, Setting, Why, is_vague},
-    },
 };
 
 /// A log this short costs one request, however much of it is read.

@@ -5,13 +5,15 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use fleetwatch_app::{Outcome, Span, Time, text::shorten};
+use fleetwatch_triage::{
+    Outcome, Span, Time,
+    facts::{Commit, CommitId, Commits, Ending, Head, Step, scrub},
+    text::shorten,
+};
 use itertools::Itertools;
 use regex::Regex;
 use serde::{Deserialize, Deserializer, de::IgnoredAny};
 use serde_json::Value;
-
-use crate::facts::{Commit, CommitId, Commits, Ending, Head, Step, scrub};
 
 const LONGEST_TEXT: usize = 300;
 const MOST_FILES: usize = 2000;

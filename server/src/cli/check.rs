@@ -1,14 +1,13 @@
 //! `fleetwatch check`. By the time that it runs, the settings have been found valid.
 
 use anyhow::{Result, ensure};
-use fleetwatch_app::text::count;
+use fleetwatch_triage::{facts::Builder, text::count};
 use itertools::Itertools;
 
 use super::print;
 use crate::{
     buildbot::Client,
     config::{Config, Source},
-    facts::Builder,
 };
 
 pub async fn run(config: &Config) -> Result<()> {

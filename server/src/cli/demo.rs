@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use fleetwatch_app::{Span, Time};
+use fleetwatch_triage::Span;
 
 use crate::{
+    clock,
     config::{Config, Database, Options, Source},
     simulator::{Master, Simulation},
 };
@@ -18,7 +19,7 @@ const HEAD_START: Span = Span::hours(12);
 
 /// Only `--listen` and `--public-url` apply, so that no real source, database or webhook is touched.
 pub async fn run(options: Options) -> Result<()> {
-    let mut clock = Time::now() - HEAD_START;
+    let mut clock = clock::now() - HEAD_START;
     let mut simulation = Simulation::demo(SEED, clock - HISTORY);
     let master = Master::start().await?;
     simulation.run_until(&mut master.world(), clock - Span::hours(4));
@@ -35,7 +36,7 @@ pub async fn run(options: Options) -> Result<()> {
     tokio::spawn(async move {
         loop {
             tokio::time::sleep(BEAT).await;
-            clock = Time::now().min(clock + Span::MINUTE);
+            clock = clock::now().min(clock + Span::MINUTE);
             simulation.run_until(&mut master.world(), clock);
         }
     });

@@ -3,12 +3,12 @@
 use std::fs::File;
 
 use anyhow::{Context, Result, ensure};
+use fleetwatch_triage::logs::{LogReader, RuleSet, Setting};
 
 use super::print;
 use crate::{
     config::{Config, Options},
     explain::{self, Explanation},
-    triage::logs::{LogReader, RuleSet, Setting},
 };
 
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
 //! `fleetwatch sync`, with its progress bar.
 
 use anyhow::{Result, bail};
-use fleetwatch_app::{Span, text::count};
+use fleetwatch_triage::{Span, text::count};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::{print, stop_signal};

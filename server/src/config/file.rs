@@ -4,11 +4,11 @@ use std::{io::Read, path::Path};
 
 use anyhow::{Context, Result, anyhow};
 use encoding_rs_io::DecodeReaderBytes;
+use fleetwatch_triage::logs::RuleSpec;
 use serde::Deserialize;
 use url::Url;
 
 use super::{Period, Rate, Secret, Source, Team, groups::Family, values::Address, webhook::WebhookSpec};
-use crate::triage::logs::RuleSpec;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -1,11 +1,11 @@
 //! Families and teams: named sets of builders.
 
 use anyhow::{Result, ensure};
+use fleetwatch_triage::facts::Builder;
 use globset::{Glob, GlobSet};
 use serde::Deserialize;
 
 use super::unique;
-use crate::facts::Builder;
 
 /// LLVM's families by builder name. The first that matches wins, so the narrow ones come first.
 const BUILT_IN: [(&str, &[&str]); 17] = [

@@ -11,7 +11,8 @@ mod webhook;
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
-use fleetwatch_app::Span;
+use file::File;
+use fleetwatch_triage::{Span, logs::RuleSet};
 use itertools::Itertools;
 use url::Url;
 
@@ -21,9 +22,6 @@ pub use secret::{Secret, sign};
 pub use source::Source;
 pub use values::{Address, Period, Rate};
 pub use webhook::{ChatService, Digest, Webhook};
-
-use crate::triage::logs::RuleSet;
-use file::File;
 
 const SHORTEST_TOKEN: usize = 12;
 

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use fleetwatch_app::Span;
+use fleetwatch_triage::Span;
 use itertools::Itertools;
 use serde::Deserialize;
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use fleetwatch_app::{Cause, Span, Word};
+use fleetwatch_triage::{Cause, Span, Word};
 use itertools::Itertools;
 use serde::Deserialize;
 use strum::{Display, EnumString, VariantArray};

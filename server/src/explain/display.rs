@@ -2,10 +2,12 @@
 
 use std::fmt;
 
-use fleetwatch_app::text::{count, shorten};
+use fleetwatch_triage::{
+    logs::LAST_LINES,
+    text::{count, shorten},
+};
 
 use super::Explanation;
-use crate::triage::logs::LAST_LINES;
 
 const MOST_FINDINGS: usize = 8;
 

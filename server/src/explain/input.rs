@@ -4,9 +4,8 @@ use std::io::{self, Read};
 
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use fleetwatch_triage::logs::LogReader;
 use mail_parser::MessageParser;
-
-use crate::triage::logs::LogReader;
 
 /// The start of the input, which decides what it is.
 const PEEK: u64 = 8192;

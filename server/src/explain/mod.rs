@@ -4,17 +4,17 @@ mod display;
 mod input;
 mod remote;
 
-use fleetwatch_app::{Cause, Confidence, Doubt, Finding, Kind};
+use fleetwatch_triage::{
+    Cause, Confidence, Doubt, Finding, Kind,
+    cause::{Closeness, Locus},
+    logs::{LAST_LINES, Reading, RuleSet, SetAside},
+    symptoms::{Nature, Symptom},
+};
 use itertools::Itertools;
 use serde::Serialize;
 
 pub use input::read;
 pub use remote::explain_build;
-
-use crate::triage::{
-    Closeness, Locus, Nature, Symptom,
-    logs::{LAST_LINES, Reading, RuleSet, SetAside},
-};
 
 #[derive(Debug, Serialize)]
 pub struct Explanation {

@@ -3,20 +3,21 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail};
-use fleetwatch_app::{Cause, Time};
+use fleetwatch_triage::{
+    Cause, Time,
+    facts::{Build, Inspection},
+    incidents::{Casebook, Docket},
+    logs::{LogReader, RuleSet},
+    symptoms::Clues,
+};
 use itertools::Itertools;
 
 use super::{Explanation, change_evidence, touched};
 use crate::{
     buildbot::{Baselines, BuildLink, Client, Effort, Inspector},
     config::Rate,
-    facts::{Build, Inspection},
     store::Holdings,
     sync::Intake,
-    triage::{
-        Casebook, Clues, Docket,
-        logs::{LogReader, RuleSet},
-    },
 };
 
 /// How many builds before and after it are looked at, and how many of their logs.

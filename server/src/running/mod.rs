@@ -5,10 +5,12 @@ mod supervisor;
 use std::{convert::Infallible, time::Duration};
 
 use anyhow::{Context, Result};
+use fleetwatch_triage::facts::SourceId;
 use futures_util::{
     FutureExt,
     future::{join_all, try_join_all},
 };
+use supervisor::supervise;
 use tokio::{
     net::TcpListener,
     task::JoinSet,
@@ -17,14 +19,12 @@ use tokio::{
 
 use crate::{
     alerts,
-    facts::SourceId,
     service::Service,
     snapshot::Activity,
     store::{Lease, Topic},
     sync::Syncer,
     web,
 };
-use supervisor::supervise;
 
 const TICK: Duration = Duration::from_millis(500);
 /// Requests and deliveries in progress get this long to finish at shutdown.

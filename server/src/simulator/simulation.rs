@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use fleetwatch_app::{Span, Time};
+use fleetwatch_triage::{Span, Time};
 use itertools::Itertools;
 
 use super::{

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fleetwatch_app::Outcome;
+use fleetwatch_triage::Outcome;
 
 pub const STEPS: [&str; 5] = ["worker_preparation", "checkout", "cmake-configure", "build", "test"];
 pub const CHECKOUT: usize = 1;

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use fleetwatch_app::Outcome;
+use fleetwatch_triage::Outcome;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -112,7 +112,7 @@ fn workers(world: &World) -> Vec<Value> {
 
 fn requests(world: &World) -> Vec<Value> {
     let waiting = world.builders.iter().zip(1..).filter_map(|(builder, id)| Some((builder.waiting?, id)));
-    let record = |(since, id): (fleetwatch_app::Time, usize)| json!({ "buildrequestid": id, "builderid": id, "claimed": false, "complete": false, "results": -1, "submitted_at": since.0 });
+    let record = |(since, id): (fleetwatch_triage::Time, usize)| json!({ "buildrequestid": id, "builderid": id, "claimed": false, "complete": false, "results": -1, "submitted_at": since.0 });
     waiting.map(record).collect()
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fleetwatch_app::{Outcome, Span, Time};
+use fleetwatch_triage::{Outcome, Span, Time};
 use sha2::{Digest, Sha256};
 
 use super::Trouble;

@@ -3,7 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use fleetwatch_app::{IncidentId, Time, Totals};
+use fleetwatch_triage::{
+    IncidentId, Time, Totals,
+    facts::{Build, Builder, BuilderId, Commit, Inspection, SourceId, Worker},
+    incidents::Ruling,
+};
 use itertools::Itertools;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
@@ -13,10 +17,6 @@ use super::{
     holdings::daily_slot,
     reports,
     rows::{Cell, insert, int, json, text, time, to_json},
-};
-use crate::{
-    facts::{Build, Builder, BuilderId, Commit, Inspection, SourceId, Worker},
-    triage::Ruling,
 };
 
 #[derive(Default)]

@@ -3,7 +3,11 @@
 use std::{ops::Range, sync::Arc};
 
 use anyhow::Result;
-use fleetwatch_app::{Outcome, Span, Time};
+use fleetwatch_triage::{
+    Outcome, Span, Time,
+    facts::{Build, BuildId, BuilderId, Commit, Ending, Epoch, Head, SourceId, WorkerId},
+    symptoms::Clues,
+};
 use foldhash::HashSet;
 use futures_util::TryStreamExt;
 use itertools::Itertools;
@@ -14,10 +18,6 @@ use sqlx::{
 };
 
 use super::{Store, rows::from_json};
-use crate::{
-    facts::{Build, BuildId, BuilderId, Commit, Ending, Epoch, Head, SourceId, WorkerId},
-    triage::Clues,
-};
 
 /// The values of `builds.inspection`.
 pub const NOTHING_TO_FETCH: i64 = 0;

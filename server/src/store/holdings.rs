@@ -3,7 +3,12 @@
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use anyhow::Result;
-use fleetwatch_app::{ByCause, Slots, Span, Time, Totals, Window};
+use fleetwatch_triage::{
+    ByCause, Slots, Span, Time, Totals, Window,
+    facts::{BuilderId, History, SourceId, Track},
+    incidents::{Incident, Incidents},
+    status::{Condition, conditions},
+};
 use futures_util::TryStreamExt;
 use sqlx::{AnyConnection, Executor};
 
@@ -14,11 +19,7 @@ use super::{
     progress,
     rows::all_from_json,
 };
-use crate::{
-    config::Database,
-    facts::{BuilderId, History, SourceId, Track},
-    triage::{Condition, Incident, Incidents, conditions},
-};
+use crate::config::Database;
 
 /// Verdicts are made with so many days on either side of them in view.
 const CONTEXT: Span = Span::days(7);

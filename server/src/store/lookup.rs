@@ -3,16 +3,16 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use fleetwatch_app::{Cause, IncidentId, Span, Time};
+use fleetwatch_triage::{
+    Cause, IncidentId, Span, Time,
+    facts::{Commit, Commits, Revision, SourceId},
+    incidents::Incident,
+};
 use sqlx::AnyConnection;
 
 use super::{
     Store,
     rows::{all_from_json, from_json},
-};
-use crate::{
-    facts::{Commit, Commits, Revision, SourceId},
-    triage::Incident,
 };
 
 #[derive(Clone, Copy, Default)]

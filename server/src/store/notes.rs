@@ -1,7 +1,11 @@
 //! What people say: claims, silences and corrections. Any replica may write these.
 
 use anyhow::Result;
-use fleetwatch_app::{IncidentId, Time};
+use fleetwatch_triage::{
+    IncidentId, Time,
+    facts::{Build, BuildId, BuilderId, SourceId},
+    incidents::Correction,
+};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use sqlx::{Any, Transaction};
@@ -9,10 +13,6 @@ use sqlx::{Any, Transaction};
 use super::{
     Store,
     rows::{from_json, insert, int, json, text, time},
-};
-use crate::{
-    facts::{Build, BuildId, BuilderId, SourceId},
-    triage::Correction,
 };
 
 #[derive(Debug, Default)]

@@ -1,7 +1,7 @@
 //! Messages on their way to webhooks. What a message holds is the business of `alerts`.
 
 use anyhow::Result;
-use fleetwatch_app::Time;
+use fleetwatch_triage::Time;
 use serde::{Serialize, de::DeserializeOwned};
 use strum::{EnumString, IntoStaticStr};
 

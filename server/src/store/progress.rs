@@ -1,12 +1,14 @@
 //! How far a source has been fetched and judged. It is stored with each batch, in the same transaction.
 
 use anyhow::Result;
-use fleetwatch_app::Time;
+use fleetwatch_triage::{
+    Time,
+    facts::{Epoch, SourceId},
+};
 use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
 
 use super::{Store, rows::from_json};
-use crate::facts::{Epoch, SourceId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -1,16 +1,16 @@
 //! The record of what each webhook has been told.
 
 use anyhow::Result;
-use fleetwatch_app::{Cause, IncidentId, Time};
+use fleetwatch_triage::{
+    Cause, IncidentId, Time,
+    facts::{BuildId, Revision, SourceId},
+    incidents::Incident,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
     Store, Writer,
     rows::{from_json, to_json},
-};
-use crate::{
-    facts::{BuildId, Revision, SourceId},
-    triage::Incident,
 };
 
 /// What a stored record is about.

@@ -7,14 +7,16 @@ use flate2::{
     Compression,
     read::{DeflateDecoder, DeflateEncoder},
 };
-use fleetwatch_app::Time;
+use fleetwatch_triage::{
+    Time,
+    facts::{Build, BuildId, BuilderId, Inspection, Report, SourceId},
+};
 use sqlx::AnyConnection;
 
 use super::{
     Store, Writer,
     rows::{Cell, from_json, insert, int, json, time, to_json},
 };
-use crate::facts::{Build, BuildId, BuilderId, Inspection, Report, SourceId};
 
 const REPLACE: &str = "ON CONFLICT (build) DO UPDATE SET detail = excluded.detail";
 

@@ -1,7 +1,7 @@
 //! Inserting many rows at once, and JSON columns.
 
 use anyhow::Result;
-use fleetwatch_app::Time;
+use fleetwatch_triage::Time;
 use itertools::Itertools;
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{AnyConnection, AssertSqlSafe};

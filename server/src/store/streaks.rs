@@ -3,14 +3,16 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use fleetwatch_app::Outcome;
+use fleetwatch_triage::{
+    Outcome,
+    facts::{Build, BuildId, Report},
+};
 
 use super::{
     Store,
     builds::{FETCHED, WANTED, select_builds},
     rows::from_json,
 };
-use crate::facts::{Build, BuildId, Report};
 
 const SAME_BUILDER: &str = "b.source = $1 AND b.builder = $2 AND b.epoch = $3";
 

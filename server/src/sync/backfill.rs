@@ -3,15 +3,14 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use fleetwatch_app::{Span, Time};
+use fleetwatch_triage::{
+    Span, Time,
+    facts::{Build, Builder, BuilderId},
+};
 use tokio::time::Instant;
 
 use super::{Intake, Ledger, Syncer, inspection::BATCH};
-use crate::{
-    buildbot::RemoteBuild,
-    facts::{Build, Builder, BuilderId},
-    store::Progress,
-};
+use crate::{buildbot::RemoteBuild, store::Progress};
 
 const BUILD_WINDOW: u32 = 500;
 /// Storing builds rewrites an index page for each builder among them, so a batch has to grow with the fleet.

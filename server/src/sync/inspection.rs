@@ -3,15 +3,17 @@
 use std::{cmp::Reverse, sync::Arc, time::Duration};
 
 use anyhow::Result;
+use fleetwatch_triage::{
+    facts::{Build, BuildId, BuilderId, Inspection},
+    symptoms::{Clues, short_passes},
+};
 use itertools::Itertools;
 use tokio::time::{Instant, timeout_at};
 
 use super::{Ledger, Syncer};
 use crate::{
     buildbot::{self, Effort, Inspector},
-    facts::{Build, BuildId, BuilderId, Inspection},
     store::Batch,
-    triage::{Clues, short_passes},
 };
 
 /// A poll leaves to backfill the logs that it cannot read in this time, and backfill stores what it has this often.

@@ -1,12 +1,14 @@
 //! Turns the master's records into facts, keeping only what is new.
 
-use fleetwatch_app::Time;
+use fleetwatch_triage::{
+    Time,
+    facts::{Build, BuildId, Builder, BuilderId, CommitId, Queue, Worker, WorkerId},
+};
 use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::{
     buildbot::{RemoteBuild, RemoteBuilder, RemoteChange, RemoteRequest, RemoteWorker},
-    facts::{Build, BuildId, Builder, BuilderId, CommitId, Queue, Worker, WorkerId},
     store::{Batch, Holdings},
 };
 

@@ -3,14 +3,15 @@
 use std::{ops::Range, sync::Arc};
 
 use anyhow::Result;
-use fleetwatch_app::{Slots, Span, Time};
+use fleetwatch_triage::{
+    Slots, Span, Time,
+    facts::Build,
+    incidents::{Casebook, Docket, Ruling},
+    status,
+};
 
 use super::Ledger;
-use crate::{
-    facts::Build,
-    store::{Batch, Holdings, Notes},
-    triage::{self, Casebook, Docket, Ruling},
-};
+use crate::store::{Batch, Holdings, Notes};
 
 /// Old history is judged in stretches of this length.
 const ARCHIVE_STEP: Span = Span::days(28);
@@ -68,8 +69,8 @@ impl Ledger {
 
     /// Works out each builder's state from the new verdicts, and the incidents of workers that run no builds.
     async fn take_roll(&mut self) -> Result<()> {
-        self.held.conditions = Arc::new(triage::conditions(&self.held.history));
-        let incidents = triage::absences(&self.held.history, &self.held.conditions, &self.held.incidents);
+        self.held.conditions = Arc::new(status::conditions(&self.held.history));
+        let incidents = status::absences(&self.held.history, &self.held.conditions, &self.held.incidents);
         self.commit(Batch { ruling: Ruling { incidents, ..Ruling::default() }, ..Batch::default() }, |_| ()).await
     }
 }

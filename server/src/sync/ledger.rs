@@ -3,16 +3,19 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use fleetwatch_app::{Span, Time};
+use fleetwatch_triage::{
+    Span, Time,
+    facts::{Build, BuildId, SourceId},
+    incidents::Casebook,
+};
 use foldhash::{HashMap, HashSet};
 use tokio::time::Instant;
 
 use crate::{
+    clock,
     config::Config,
-    facts::{Build, BuildId, SourceId},
     snapshot::{Activity, Board},
     store::{Batch, Holdings, Progress, Writer},
-    triage::Casebook,
 };
 
 pub struct Ledger {
@@ -66,7 +69,7 @@ impl Ledger {
         changed.filter_map(Build::finished).for_each(|finished| progress.mark_unjudged(finished));
         let events = batch.builds.iter().map(Build::latest_event).chain(batch.commits.iter().map(|commit| commit.seen));
         // One record from the far future must not carry the clock off, and all history out of view.
-        let latest_believable = Time::now() + Span::DAY;
+        let latest_believable = clock::now() + Span::DAY;
         progress.clock = events.filter(|time| *time <= latest_believable).fold(progress.clock, Time::max);
         if progress.clock.floor(Span::DAY) > self.held.progress.clock {
             // A day's totals are stored once it has ended.
@@ -92,7 +95,7 @@ impl Ledger {
         self.judge().await?;
         self.activity.polls += u64::from(error.is_none());
         self.advance(|progress| {
-            progress.last_success = if error.is_none() { Some(Time::now()) } else { progress.last_success };
+            progress.last_success = if error.is_none() { Some(clock::now()) } else { progress.last_success };
             progress.error = error;
         })
         .await?;

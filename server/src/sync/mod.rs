@@ -11,18 +11,18 @@ mod rereading;
 use std::{convert::Infallible, sync::Arc};
 
 use anyhow::{Result, bail};
-use tokio::sync::{Mutex, Notify};
-
-pub use intake::Intake;
+use fleetwatch_triage::facts::SourceId;
 use ledger::Ledger;
+use tokio::sync::{Mutex, Notify};
 
 use crate::{
     buildbot::{self, Baselines, Client, Lane},
     config::Config,
-    facts::SourceId,
     snapshot::Board,
     store::{Store, Writer},
 };
+
+pub use intake::Intake;
 
 /// `sync` gives up after this many failed tries in a row.
 const TRIES: usize = 3;

@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use fleetwatch_app::{Outcome, Span};
+use fleetwatch_triage::{
+    Outcome, Span,
+    facts::{Build, Builder, Ending, Epoch, Track},
+};
 use foldhash::HashSet;
 use itertools::Itertools;
 use tokio::time::Instant;
@@ -11,7 +14,6 @@ use tokio::time::Instant;
 use super::{Intake, Ledger, Syncer};
 use crate::{
     buildbot::RemoteBuild,
-    facts::{Build, Builder, Ending, Epoch, Track},
     store::{Anchor, Batch, Progress},
 };
 

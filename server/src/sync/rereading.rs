@@ -1,14 +1,14 @@
 //! Applies new log rules to stored history.
 
 use anyhow::Result;
-use fleetwatch_app::Time;
+use fleetwatch_triage::{
+    Time,
+    facts::{BuildId, Inspection, Report},
+    logs::{LogReader, RuleSet},
+};
 
 use super::Ledger;
-use crate::{
-    facts::{BuildId, Inspection, Report},
-    store::Topic,
-    triage::logs::{LogReader, RuleSet},
-};
+use crate::store::Topic;
 
 impl Ledger {
     /// If the rules are not those that the stored findings came from, reads every excerpt and judges again.

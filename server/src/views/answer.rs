@@ -1,13 +1,8 @@
 //! Words the answer to "was it me?".
 
-use fleetwatch_app::{
-    Cause, Span,
-    model::{Answer, Coverage, Reach},
-    text::count,
-};
+use fleetwatch_app::model::{Answer, Coverage, Reach};
+use fleetwatch_triage::{Cause, Span, facts::Revision, incidents::Incident, text::count};
 use itertools::Itertools;
-
-use crate::{facts::Revision, triage::Incident};
 
 /// Slow builders stop holding the answer up once this share of the triggered ones has reported.
 const QUORUM: f64 = 0.8;

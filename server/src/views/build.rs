@@ -1,19 +1,17 @@
 //! A build: as a row, as the API lists it, and as a page.
 
 use anyhow::Result;
-use fleetwatch_app::{
+use fleetwatch_app::model::{Blame, BuildPage, BuildRow, Failure, Link, Standing, StepRow, VerdictView};
+use fleetwatch_triage::{
     Outcome,
-    model::{Blame, BuildPage, BuildRow, Failure, Link, Standing, StepRow, VerdictView},
+    cause::Diagnosis,
+    facts::{Build, Commit, Epoch, Inspection, Revision},
+    symptoms::failing_steps,
     text::short_revision,
 };
 
 use super::{Lens, Member, log::log_view};
-use crate::{
-    facts::{Build, Commit, Epoch, Inspection, Revision},
-    snapshot::SourceState,
-    store::Store,
-    triage::{Diagnosis, failing_steps},
-};
+use crate::{snapshot::SourceState, store::Store};
 
 const MOST_IN_RANGE: usize = 100;
 

@@ -1,17 +1,15 @@
 //! A builder's page.
 
 use anyhow::Result;
-use fleetwatch_app::{
+use fleetwatch_app::model::{BuilderPage, Link, Pace, ReportCard, WorkerRow};
+use fleetwatch_triage::{
     Span, State, Time, Window,
-    model::{BuilderPage, Link, Pace, ReportCard, WorkerRow},
+    facts::{Commit, Epoch, Worker},
 };
 use itertools::Itertools;
 
 use super::{Lens, Member, member::counted, survey::Survey};
-use crate::{
-    facts::{Commit, Epoch, Worker},
-    store::{Holdings, Store},
-};
+use crate::store::{Holdings, Store};
 
 const BUILDS_PER_PAGE: usize = 50;
 

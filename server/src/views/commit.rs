@@ -4,10 +4,15 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use fleetwatch_app::{
-    Cause, Span, State,
     model::{CommitPage, CommitView, Coverage, Reach, Standing},
-    text::list,
     web_url,
+};
+use fleetwatch_triage::{
+    Cause, Span, State,
+    cause::Diagnosis,
+    facts::{Build, Commit, Commits, Position, Revision},
+    incidents::Incident,
+    text::list,
 };
 use itertools::Itertools;
 
@@ -16,11 +21,7 @@ use super::{
     answer::{answer, markdown_text},
     build::standing,
 };
-use crate::{
-    facts::{Build, Commit, Commits, Position, Revision},
-    store::Store,
-    triage::{Diagnosis, Incident},
-};
+use crate::store::Store;
 
 /// A commit in one source's history.
 struct Placed<'a> {

@@ -2,13 +2,15 @@
 
 use anyhow::Result;
 use fleetwatch_app::model::{Access, AffectedRow, ClaimView, IncidentPage, IncidentView, Link};
+use fleetwatch_triage::{
+    facts::SourceId,
+    incidents::{Affected, Incident},
+};
 
 use super::Lens;
 use crate::{
-    facts::SourceId,
     snapshot::SourceState,
     store::{Store, Subject},
-    triage::{Affected, Incident},
 };
 
 impl Lens<'_> {

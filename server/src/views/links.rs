@@ -1,13 +1,10 @@
 //! Links to builders, workers, builds and teams.
 
 use fleetwatch_app::model::{Contact, Link};
+use fleetwatch_triage::facts::{Build, BuildId, BuilderId, WorkerId};
 
 use super::Lens;
-use crate::{
-    buildbot::Site,
-    facts::{Build, BuildId, BuilderId, WorkerId},
-    snapshot::SourceState,
-};
+use crate::{buildbot::Site, snapshot::SourceState};
 
 impl Lens<'_> {
     /// The store can be a poll ahead of the snapshot, so a builder may not be known yet.

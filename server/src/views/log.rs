@@ -1,12 +1,11 @@
 //! A log's excerpt, folded so that the error is what shows first.
 
 use fleetwatch_app::model::{LogLine, LogPart, LogView};
-use itertools::Itertools;
-
-use crate::{
+use fleetwatch_triage::{
     facts::{Excerpt, Log, LogState},
-    triage::logs::{LAST_LINES, is_progress},
+    logs::{LAST_LINES, is_progress},
 };
+use itertools::Itertools;
 
 /// So many lines stay in view before a finding, and after it.
 const BEFORE: u64 = 3;

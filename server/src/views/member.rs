@@ -1,18 +1,16 @@
 //! One builder of one source, and its summary for lists and the API.
 
-use fleetwatch_app::{
+use fleetwatch_app::model::{BuilderLine, BuilderSummary, Standing};
+use fleetwatch_triage::{
     Span, State, Totals,
-    model::{BuilderLine, BuilderSummary, Standing},
+    facts::{Build, BuilderId, SourceId, Track},
+    incidents::Incident,
+    status::Condition,
 };
 use itertools::Itertools;
 
 use super::{Lens, build::standing};
-use crate::{
-    facts::{Build, BuilderId, SourceId, Track},
-    snapshot::SourceState,
-    store::Holdings,
-    triage::{Condition, Incident},
-};
+use crate::{snapshot::SourceState, store::Holdings};
 
 const RECENT_BUILDS: usize = 14;
 /// A pass older than this says little about the builder now.

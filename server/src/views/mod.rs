@@ -16,18 +16,19 @@ mod wall;
 mod worker;
 
 use fleetwatch_app::{
-    Links, Time,
+    Links,
     model::{Frame, SourceStatus},
 };
-
-pub use member::Member;
-pub use search::Search;
-pub use wall::WallScope;
+use fleetwatch_triage::Time;
 
 use crate::{
     config::Config,
     snapshot::{Snapshot, SourceState},
 };
+
+pub use member::Member;
+pub use search::Search;
+pub use wall::WallScope;
 
 /// One snapshot, seen with the settings that name things in it.
 #[derive(Clone, Copy)]

@@ -2,10 +2,8 @@
 
 use std::cmp::Reverse;
 
-use fleetwatch_app::{
-    Cause, Window,
-    model::{FamilyPage, OverviewPage},
-};
+use fleetwatch_app::model::{FamilyPage, OverviewPage};
+use fleetwatch_triage::{Cause, Window};
 use itertools::Itertools;
 
 use super::{Lens, Member};

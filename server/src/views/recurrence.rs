@@ -2,12 +2,12 @@
 
 use std::cmp::Reverse;
 
-use fleetwatch_app::{Cause, Time, Window, model::Recurrence};
+use fleetwatch_app::model::Recurrence;
+use fleetwatch_triage::{Cause, Time, Window, facts::Build, symptoms::Signature};
 use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::{Lens, Member};
-use crate::{facts::Build, triage::Signature};
 
 impl Lens<'_> {
     /// The signatures that flaked on `members`, most failures first.

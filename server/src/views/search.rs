@@ -4,11 +4,12 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use fleetwatch_app::model::{BuildRow, IncidentView, SearchPage};
+use fleetwatch_triage::logs::LogReader;
 use itertools::Itertools;
 use regex::{Regex, RegexBuilder};
 
 use super::{Lens, Member};
-use crate::{buildbot::BuildLink, store::Store, triage::logs::LogReader};
+use crate::{buildbot::BuildLink, store::Store};
 
 const MOST_RESULTS: usize = 25;
 /// Longer text is taken for a pasted log, and is searched for by its most telling line.
@@ -55,7 +56,11 @@ impl<'a> Lens<'a> {
             findings = reader.finish().findings.into_iter().take(3).collect();
         }
         let telling = findings.first().map(|found| {
-            found.test.as_deref().or(found.file.as_deref().map(fleetwatch_app::text::base_name)).unwrap_or(&found.text)
+            found
+                .test
+                .as_deref()
+                .or(found.file.as_deref().map(fleetwatch_triage::text::base_name))
+                .unwrap_or(&found.text)
         });
         let phrase: String = telling.unwrap_or(query).chars().take(LONGEST_PHRASE).collect();
         Ok(Search::Results(Box::new(SearchPage { findings, ..self.matching(phrase)? })))

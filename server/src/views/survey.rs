@@ -1,13 +1,10 @@
 //! Totals over a window. Up to a week they are exact, from builds; beyond that, by whole UTC days.
 
-use fleetwatch_app::{
-    Slots, Span, Time, Totals, Window,
-    model::{BuilderHealth, Health, Series},
-};
+use fleetwatch_app::model::{BuilderHealth, Health, Series};
+use fleetwatch_triage::{Slots, Span, Time, Totals, Window, facts::SourceId, incidents::Incident};
 use itertools::Itertools;
 
 use super::{Lens, Member};
-use crate::{facts::SourceId, triage::Incident};
 
 pub struct Survey<'a> {
     lens: Lens<'a>,

@@ -2,16 +2,13 @@
 
 use std::cmp::Reverse;
 
-use fleetwatch_app::{
-    Cause, Window,
-    model::{WallCard, WallPage},
-    text::list,
-};
+use fleetwatch_app::model::{WallCard, WallPage};
+use fleetwatch_triage::{Cause, Window, incidents::Incident, text::list};
 use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{Lens, Member};
-use crate::{config::Patterns, snapshot::SourceState, triage::Incident};
+use crate::{config::Patterns, snapshot::SourceState};
 
 /// More families than this share one panel.
 const MOST_FAMILIES: usize = 32;

@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 
-use fleetwatch_app::{Cause, model::WorkerPage};
+use fleetwatch_app::model::WorkerPage;
+use fleetwatch_triage::Cause;
 use itertools::Itertools;
 
 use super::{Lens, Member, member::counted};

@@ -1,7 +1,7 @@
 //! Claiming, silencing and correcting, from an incident's page.
 
 use axum::{extract::Path, response::Redirect};
-use fleetwatch_app::{Cause, IncidentId, Span, Time, text::shorten};
+use fleetwatch_triage::{Cause, IncidentId, Span, facts::scrub, incidents::Correction, text::shorten};
 use serde::Deserialize;
 
 use super::{
@@ -10,10 +10,9 @@ use super::{
     session::Authorised,
 };
 use crate::{
+    clock,
     config::Period,
-    facts::scrub,
     store::{Claim, Subject},
-    triage::Correction,
 };
 
 const LONGEST_SILENCE: Span = Span::days(90);
@@ -45,7 +44,7 @@ pub struct CorrectionForm {
 
 pub async fn claim(view: View, Path(id): Path<String>, Authorised(form): Authorised<ClaimForm>) -> Reply<Redirect> {
     let (_, incident) = view.incident(&id).await?;
-    let claim = Claim { name: typed(&form.name, 60), note: typed(&form.note, 300), made: Time::now() };
+    let claim = Claim { name: typed(&form.name, 60), note: typed(&form.note, 300), made: clock::now() };
     if claim.name.is_empty() {
         return Err(Problem::bad_request("name: give a name or a handle; e-mail addresses are not stored"));
     }
@@ -71,7 +70,7 @@ pub async fn silence(view: View, Path(id): Path<String>, Authorised(form): Autho
         name => vec![Subject::Builder(state.held.source, view.member(&state.source.name, name)?.id())],
     };
     for subject in subjects {
-        view.store().silence(subject, Time::now() + form.length.span()).await?;
+        view.store().silence(subject, clock::now() + form.length.span()).await?;
     }
     done(&view, incident.id).await
 }

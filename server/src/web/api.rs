@@ -1,10 +1,8 @@
 //! The JSON API. Its OpenAPI document is generated from these routes.
 
 use axum::{Json, Router, extract::Path, routing::get};
-use fleetwatch_app::{
-    Cause, IncidentId, Time, Window,
-    model::{BuilderSummary, Failure, Health, IncidentView, SourceStatus},
-};
+use fleetwatch_app::model::{BuilderSummary, Failure, Health, IncidentView, SourceStatus};
+use fleetwatch_triage::{Cause, IncidentId, Time, Window, facts::BuildId};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::{
@@ -20,7 +18,7 @@ use super::{
     extract::{Params, View},
     paging::{Cursor, LONGEST_PAGE, cut_to, page_size},
 };
-use crate::{facts::BuildId, store::IncidentFilter};
+use crate::store::IncidentFilter;
 
 pub fn router() -> Router<App> {
     let (router, document) = OpenApiRouter::with_openapi(OpenApi::new(Info::new("fleetwatch", "1"), Paths::new()))

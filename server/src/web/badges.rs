@@ -1,7 +1,8 @@
 //! Status badges.
 
 use axum::{extract::Path, http::header, response::IntoResponse};
-use fleetwatch_app::{State, badge, model::Standing, text::count};
+use fleetwatch_app::{badge, model::Standing};
+use fleetwatch_triage::{State, text::count};
 use itertools::Itertools;
 
 use super::{

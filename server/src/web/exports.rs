@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use axum::{body::Body, http::header, response::IntoResponse};
-use fleetwatch_app::{Cause, Span, Time};
+use fleetwatch_triage::{
+    Cause, Span, Time,
+    facts::{Build, BuilderId},
+};
 use futures_util::{StreamExt, stream};
 use itertools::Itertools;
 use serde::Deserialize;
@@ -15,10 +18,7 @@ use super::{
     error::{Problem, Reply},
     extract::{Params, View},
 };
-use crate::{
-    facts::{Build, BuilderId},
-    snapshot::SourceState,
-};
+use crate::snapshot::SourceState;
 
 const BUILD_COLUMNS: [&str; 12] = [
     "source",

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, convert::Infallible, sync::Arc};
 
 use axum::{extract::FromRequestParts, http::request::Parts};
-use fleetwatch_app::IncidentId;
+use fleetwatch_triage::{IncidentId, incidents::Incident};
 use serde::de::DeserializeOwned;
 use url::form_urlencoded;
 
@@ -15,7 +15,6 @@ use crate::{
     service::Service,
     snapshot::{Snapshot, SourceState},
     store::Store,
-    triage::Incident,
     views::{Lens, Member},
 };
 

@@ -6,7 +6,7 @@ use axum::{
     http::{StatusCode, header},
     response::IntoResponse,
 };
-use fleetwatch_app::{Cause, Time};
+use fleetwatch_triage::Cause;
 use itertools::Itertools;
 use prometheus_client::{
     metrics::{family::Family, gauge::Gauge},
@@ -14,6 +14,7 @@ use prometheus_client::{
 };
 
 use super::{error::Reply, extract::View};
+use crate::clock;
 
 type Gauges = Family<Vec<(&'static str, String)>, Gauge<f64, AtomicU64>>;
 
@@ -43,7 +44,7 @@ pub async fn metrics(view: View) -> Reply<impl IntoResponse> {
     let poll_age = gauges("poll_age_seconds", "The time since a source's last successful poll");
     let deliveries = gauges("deliveries", "Messages in the outbox, by webhook and state");
 
-    let now = Time::now();
+    let now = clock::now();
     for member in view.lens().members().filter(|member| member.is_active()) {
         let labels =
             [("source", member.state.source.name.as_str()), ("builder", member.name()), ("family", member.family())];

@@ -6,10 +6,10 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
 };
 use fleetwatch_app::{
-    Cause, Window,
     model::{Delivery, IncidentsPage, Standing},
     pages,
 };
+use fleetwatch_triage::{Cause, Window, facts::Epoch};
 use itertools::Itertools;
 use serde::Deserialize;
 
@@ -21,7 +21,6 @@ use super::{
 };
 use crate::{
     alerts::Message,
-    facts::Epoch,
     store::{Holdings, Letter, LetterState},
     views::{Search, WallScope},
 };

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use fleetwatch_app::Time;
+use fleetwatch_triage::Time;
 use serde::{Deserialize, Serialize};
 
 use super::error::{Problem, Reply};

@@ -10,7 +10,8 @@ use axum::{
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use cookie::{Cookie, SameSite};
-use fleetwatch_app::{IncidentId, model::Access, pages};
+use fleetwatch_app::{model::Access, pages};
+use fleetwatch_triage::IncidentId;
 use serde::{Deserialize, de::DeserializeOwned};
 use subtle::ConstantTimeEq;
 

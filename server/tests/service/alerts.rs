@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use fleetwatch::simulator::Trouble;
-use fleetwatch_app::Span;
+use fleetwatch_triage::Span;
 
 use crate::{receiver::*, rig::*, script::*};
 

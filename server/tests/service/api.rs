@@ -19,7 +19,7 @@ async fn lists_come_in_pages_that_neither_skip_nor_repeat() {
         failures.iter().filter(|failure| failure["finished_at"].as_str().unwrap() >= since).cloned().collect_vec();
     assert_eq!(server.list(&format!("failures?since={since}")).await, later);
     assert_eq!(
-        server.list(&format!("failures?since={}", since.parse::<fleetwatch_app::Time>().unwrap().0)).await,
+        server.list(&format!("failures?since={}", since.parse::<fleetwatch_triage::Time>().unwrap().0)).await,
         later
     );
 }

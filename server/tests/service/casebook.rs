@@ -3,15 +3,14 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use fastrand::Rng;
-use fleetwatch::{
+use fleetwatch::simulator::Trouble;
+use fleetwatch_triage::{
+    IncidentId, Outcome, Span, Time,
     facts::*,
-    simulator::Trouble,
-    triage::{
-        Casebook, Clues, Docket, Incidents, Ruling,
-        logs::{LogReader, RuleSet},
-    },
+    incidents::{Casebook, Docket, Incidents, Ruling},
+    logs::{LogReader, RuleSet},
+    symptoms::Clues,
 };
-use fleetwatch_app::{IncidentId, Outcome, Span, Time};
 
 use crate::script::broken_parser;
 

@@ -3,7 +3,7 @@
 use std::{process::Command, time::Duration};
 
 use fleetwatch::simulator::{Mischief, Simulation, Trouble};
-use fleetwatch_app::Span;
+use fleetwatch_triage::Span;
 use serde_json::{Value, json};
 use sqlx::Executor;
 
@@ -262,8 +262,8 @@ async fn a_jumping_clock() {
         std::fs::write(&offset, jump).unwrap();
         let_hours_pass(&rig, &mut simulation);
         server.settle().await;
-        let polled: fleetwatch_app::Time = server.status().await["last_success"].as_str().unwrap().parse().unwrap();
-        assert!((polled - Span::days(days) - fleetwatch_app::Time::now()).0.abs() < 60, "the clock did not jump");
+        let polled: fleetwatch_triage::Time = server.status().await["last_success"].as_str().unwrap().parse().unwrap();
+        assert!((polled - Span::days(days) - fleetwatch::clock::now()).0.abs() < 60, "the clock did not jump");
         assert!(
             server
                 .list("builders")

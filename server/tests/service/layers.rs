@@ -4,9 +4,8 @@ use std::{fs, path::Path};
 
 use regex::Regex;
 
-const ORDER: [&str; 16] = [
-    "facts",
-    "triage",
+const ORDER: [&str; 15] = [
+    "clock",
     "config",
     "http",
     "buildbot",
@@ -44,6 +43,5 @@ fn each_module_uses_only_those_before_it() {
             );
         }
     }
-    // A build carries the clues and the verdict that triage has made of it.
-    assert_eq!(backwards, ["facts uses triage"]);
+    assert_eq!(backwards, [""; 0]);
 }

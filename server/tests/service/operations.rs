@@ -1,7 +1,7 @@
 //! Keeping data: backups, retention, upgrades and shutting down.
 
 use fleetwatch::simulator::Trouble;
-use fleetwatch_app::Span;
+use fleetwatch_triage::Span;
 use sqlx::{AssertSqlSafe, Executor, migrate::Migrator};
 
 use crate::{rig::*, script::*};

@@ -236,7 +236,7 @@ async fn the_wall_puts_infra_first_names_no_author_and_keeps_to_its_scope() {
     {
         let mut world = rig.world();
         world.fleet(&["amdgpu-a", "clang-a", "lldb-a"]);
-        world.wait(fleetwatch_app::Span::days(2));
+        world.wait(fleetwatch_triage::Span::days(2));
         world.fail(0, Trouble::disk_full());
         world.commit("llvm/lib/IR/Value.cpp");
         world.fail(1, broken_parser());

@@ -2,7 +2,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use fleetwatch::simulator::{Trouble, World};
-use fleetwatch_app::Time;
+use fleetwatch_triage::Time;
 use hmac::{Hmac, KeyInit, Mac};
 use regex::Regex;
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fleetwatch::simulator::{Master, Mischief, Trouble, World};
-use fleetwatch_app::{Outcome, Span};
+use fleetwatch_triage::{Outcome, Span};
 use itertools::Itertools;
 use serde_json::json;
 

@@ -1,10 +1,10 @@
 //! Seeded property tests of the log reader, the sync cursor and incident grouping.
 
-use fleetwatch::{
-    simulator::Trouble,
-    triage::logs::{LogReader, Reading, RuleSet},
+use fleetwatch::simulator::Trouble;
+use fleetwatch_triage::{
+    Span,
+    logs::{LogReader, Reading, RuleSet},
 };
-use fleetwatch_app::Span;
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed, TestRunner},

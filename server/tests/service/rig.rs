@@ -7,8 +7,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fleetwatch::simulator::{Master, Simulation, World};
-use fleetwatch_app::{Span, Time};
+use fleetwatch::{
+    clock,
+    simulator::{Master, Simulation, World},
+};
+use fleetwatch_triage::Span;
 use serde_json::Value;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 use tempfile::TempDir;
@@ -67,7 +70,7 @@ impl Rig {
 
     pub async fn on_sqlite() -> Self {
         let (master, folder) = (Master::start().await.unwrap(), TempDir::new().unwrap());
-        master.world().now = Time::now().floor(Span::DAY) - Span::days(10);
+        master.world().now = clock::now().floor(Span::DAY) - Span::days(10);
         let database = folder.path().join("first.db").display().to_string();
         Self { master, folder, database, config: String::new() }
     }

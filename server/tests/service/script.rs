@@ -1,7 +1,7 @@
 //! Shorthand for writing a fleet's history by hand.
 
 use fleetwatch::simulator::{Trouble, World};
-use fleetwatch_app::Span;
+use fleetwatch_triage::Span;
 
 pub const PARSER: &str = "llvm/lib/Parse/Parser.cpp";
 pub const UNRELATED: &str = "lldb/source/Core/Address.cpp";

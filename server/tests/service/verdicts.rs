@@ -1,7 +1,7 @@
 //! Each signal that a verdict rests on, as a small history.
 
 use fleetwatch::simulator::{Trouble, World};
-use fleetwatch_app::Span;
+use fleetwatch_triage::Span;
 use serde_json::json;
 
 use crate::{rig::*, script::*};

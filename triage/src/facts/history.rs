@@ -1,0 +1,71 @@
+//! A stretch of one source's history, held in memory. Cloning it is cheap.
+
+use std::sync::Arc;
+
+use super::{Build, BuildId, Builder, BuilderId, Commits, Track, Worker, WorkerId};
+use crate::Time;
+
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    /// Indexed by [`BuilderId`].
+    pub tracks: Vec<Track>,
+    /// Indexed by [`WorkerId`].
+    pub workers: Arc<Vec<Worker>>,
+    pub commits: Arc<Commits>,
+    /// The source's clock: the time of its newest event.
+    pub now: Time,
+}
+
+impl History {
+    pub fn track(&self, id: BuilderId) -> &Track {
+        &self.tracks[id.0 as usize]
+    }
+
+    pub fn worker(&self, id: WorkerId) -> &Worker {
+        &self.workers[id.0 as usize]
+    }
+
+    pub fn worker_name(&self, id: Option<WorkerId>) -> &str {
+        id.map_or("an unknown worker", |id| &self.worker(id).name)
+    }
+
+    pub fn builds(&self) -> impl Iterator<Item = &Build> {
+        self.tracks.iter().flat_map(|track| track.builds().iter())
+    }
+
+    pub fn build_mut(&mut self, builder: BuilderId, id: BuildId) -> Option<&mut Build> {
+        self.tracks[builder.0 as usize].build_mut(id)
+    }
+
+    /// Replaces a builder, or adds it if its id is the next free one.
+    pub fn put_builder(&mut self, builder: Builder) {
+        let index = builder.id.0 as usize;
+        self.tracks.resize_with(self.tracks.len().max(index + 1), Track::default);
+        self.tracks[index].builder = Arc::new(builder);
+    }
+
+    pub fn put_worker(&mut self, worker: Worker) {
+        let (index, workers) = (worker.id.0 as usize, Arc::make_mut(&mut self.workers));
+        workers.resize_with(workers.len().max(index + 1), Worker::default);
+        workers[index] = worker;
+    }
+
+    pub fn put_build(&mut self, build: Build) {
+        self.tracks[build.builder.0 as usize].put(build);
+    }
+
+    /// Gives the build that `judged` is a copy of its new verdict, if that build is held.
+    pub fn put_verdict(&mut self, judged: &Build) {
+        if let Some(build) = self.build_mut(judged.builder, judged.id) {
+            build.verdict = judged.verdict.clone();
+        }
+    }
+
+    /// Lets go of what ended before `time`.
+    pub fn forget_before(&mut self, time: Time) {
+        self.tracks.iter_mut().for_each(|track| track.forget_before(time));
+        if self.commits.all().first().is_some_and(|oldest| oldest.seen < time) {
+            Arc::make_mut(&mut self.commits).forget_before(time);
+        }
+    }
+}

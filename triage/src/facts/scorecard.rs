@@ -1,0 +1,83 @@
+//! A builder's results by finish time, in the form that is quickest to add up.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use super::{Build, Track};
+use crate::{Cause, Span, Time, Totals};
+
+#[derive(Debug)]
+pub struct Scorecard(Vec<Score>);
+
+#[derive(Debug)]
+struct Score {
+    ended: Time,
+    /// `None` for a pass.
+    cause: Option<Cause>,
+    took_seconds: u32,
+    /// For how long, until the next score, the builder had a result, and whether that was a failure.
+    stood_seconds: u32,
+    was_broken: bool,
+}
+
+impl Scorecard {
+    pub(super) fn of(builds: &[Build]) -> Self {
+        let results =
+            builds.iter().filter(|build| build.has_result()).sorted_by_key(|build| build.latest_event()).collect_vec();
+        let (mut scores, mut standing) = (Vec::with_capacity(results.len()), None::<&Build>);
+        let seconds = |span: Span| span.0.clamp(0, u32::MAX.into()) as u32;
+        for (index, &build) in results.iter().enumerate() {
+            // A result stands until that of a build started later, or until the builder counts as gone.
+            let stands = *standing.insert(standing.filter(|standing| standing.id > build.id).unwrap_or(build));
+            let (ended, next) =
+                (build.latest_event(), results.get(index + 1).map_or(Time::END, |next| next.latest_event()));
+            scores.push(Score {
+                ended,
+                cause: build.cause(),
+                took_seconds: seconds(ended - build.started),
+                stood_seconds: seconds(next.min(stands.latest_event() + Track::INACTIVE_AFTER) - ended),
+                was_broken: stands.failed(),
+            });
+        }
+        Self(scores)
+    }
+
+    pub(super) fn count_since(&self, time: Time) -> usize {
+        self.0.len() - self.0.partition_point(|score| score.ended < time)
+    }
+
+    /// The totals of each of `periods`, which come in order.
+    pub fn totals(&self, periods: impl Iterator<Item = Range<Time>>) -> impl Iterator<Item = Totals> {
+        let mut rest = self.0.as_slice();
+        periods.map(move |period| {
+            // The last result from before the period stands for the start of it.
+            if rest.get(1).is_some_and(|second| second.ended < period.start) {
+                rest = &rest[rest.partition_point(|score| score.ended < period.start) - 1..];
+            }
+            let (mut totals, mut counted) = (Totals::default(), 0_usize);
+            for score in rest.iter().take_while(|score| score.ended < period.end) {
+                score.add_to(&mut totals, &period);
+                counted += 1;
+            }
+            rest = &rest[counted.saturating_sub(1)..];
+            totals
+        })
+    }
+}
+
+impl Score {
+    fn add_to(&self, totals: &mut Totals, period: &Range<Time>) {
+        let stood =
+            (period.end.min(self.ended + Span(self.stood_seconds.into())) - self.ended.max(period.start)).0.max(0);
+        totals.watched.0 += stood;
+        totals.broken.0 += if self.was_broken { stood } else { 0 };
+        if self.ended >= period.start {
+            totals.builds += 1;
+            match self.cause {
+                Some(cause) => *totals.by_cause.slot(cause) += 1,
+                None => totals.passing.0 += i64::from(self.took_seconds),
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! A builder and its builds. Cloning it is cheap.
+
+use std::sync::{Arc, OnceLock};
+
+use super::{Build, BuildId, Builder, Scorecard};
+use crate::{Span, Time};
+
+#[derive(Clone, Debug, Default)]
+pub struct Track {
+    pub builder: Arc<Builder>,
+    builds: Arc<Vec<Build>>,
+    /// How many of them have not ended.
+    unfinished: usize,
+    /// Made at first use, and shared by every copy that has the same builds.
+    scorecard: Arc<OnceLock<Scorecard>>,
+}
+
+impl Track {
+    /// So many of the newest builds are held however old they are.
+    pub const ALWAYS_HELD: usize = 30;
+    /// A builder that has been silent for this long counts as gone.
+    pub const INACTIVE_AFTER: Span = Span::days(14);
+
+    /// Oldest first.
+    pub fn builds(&self) -> &[Build] {
+        &self.builds
+    }
+
+    /// The newest `count` builds, oldest first.
+    pub fn latest(&self, count: usize) -> &[Build] {
+        &self.builds[self.builds.len().saturating_sub(count)..]
+    }
+
+    pub fn build(&self, id: BuildId) -> Option<&Build> {
+        self.index_of(id).ok().map(|index| &self.builds[index])
+    }
+
+    /// Passes and failures, newest first.
+    pub fn results(&self) -> impl Iterator<Item = &Build> {
+        self.builds.iter().rev().filter(|build| build.has_result())
+    }
+
+    /// Those that ended at `time` or later.
+    pub fn results_since(&self, time: Time) -> impl Iterator<Item = &Build> {
+        self.results().filter(move |build| build.latest_event() >= time).take(self.scorecard().count_since(time))
+    }
+
+    pub fn unfinished(&self) -> impl Iterator<Item = &Build> {
+        self.builds.iter().rev().filter(|build| build.ending.is_none()).take(self.unfinished)
+    }
+
+    /// Builds in progress, newest first. One that its worker has since overtaken is only a leftover record.
+    pub fn running(&self) -> impl Iterator<Item = &Build> {
+        let recent = self.latest(Self::ALWAYS_HELD);
+        recent.iter().enumerate().rev().filter_map(move |(index, build)| {
+            let overtaken = || recent[index + 1..].iter().any(|later| later.worker == build.worker);
+            (build.ending.is_none() && !overtaken()).then_some(build)
+        })
+    }
+
+    /// The median length of its latest passes.
+    pub fn usual_duration(&self) -> Option<Span> {
+        let passes = self.results().filter(|build| build.passed());
+        let mut lengths: Vec<Span> = passes.filter_map(Build::duration).take(21).collect();
+        lengths.sort_unstable();
+        lengths.get(lengths.len() / 2).copied()
+    }
+
+    pub fn scorecard(&self) -> &Scorecard {
+        self.scorecard.get_or_init(|| Scorecard::of(&self.builds))
+    }
+
+    /// Whether `other` is a copy of it that neither has changed since.
+    pub fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.builder, &other.builder) && Arc::ptr_eq(&self.builds, &other.builds)
+    }
+
+    /// Adds a build, or ends one that was running. A finished build never changes.
+    pub fn put(&mut self, build: Build) {
+        let is_unfinished = usize::from(build.ending.is_none());
+        match self.index_of(build.id) {
+            Ok(index) if self.builds[index].ending.is_some() => return,
+            Ok(index) => (self.builds_mut()[index], self.unfinished) = (build, self.unfinished - 1),
+            Err(index) => self.builds_mut().insert(index, build),
+        }
+        self.unfinished += is_unfinished;
+    }
+
+    pub fn build_mut(&mut self, id: BuildId) -> Option<&mut Build> {
+        let index = self.index_of(id).ok()?;
+        Some(&mut self.builds_mut()[index])
+    }
+
+    /// Lets go of the builds that ended before `time`.
+    pub fn forget_before(&mut self, time: Time) {
+        let Some(oldest_kept) = self.latest(Self::ALWAYS_HELD).first().map(|build| build.id) else { return };
+        let is_old = |build: &Build| build.id < oldest_kept && build.finished().is_some_and(|at| at < time);
+        if self.builds.iter().take_while(|build| build.started < time).any(is_old) {
+            let builds = self.builds_mut();
+            builds.retain(|build| !is_old(build));
+            builds.shrink_to_fit();
+        }
+    }
+
+    fn index_of(&self, id: BuildId) -> Result<usize, usize> {
+        match self.builds.last() {
+            // Nearly every build that is put is the newest.
+            Some(newest) if newest.id < id => Err(self.builds.len()),
+            _ => self.builds.binary_search_by_key(&id, |build| build.id),
+        }
+    }
+
+    fn builds_mut(&mut self) -> &mut Vec<Build> {
+        self.scorecard = Arc::default();
+        Arc::make_mut(&mut self.builds)
+    }
+}

@@ -1,0 +1,15 @@
+//! From verdicts on breakages to incidents with lasting ids.
+
+mod changes;
+mod draft;
+mod grouping;
+mod identity;
+mod incident;
+mod index;
+mod judge;
+mod parts;
+
+pub use changes::{Correction, Docket, Ruling};
+pub use incident::{Affected, Incident};
+pub use index::Incidents;
+pub use judge::Casebook;

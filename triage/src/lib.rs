@@ -1,0 +1,19 @@
+//! Logs become findings; findings and history become verdicts and incidents. No I/O and no clock.
+//!
+//! A failure's path is `logs` -> `symptoms` -> `streaks` -> `cause` -> `incidents`. `docs/architecture.md` has the words.
+
+pub mod cause;
+pub mod facts;
+pub mod incidents;
+pub mod logs;
+pub mod status;
+pub mod streaks;
+pub mod symptoms;
+pub mod text;
+mod time;
+mod totals;
+mod vocabulary;
+
+pub use time::{Span, Time};
+pub use totals::{ByCause, Slots, Totals, Window};
+pub use vocabulary::{Cause, Confidence, Doubt, Finding, IncidentId, Kind, Outcome, State, Word};

@@ -1,0 +1,39 @@
+//! Log in, findings out: one streaming pass with bounded memory, which looks for what ended the build.
+//!
+//! `reader` cuts lines, and `interpreter` gives each its meaning by the `rules`. What they say is noted in the
+//! `section` that they are in, under the test that printed them (`test_output`). `outline` keeps the sections that
+//! failed, and `conclusion` works back from how the first of those ended.
+
+mod baseline;
+mod conclusion;
+mod excerpt;
+mod interpreter;
+mod keywords;
+mod last_lines;
+mod line;
+mod outline;
+mod prefix;
+mod reader;
+mod rule;
+mod rules;
+mod section;
+mod set_aside;
+mod test_output;
+#[cfg(test)]
+mod tests;
+mod word_search;
+
+use crate::{Finding, Kind};
+
+pub use baseline::Baseline;
+pub use last_lines::RULE as LAST_LINES;
+pub use line::is_progress;
+pub use reader::{LogReader, Reading, Setting};
+pub use rule::RuleSpec;
+pub use rules::RuleSet;
+pub use set_aside::{SetAside, Why};
+
+/// Whether a finding shows that something failed without naming an error in code or machine.
+pub fn is_vague(finding: &Finding) -> bool {
+    finding.kind == Kind::Other || finding.rule == "configure-target"
+}

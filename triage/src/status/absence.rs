@@ -1,0 +1,52 @@
+//! Incidents for workers that run no builds: one for each worker, however many builders it leaves idle.
+
+use std::collections::BTreeMap;
+
+use super::{Absence, Condition};
+use crate::{
+    Cause, Confidence, IncidentId, Kind, State,
+    cause::Diagnosis,
+    facts::History,
+    incidents::{Affected, Incident, Incidents},
+};
+
+/// New ids count down from here, clear of those that a ruling makes up.
+const FIRST_NEW_ID: i64 = -(1 << 32);
+
+/// The offline and stalled incidents that open, change or resolve.
+pub fn absences(history: &History, conditions: &[Condition], known: &Incidents) -> Vec<Incident> {
+    let mut current = BTreeMap::new();
+    for (track, condition) in history.tracks.iter().zip(conditions) {
+        let kind = if condition.state == State::Offline { Kind::Offline } else { Kind::Stalled };
+        for Absence { worker, since, why } in &condition.absent {
+            let id = IncidentId(FIRST_NEW_ID - current.len() as i64);
+            let incident = current.entry((*worker, kind)).or_insert_with(|| Incident {
+                id,
+                title: format!("{} is {kind}", history.worker(*worker).name),
+                diagnosis: Diagnosis::new(Cause::Infra, kind, Confidence::High, vec![why.clone()]),
+                builders: Vec::new(),
+                workers: vec![*worker],
+                opened: condition.since.unwrap_or(*since),
+                resolved: None,
+                merged_into: None,
+                absorbed: Vec::new(),
+            });
+            let builder = track.builder.id;
+            incident.builders.push(Affected { builder, first: None, last: None, failures: 0, recovered: None });
+        }
+    }
+    let mut changed = Vec::new();
+    for old in known.open().filter(|old| old.diagnosis.kind.is_absence()) {
+        let next = match current.remove(&(old.workers[0], old.diagnosis.kind)) {
+            Some(still) => Incident { id: old.id, opened: old.opened.min(still.opened), ..still },
+            None => {
+                let mut over = Incident { resolved: Some(history.now), ..old.clone() };
+                over.builders.iter_mut().for_each(|affected| affected.recovered = over.resolved);
+                over
+            }
+        };
+        changed.extend(Some(next).filter(|next| next != old));
+    }
+    changed.extend(current.into_values());
+    changed
+}

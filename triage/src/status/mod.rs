@@ -1,0 +1,147 @@
+//! Each builder's state now.
+
+mod absence;
+
+pub use absence::absences;
+
+use crate::{
+    Cause, Span, State, Time,
+    facts::{Build, History, Track, Worker, WorkerId},
+    text::count,
+};
+
+/// A worker that has sat beside waiting work for this long is stalled.
+const IDLE_LIMIT: Span = Span::HOUR;
+/// No build is called stuck sooner, and this stands in where a builder has never passed.
+const STUCK_MARGIN: Span = Span::hours(2);
+const STUCK_WITHOUT_PASSES: Span = Span::DAY;
+
+#[derive(Clone, Debug)]
+pub struct Condition {
+    pub state: State,
+    pub cause: Option<Cause>,
+    pub since: Option<Time>,
+    /// The build whose result stands for the builder.
+    pub result: Option<Build>,
+    /// For an offline or stalled builder, each worker at fault.
+    pub absent: Vec<Absence>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Absence {
+    pub worker: WorkerId,
+    pub since: Time,
+    pub why: String,
+}
+
+/// What a worker is doing, across all of its builders.
+#[derive(Clone, Copy, Default)]
+struct Occupation {
+    busy: bool,
+    last: Option<Time>,
+}
+
+/// One condition for each of the history's builders.
+pub fn conditions(history: &History) -> Vec<Condition> {
+    let mut occupations = vec![Occupation::default(); history.workers.len()];
+    let mut staff = vec![Vec::new(); history.tracks.len()];
+    for track in &history.tracks {
+        for build in track.latest(Track::ALWAYS_HELD) {
+            if let Some(worker) = build.worker {
+                let last = &mut occupations[worker.0 as usize].last;
+                *last = Some(build.latest_event()).max(*last);
+            }
+        }
+        track.running().filter_map(|build| build.worker).for_each(|worker| occupations[worker.0 as usize].busy = true);
+    }
+    for worker in history.workers.iter() {
+        worker.builders.iter().for_each(|builder| staff[builder.0 as usize].push(worker));
+    }
+    history.tracks.iter().zip(staff).map(|(track, staff)| condition(track, &staff, &occupations, history)).collect()
+}
+
+fn condition(track: &Track, staff: &[&Worker], occupations: &[Occupation], history: &History) -> Condition {
+    let result = standing_result(track, history);
+    let last_event = track.builds().last().map(Build::latest_event);
+    let state = |state, cause, since| Condition { state, cause, since, result: result.cloned(), absent: Vec::new() };
+    let absence = |kind, absent: Vec<Absence>| {
+        let since = absent.iter().map(|absence| absence.since).max().or(last_event);
+        Condition { absent, ..state(kind, Some(Cause::Infra), since) }
+    };
+    let connected = staff.iter().any(|worker| worker.connected);
+    if track.builder.retired || !connected && last_event.is_none_or(|at| history.now - at > Track::INACTIVE_AFTER) {
+        return state(State::Inactive, None, last_event);
+    }
+    if !connected {
+        let offline = |worker: &&Worker| {
+            let last_build = occupations[worker.id.0 as usize].last.or(last_event).unwrap_or(history.now);
+            let why = match worker.changed {
+                Some(_) => format!("{} has disconnected from the master.", worker.name),
+                None => format!(
+                    "{} is not connected. Buildbot does not say since when, so this counts from its last build.",
+                    worker.name
+                ),
+            };
+            Absence { worker: worker.id, since: worker.changed.unwrap_or(last_build), why }
+        };
+        return absence(State::Offline, staff.iter().map(offline).collect());
+    }
+    let stalled = match track.running().next() {
+        Some(_) => track.running().filter_map(|build| stuck_in(build, track, history.now)).collect(),
+        None => idle_beside_work(track, staff, occupations, history.now).unwrap_or_default(),
+    };
+    match result {
+        _ if !stalled.is_empty() => absence(State::Stalled, stalled),
+        None => state(State::Unknown, None, None),
+        Some(result) => {
+            let streak = track.results().skip_while(|build| build.id != result.id);
+            let since = streak.take_while(|build| build.failed() == result.failed()).last().and_then(Build::finished);
+            state(if result.failed() { State::Failing } else { State::Passing }, result.cause(), since)
+        }
+    }
+}
+
+/// The newest result, unless that is the rebuild of an older commit, which says little about the head.
+fn standing_result<'h>(track: &'h Track, history: &History) -> Option<&'h Build> {
+    let newest = track.results().next()?;
+    let position = |build: &Build| history.commits.position(build.revision()?);
+    if position(newest).is_none() || newest.cause() == Some(Cause::Infra) {
+        return Some(newest);
+    }
+    let same_line = |build: &&Build| {
+        build.id.epoch() == newest.id.epoch()
+            && build.head.as_ref().map(|head| &head.branch) == newest.head.as_ref().map(|head| &head.branch)
+    };
+    let recent = track.results().take(8).filter(same_line).filter(|build| build.cause() != Some(Cause::Infra));
+    recent.max_by_key(|build| (position(build), build.id))
+}
+
+fn stuck_in(build: &Build, track: &Track, now: Time) -> Option<Absence> {
+    let running_for = Some(now - build.started).filter(|length| *length > STUCK_MARGIN)?;
+    // Clean builds take many times as long as incremental ones, so the longest pass sets the limit.
+    let longest = track.results().filter(|build| build.passed()).take(200).filter_map(Build::duration).max();
+    let limit = longest.map_or(STUCK_WITHOUT_PASSES, |longest| Span(2 * longest.0 + STUCK_MARGIN.0));
+    let why =
+        format!("Build {} has been running for more than {limit}, far longer than any that passed.", build.number);
+    Some(Absence { worker: build.worker?, since: build.started + limit, why }).filter(|_| running_for > limit)
+}
+
+/// The connected workers, if every one has long sat beside a waiting request.
+fn idle_beside_work(track: &Track, staff: &[&Worker], occupations: &[Occupation], now: Time) -> Option<Vec<Absence>> {
+    let queue = track.builder.queue?;
+    let idle = |worker: &&Worker| {
+        let Occupation { busy, last } = occupations[worker.id.0 as usize];
+        let since = last.max(worker.changed).unwrap_or_default().max(queue.since) + IDLE_LIMIT;
+        (!busy && since < now).then(|| {
+            let state = match worker.paused.as_deref() {
+                None => "idle".to_owned(),
+                Some("") => "paused".to_owned(),
+                Some(reason) => format!("paused ({reason})"),
+            };
+            let why =
+                format!("{} is connected but {state}, with {} waiting.", worker.name, count(queue.length, "request"));
+            Absence { worker: worker.id, since, why }
+        })
+    };
+    staff.iter().filter(|worker| worker.connected).map(idle).collect()
+}

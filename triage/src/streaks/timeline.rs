@@ -1,0 +1,293 @@
+//! A builder's results in commit order, and the unbroken runs of one signature in them.
+
+use std::{borrow::Cow, collections::BTreeMap, ops::Range};
+
+use foldhash::HashSet;
+use itertools::Itertools;
+
+use crate::{
+    Kind, Outcome, Span, Time,
+    facts::{Build, BuildId, Builder, BuilderId, Commits, Position, Track, WorkerId},
+    symptoms::{Clues, Signature, Stage, Symptom},
+};
+
+/// A failure that its builder has not shown for this long is over, even if it is only hidden.
+const FORGOTTEN_AFTER: Span = Span::DAY;
+
+/// One builder on one branch, between two resets of the master.
+pub struct Timeline<'h> {
+    pub id: TimelineId,
+    pub track: &'h Track,
+    pub branch: &'h str,
+    pub entries: Vec<Entry<'h>>,
+    /// The entries that have symptoms, and those whose position is a guess.
+    failures: Vec<usize>,
+    guessed: Vec<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TimelineId {
+    pub builder: BuilderId,
+    /// Among that builder's timelines.
+    pub place: u32,
+}
+
+pub struct Entry<'h> {
+    pub build: &'h Build,
+    pub position: Position,
+    /// False when the position is guessed from the start time, as for a forced build.
+    pub exact: bool,
+    pub symptoms: Cow<'h, [Symptom]>,
+}
+
+/// One symptom in one build.
+#[derive(Clone, Copy)]
+pub struct Sighting<'t> {
+    pub timeline: &'t Timeline<'t>,
+    pub index: usize,
+    pub symptom: &'t Symptom,
+}
+
+/// Where a sighting is. It lasts for as long as its timeline stays the same up to there.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Spot {
+    pub timeline: TimelineId,
+    pub entry: u32,
+    symptom: u32,
+}
+
+/// Sightings of a signature with no build between them that shows it gone.
+#[derive(Clone)]
+pub struct Run<'t> {
+    pub sightings: Vec<Sighting<'t>>,
+    /// The nearest builds on either side that got far enough to show it, and did not.
+    pub before: Option<&'t Entry<'t>>,
+    pub after: Option<&'t Entry<'t>>,
+}
+
+impl<'h> Timeline<'h> {
+    /// A builder that has not failed needs none.
+    pub fn all(track: &'h Track, commits: &Commits) -> Vec<Self> {
+        if !track.builds().iter().any(Build::failed) {
+            return Vec::new();
+        }
+        let mut lanes: BTreeMap<_, Vec<Entry>> = BTreeMap::new();
+        let mut branch = track.builds().iter().find_map(|build| build.head.as_ref()).map_or("", |head| &head.branch);
+        for build in track.builds().iter().filter(|build| build.has_result()) {
+            branch =
+                build.head.as_ref().map(|head| head.branch.as_str()).filter(|name| !name.is_empty()).unwrap_or(branch);
+            let symptoms = match &build.clues {
+                Some(clues) => clues.symptoms.as_slice().into(),
+                None if build.outcome() == Some(Outcome::Retry) => vec![Symptom::machine(Kind::WorkerLost)].into(),
+                None => Cow::Borrowed(&[][..]),
+            };
+            let (position, exact) = place(build, commits);
+            lanes.entry((build.id.epoch(), branch)).or_default().push(Entry { build, position, exact, symptoms });
+        }
+        let timeline = |(place, ((_, branch), mut entries)): (_, ((_, _), Vec<Entry<'h>>))| {
+            entries.shrink_to_fit();
+            entries.sort_by_key(|entry| entry.position);
+            lend_symptoms(&mut entries);
+            let failures = entries.iter().positions(|entry| !entry.symptoms.is_empty()).collect();
+            let guessed = entries.iter().positions(|entry| !entry.exact).collect();
+            Self { id: TimelineId { builder: track.builder.id, place }, track, branch, entries, failures, guessed }
+        };
+        (0..).zip(lanes).map(timeline).collect()
+    }
+
+    pub fn builder(&self) -> &Builder {
+        &self.track.builder
+    }
+
+    /// Whether all but the entries is as in `other`.
+    pub fn has_setting_of(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.builder(), other.builder());
+        (self.branch, &ours.projects, ours.retired) == (other.branch, &theirs.projects, theirs.retired)
+    }
+
+    /// Whether a guessed position would be another with these commits.
+    pub fn is_misplaced(&self, commits: &Commits) -> bool {
+        let mut guessed = self.guessed.iter().map(|index| &self.entries[*index]);
+        guessed.any(|entry| place(entry.build, commits) != (entry.position, entry.exact))
+    }
+
+    pub fn sighting(&self, spot: Spot) -> Sighting<'_> {
+        let index = spot.entry as usize;
+        Sighting { timeline: self, index, symptom: &self.entries[index].symptoms[spot.symptom as usize] }
+    }
+
+    pub fn sightings_at(&self, index: usize) -> impl Iterator<Item = Sighting<'_>> {
+        self.entries[index].symptoms.iter().map(move |symptom| Sighting { timeline: self, index, symptom })
+    }
+
+    /// Adds this timeline's runs of the `wanted` signatures to those of the fleet.
+    pub fn collect_runs<'t>(&'t self, wanted: &HashSet<Signature>, runs: &mut BTreeMap<&'t Signature, Vec<Run<'t>>>) {
+        let sightings = self.failures.iter().flat_map(|index| self.sightings_at(*index));
+        for sighting in sightings.filter(|seen| wanted.contains(&seen.symptom.signature)) {
+            let (runs, earlier) =
+                (runs.entry(&sighting.symptom.signature).or_default(), &self.entries[..sighting.index]);
+            let current = runs.last_mut().filter(|run| {
+                let last = run.last();
+                last.timeline.id == self.id && !earlier[last.index..].iter().any(|entry| last.is_gone_in(entry))
+            });
+            match current {
+                Some(run) => run.sightings.push(sighting),
+                None => {
+                    let before = earlier.iter().rev().find(|entry| sighting.is_gone_in(entry));
+                    let after = sighting.later().find(|entry| sighting.is_gone_in(entry));
+                    runs.push(Run { sightings: vec![sighting], before, after });
+                }
+            }
+        }
+    }
+}
+
+/// A build's position, and whether it is exact.
+fn place(build: &Build, commits: &Commits) -> (Position, bool) {
+    let known = build.revision().and_then(|revision| commits.position(revision));
+    (known.unwrap_or_else(|| commits.position_at(build.started)), known.is_some())
+}
+
+/// A failure whose logs are unread or gone is taken to be the same as the failure next to it.
+fn lend_symptoms(entries: &mut [Entry]) {
+    let forwards = (1..entries.len()).map(|index| (index - 1, index));
+    for (lender, borrower) in forwards.clone().chain(forwards.rev().map(|(earlier, later)| (later, earlier))) {
+        let (from, to) = (entries[lender].build, entries[borrower].build);
+        let same_step = from.clues.as_ref().zip(to.clues.as_ref()).is_none_or(|(a, b)| a.reached.0 == b.reached.0);
+        if to.failed() && entries[borrower].symptoms.is_empty() && from.outcome() == to.outcome() && same_step {
+            let lent = entries[lender].symptoms.iter();
+            entries[borrower].symptoms =
+                lent.map(|lent| Symptom { finding: None, detail: None, ..lent.clone() }).collect();
+        }
+    }
+    for entry in entries.iter_mut().filter(|entry| entry.build.failed() && entry.symptoms.is_empty()) {
+        let signature = entry.build.clues.as_ref().map_or(Signature::Unread, |clues| Signature::step(&clues.step));
+        entry.symptoms = vec![Symptom::opaque(signature)].into();
+    }
+}
+
+impl Entry<'_> {
+    /// Whether it is the same fact, whatever has been made of it since.
+    pub fn says_the_same_as(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.build, other.build);
+        (ours.id, ours.inspected, &ours.clues) == (theirs.id, theirs.inspected, &theirs.clues)
+            && (self.position, self.exact, &self.symptoms) == (other.position, other.exact, &other.symptoms)
+    }
+
+    pub fn shows(&self, signature: &Signature) -> bool {
+        self.symptoms.iter().any(|symptom| symptom.signature == *signature)
+    }
+}
+
+impl<'t> Sighting<'t> {
+    pub fn entry(&self) -> &'t Entry<'t> {
+        &self.timeline.entries[self.index]
+    }
+
+    pub fn build(&self) -> &'t Build {
+        self.entry().build
+    }
+
+    pub fn worker(&self) -> Option<WorkerId> {
+        self.build().worker
+    }
+
+    pub fn time(&self) -> Time {
+        self.build().latest_event()
+    }
+
+    /// Sorts sightings by time, and always alike.
+    pub fn order(&self) -> (Time, BuildId) {
+        (self.time(), self.build().id)
+    }
+
+    pub fn spot(&self) -> Spot {
+        let symptom = self.entry().symptoms.element_offset(self.symptom).unwrap_or_default();
+        Spot { timeline: self.timeline.id, entry: self.index as u32, symptom: symptom as u32 }
+    }
+
+    /// The same build's other symptoms.
+    pub fn companions(self) -> impl Iterator<Item = Self> {
+        self.timeline.sightings_at(self.index).filter(move |other| !std::ptr::eq(other.symptom, self.symptom))
+    }
+
+    pub fn later(&self) -> impl Iterator<Item = &'t Entry<'t>> + Clone + use<'t> {
+        self.timeline.entries[self.index + 1..].iter()
+    }
+
+    /// Whether `entry` proves this symptom absent. A build that stopped earlier proves nothing.
+    pub fn is_gone_in(&self, entry: &Entry) -> bool {
+        if entry.build.passed() {
+            return true;
+        }
+        if entry.shows(&self.symptom.signature) || entry.build.outcome() == Some(Outcome::Retry) {
+            return false;
+        }
+        let ours = self.build().clues.as_ref().map_or((u32::MAX, Stage::Test), |clues| clues.reached);
+        let got_past = |theirs: &Clues| theirs.reached > ours || theirs.reached == ours && theirs.lists_all_tests;
+        self.symptom.kind == Kind::WorkerLost || entry.build.clues.as_deref().is_some_and(got_past)
+    }
+
+    /// When the builder got over this, its last sighting. `counts` picks the builds that can tell.
+    pub fn recovery(&self, now: Time, counts: impl Fn(&Build) -> bool) -> Option<Time> {
+        let proof = self.later().find(|entry| counts(entry.build) && self.is_gone_in(entry));
+        let deadline = self.time() + FORGOTTEN_AFTER;
+        let superseded = || self.timeline.track.results().next().is_some_and(|newest| newest.started > self.time());
+        let abandoned = self.timeline.builder().retired || now - self.time() > Track::INACTIVE_AFTER;
+        match proof {
+            Some(entry) => Some(entry.build.latest_event().max(self.time())),
+            None => (now >= deadline && (abandoned || superseded())).then_some(deadline),
+        }
+    }
+}
+
+impl<'t> Run<'t> {
+    pub fn first(&self) -> Sighting<'t> {
+        self.sightings[0]
+    }
+
+    pub fn last(&self) -> Sighting<'t> {
+        self.sightings[self.sightings.len() - 1]
+    }
+
+    /// The commits among which it began: after `start`, up to and including `end`.
+    pub fn onset(&self) -> Range<Position> {
+        self.before.map_or(0, |entry| entry.position)..self.first().entry().position
+    }
+
+    /// The commits among which it ended, in the same form.
+    pub fn mending(&self) -> Option<Range<Position>> {
+        self.after.map(|entry| self.last().entry().position..entry.position)
+    }
+
+    /// The build of a failing revision that did not show it, if there is one.
+    pub fn contradiction(&self) -> Option<&'t Entry<'t>> {
+        let same = |other: Option<&'t Entry<'t>>, own: &Entry| {
+            other.filter(|other| other.build.revision().is_some() && other.build.revision() == own.build.revision())
+        };
+        same(self.after, self.last().entry()).or(same(self.before, self.first().entry()))
+    }
+}
+
+pub fn sightings<'a, 't>(runs: &'a [Run<'t>]) -> impl Iterator<Item = Sighting<'t>> + Clone + 'a {
+    runs.iter().flat_map(|run| run.sightings.iter().copied())
+}
+
+pub fn workers(runs: &[Run]) -> Vec<WorkerId> {
+    sightings(runs).filter_map(|sighting| sighting.worker()).unique().collect()
+}
+
+pub fn builder_count(runs: &[Run]) -> usize {
+    runs.iter().map(|run| run.first().build().builder).unique().count()
+}
+
+/// From the end of the first failed build to the end of the last.
+pub fn period(runs: &[Run]) -> Range<Time> {
+    let (first, last) = sightings(runs).map(|sighting| sighting.time()).minmax().into_option().unwrap_or_default();
+    first..last
+}
+
+/// The part that ranges of commits have in common.
+pub fn overlap(ranges: impl Iterator<Item = Range<Position>>) -> Option<Range<Position>> {
+    ranges.reduce(|a, b| a.start.max(b.start)..a.end.min(b.end)).filter(|common| !common.is_empty())
+}

@@ -1,0 +1,126 @@
+//! Every builder's timelines, kept between rulings, and where they have changed since the last.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use itertools::{EitherOrBoth, Itertools};
+use self_cell::self_cell;
+
+use super::{Entry, Sighting, Spot, Timeline, TimelineId};
+use crate::{
+    facts::{BuildId, BuilderId, Commits, History, Track},
+    symptoms::Signature,
+};
+
+type OfTrack<'h> = Vec<Timeline<'h>>;
+
+self_cell!(
+    struct Kept {
+        owner: Track,
+        #[covariant]
+        dependent: OfTrack,
+    }
+);
+
+#[derive(Default)]
+pub struct Timelines {
+    /// Indexed by [`BuilderId`].
+    kept: Vec<Kept>,
+    commits: Arc<Commits>,
+}
+
+/// What new facts can have a bearing on.
+#[derive(Default)]
+pub struct Changes {
+    /// For each timeline that changed, the first such entry.
+    from: HashMap<TimelineId, usize>,
+    /// Those that the entries from there on show, or showed.
+    pub signatures: HashSet<Signature>,
+}
+
+impl Timelines {
+    /// Whether every commit still has the position that the timelines give it.
+    pub fn fit(&self, commits: &Commits) -> bool {
+        commits.extends(&self.commits)
+    }
+
+    pub fn update(&mut self, history: &History) -> Changes {
+        let (mut changes, commits) = (Changes::default(), &history.commits);
+        let has_new_commits = !Arc::ptr_eq(&self.commits, commits);
+        for (index, track) in history.tracks.iter().enumerate() {
+            let old = self.kept.get(index);
+            let is_current = old.is_some_and(|old| {
+                let is_misplaced = || old.borrow_dependent().iter().any(|timeline| timeline.is_misplaced(commits));
+                old.borrow_owner().is_same(track) && !(has_new_commits && is_misplaced())
+            });
+            if is_current {
+                continue;
+            }
+            let new = Kept::new(track.clone(), |track| Timeline::all(track, commits));
+            let before = old.map_or(&[][..], |old| old.borrow_dependent());
+            before.iter().zip_longest(new.borrow_dependent()).for_each(|pair| changes.note(pair));
+            match self.kept.get_mut(index) {
+                Some(old) => *old = new,
+                None => self.kept.push(new),
+            }
+        }
+        self.commits = commits.clone();
+        changes
+    }
+
+    pub fn get(&self, id: TimelineId) -> Option<&Timeline<'_>> {
+        self.of(id.builder).get(id.place as usize)
+    }
+
+    pub fn sighting(&self, spot: Spot) -> Sighting<'_> {
+        self.of(spot.timeline.builder)[spot.timeline.place as usize].sighting(spot)
+    }
+
+    /// One sighting for each symptom of a build.
+    pub fn sightings_in(&self, builder: BuilderId, build: BuildId) -> impl Iterator<Item = Sighting<'_>> {
+        self.of(builder).iter().flat_map(move |timeline| {
+            let index = timeline.entries.iter().rposition(|entry| entry.build.id == build);
+            index.into_iter().flat_map(|index| timeline.sightings_at(index))
+        })
+    }
+
+    fn of(&self, builder: BuilderId) -> &[Timeline<'_>] {
+        self.kept[builder.0 as usize].borrow_dependent()
+    }
+}
+
+impl Changes {
+    pub fn timelines(&self) -> impl Iterator<Item = TimelineId> {
+        self.from.keys().copied()
+    }
+
+    pub fn reach(&self, spot: Spot) -> bool {
+        self.from.get(&spot.timeline).is_some_and(|from| spot.entry as usize >= *from)
+    }
+
+    /// Compares a timeline with its earlier self.
+    fn note(&mut self, pair: EitherOrBoth<&Timeline, &Timeline>) {
+        let shared = pair.both().filter(|(old, new)| old.has_setting_of(new)).map_or(0, |(old, new)| {
+            old.entries.iter().zip(&new.entries).take_while(|(old, new)| old.says_the_same_as(new)).count()
+        });
+        let (old, new) = pair.left_and_right();
+        let both = || old.into_iter().chain(new);
+        let changed = both().flat_map(|timeline| &timeline.entries[shared..]).collect_vec();
+        let Some(timeline) = both().next().filter(|_| !changed.is_empty()) else { return };
+        let from = first_affected(&timeline.entries[..shared], &changed);
+        let symptoms = both().flat_map(|timeline| &timeline.entries[from..]).flat_map(|entry| entry.symptoms.iter());
+        self.signatures.extend(symptoms.map(|symptom| symptom.signature.clone()));
+        self.from.insert(timeline.id, from);
+    }
+}
+
+/// A result says nothing new about what came before an earlier commit that passed on the same worker.
+fn first_affected(earlier: &[Entry], changed: &[&Entry]) -> usize {
+    let lowest = changed.iter().map(|entry| entry.position).min();
+    let after_last_pass = |worker| {
+        let shields =
+            |entry: &Entry| entry.build.passed() && entry.build.worker == worker && Some(entry.position) < lowest;
+        earlier.iter().rposition(shields).map_or(0, |index| index + 1)
+    };
+    changed.iter().map(|entry| entry.build.worker).sorted().dedup().map(after_last_pass).min().unwrap_or(0)
+}

@@ -1,0 +1,220 @@
+//! Boils one build's steps and findings down to its symptoms.
+
+pub mod short_passes;
+mod signature;
+
+pub use signature::{Signature, source_name, unqualified};
+
+use itertools::Itertools;
+
+use crate::{
+    Finding, Kind, Outcome,
+    facts::{LogState, Report, Step},
+    logs,
+};
+
+/// A build that names this many failures probably has more than it names.
+const MOST_SYMPTOMS: usize = 20;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Clues {
+    /// How far the build got: its failed step's number, and the stage within that step.
+    pub reached: (u32, Stage),
+    pub step: String,
+    /// Most telling first. Empty if the logs were gone.
+    pub symptoms: Vec<Symptom>,
+    /// Whether every test that failed is among the symptoms, so that any other one passed.
+    pub lists_all_tests: bool,
+    /// Whether Buildbot calls the build green although it tested nothing.
+    pub untested: bool,
+    /// Why the logs could not be fetched.
+    pub unreadable: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Symptom {
+    pub signature: Signature,
+    pub kind: Kind,
+    pub nature: Nature,
+    pub finding: Option<Finding>,
+    /// A test's most telling line of output.
+    pub detail: Option<Finding>,
+}
+
+/// What the log alone says about the cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nature {
+    /// The machine or its surroundings.
+    Machine,
+    /// Time or memory ran out, which a weak machine and a costly commit both cause.
+    Exhaustion,
+    /// An error in the code, outside any test.
+    Code,
+    Test,
+    /// Something failed, and the log does not say what.
+    Opaque,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Checkout,
+    Setup,
+    Configure,
+    Build,
+    Test,
+}
+
+impl Clues {
+    /// `None` for a pass that did its work.
+    pub fn of(outcome: Outcome, report: &Report) -> Option<Self> {
+        let untested = outcome.is_green();
+        let step = match untested {
+            true => Some(abandoned_at(report)?),
+            false => failing_steps(&report.steps).next().or(report.steps.last()),
+        };
+        let section = report.logs.iter().find_map(|log| log.section.as_deref());
+        let name = section.or(step.map(|step| step.name.as_str())).unwrap_or("unknown");
+        let findings = report.findings().collect_vec();
+        let mut symptoms = Symptom::all(&findings);
+        // How a log ends is worth showing, but varies too much to tell one failure from another.
+        if let Some(first) = symptoms.first_mut()
+            && first.finding.as_ref().is_some_and(|finding| finding.rule == logs::LAST_LINES)
+        {
+            first.signature = Signature::step(name);
+        }
+        let stage = symptoms.first().and_then(Symptom::stage).or(Stage::named(name));
+        let unexplained = symptoms.first().is_none_or(|first| first.nature == Nature::Opaque);
+        let by_ending = match (outcome, stage) {
+            (Outcome::Retry, _) => Some(Kind::WorkerLost),
+            (_, Some(Stage::Checkout)) if symptoms.first().is_none_or(|first| !first.kind.is_machine()) => {
+                Some(Kind::Checkout)
+            }
+            _ if !unexplained => None,
+            _ if report.unreadable.is_some() => None,
+            (Outcome::Exception, _) | (_, Some(Stage::Setup)) => Some(Kind::Environment),
+            _ => untested.then_some(Kind::Checkout),
+        };
+        if let Some(kind) = by_ending {
+            let finding = findings.first().filter(|found| found.kind == kind || kind != Kind::WorkerLost);
+            symptoms = vec![Symptom { finding: finding.copied().cloned(), ..Symptom::machine(kind) }];
+        } else if report.unreadable.is_some() {
+            symptoms.push(Symptom::opaque(Signature::Unreadable));
+        } else if symptoms.is_empty() && report.logs.iter().any(|log| log.state != LogState::Pruned) {
+            symptoms.push(Symptom::opaque(Signature::step(name)));
+        }
+        if stage == Some(Stage::Checkout) {
+            // No commit makes its own checkout slow.
+            symptoms.iter_mut().for_each(|symptom| symptom.nature = Nature::Machine);
+        }
+        Some(Self {
+            reached: (step.map_or(0, |step| step.number), stage.unwrap_or(Stage::Build)),
+            step: name.to_owned(),
+            lists_all_tests: (1..MOST_SYMPTOMS).contains(&symptoms.len())
+                && symptoms.iter().all(|symptom| symptom.nature == Nature::Test),
+            symptoms,
+            untested,
+            unreadable: report.unreadable.clone(),
+        })
+    }
+}
+
+/// The red steps that failed the build. Tidying up that the build went on past is not among them.
+pub fn failing_steps(steps: &[Step]) -> impl Iterator<Item = &Step> {
+    let red = steps.iter().filter(|step| step.is_red() && !step.tolerated);
+    let is_setup = |step: &&Step| Stage::named(&step.name) == Some(Stage::Setup);
+    let did_work = !red.clone().all(|step| is_setup(&step));
+    red.skip_while(move |step| did_work && is_setup(step))
+}
+
+/// The step at which a green build gave up, if it did so for want of a checkout and did no work.
+fn abandoned_at(report: &Report) -> Option<&Step> {
+    let troubled = || short_passes::troubled_steps(&report.steps);
+    let mut findings = report.logs.iter().flat_map(|log| &log.findings);
+    let no_checkout = findings.any(|finding| finding.kind.is_machine() || finding.text.starts_with("fatal: "))
+        || troubled().any(|step| Stage::named(&step.name) == Some(Stage::Checkout))
+        || report.logs.iter().any(|log| log.state == LogState::Pruned);
+    troubled().next().filter(|_| no_checkout)
+}
+
+impl Symptom {
+    /// The separate things that went wrong according to ranked `findings`.
+    pub fn all(findings: &[&Finding]) -> Vec<Self> {
+        let symptoms = findings.iter().map(|finding| Self::of(finding, findings)).collect_vec();
+        let Some(lead) = symptoms.iter().find(|symptom| symptom.nature != Nature::Opaque).or(symptoms.first()) else {
+            return Vec::new();
+        };
+        // A broken machine explains every other error, and only a located error is a breakage of its own.
+        let others = symptoms.iter().filter(|other| match (lead.nature, other.nature) {
+            (Nature::Code | Nature::Test, Nature::Test) => true,
+            (Nature::Code, Nature::Code) => other.kind == lead.kind && other.signature.subject().is_some(),
+            (Nature::Test, Nature::Exhaustion) => other.kind == Kind::Timeout,
+            _ => false,
+        });
+        [lead].into_iter().chain(others).unique_by(|symptom| &symptom.signature).take(MOST_SYMPTOMS).cloned().collect()
+    }
+
+    /// Whether two builds failed alike. Of very many failures, each names only some.
+    pub fn are_the_same(ours: &[Self], theirs: &[Self]) -> bool {
+        let signatures =
+            |symptoms: &[Self]| symptoms.iter().map(|symptom| symptom.signature.clone()).sorted().collect_vec();
+        ours.len().min(theirs.len()) == MOST_SYMPTOMS || signatures(ours) == signatures(theirs)
+    }
+
+    fn of(finding: &Finding, all: &[&Finding]) -> Self {
+        let nature = match finding.kind {
+            Kind::Timeout | Kind::Memory => Nature::Exhaustion,
+            kind if kind.is_machine() => Nature::Machine,
+            Kind::Test => Nature::Test,
+            _ if finding.test.is_some() => Nature::Test,
+            _ if logs::is_vague(finding) => Nature::Opaque,
+            _ => Nature::Code,
+        };
+        let detail = all.iter().find(|other| {
+            other.test.is_some()
+                && other.test == finding.test
+                && other.line != finding.line
+                && !other.rule.starts_with("lit-")
+        });
+        Self {
+            signature: Signature::of(finding),
+            kind: finding.kind,
+            nature,
+            finding: Some(finding.clone()),
+            detail: detail.copied().cloned(),
+        }
+    }
+
+    pub fn machine(kind: Kind) -> Self {
+        Self { signature: Signature::Machine(kind), kind, nature: Nature::Machine, finding: None, detail: None }
+    }
+
+    pub fn opaque(signature: Signature) -> Self {
+        Self { signature, kind: Kind::Other, nature: Nature::Opaque, finding: None, detail: None }
+    }
+
+    fn stage(&self) -> Option<Stage> {
+        match (self.nature, self.kind) {
+            (Nature::Test, _) => Some(Stage::Test),
+            (_, Kind::Configure) => Some(Stage::Configure),
+            (_, Kind::Compile | Kind::Link | Kind::Docs) => Some(Stage::Build),
+            _ => None,
+        }
+    }
+}
+
+impl Stage {
+    /// Guesses from a step's name. The first word that tells decides, but a test anywhere beats a build.
+    pub fn named(step: &str) -> Option<Self> {
+        let step = step.to_lowercase();
+        let stages = step.split(|letter: char| !letter.is_alphabetic()).filter_map(|word| match word {
+            "checkout" | "update" | "git" | "github" | "clone" | "fetch" | "svn" | "hg" => Some(Self::Checkout),
+            "clean" | "cleanup" | "clobber" | "preparation" | "prepare" | "setup" | "setproperty" | "rmdir"
+            | "mkdir" | "download" | "upload" | "venv" => Some(Self::Setup),
+            "cmake" | "configure" => Some(Self::Configure),
+            "build" | "compile" | "make" | "ninja" | "install" | "docs" => Some(Self::Build),
+            "test" | "tests" | "check" | "checks" | "lit" => Some(Self::Test),
+            _ => None,
+        });
+        stages.reduce(|first, later| if first == Self::Build && later == Self::Test { later } else { first })
+    }
+}
