@@ -176,6 +176,6 @@ impl Board {
 
 fn log_error(tracks: &[Track]) -> Option<String> {
     let failures = tracks.iter().flat_map(|track| track.results().take_while(|build| build.failed()));
-    let reasons: Vec<_> = failures.filter_map(|build| build.clues.as_ref()?.unreadable.as_ref()).collect();
+    let reasons: Vec<_> = failures.filter_map(|build| build.symptoms.as_ref()?.unreadable.as_ref()).collect();
     Some(format!("the logs of {} are unreadable: {}", count(reasons.len(), "failed build"), reasons.first()?))
 }

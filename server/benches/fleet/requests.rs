@@ -1,4 +1,4 @@
-//! Every page, route and export, asked of each size of fleet in turn so that all meet the same conditions.
+//! Every page, route and export, asked of each size of fleet in turn so that all meet the same statuses.
 
 use std::time::Duration;
 

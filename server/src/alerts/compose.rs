@@ -11,13 +11,13 @@ use super::{Event, Message};
 use crate::{snapshot::SourceState, views::Lens};
 
 pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Event) -> Message {
-    let (view, diagnosis) = (lens.incident(state, incident), &incident.diagnosis);
-    let cause = diagnosis.cause.noun();
+    let (view, verdict) = (lens.incident(state, incident), &incident.verdict);
+    let cause = verdict.cause.noun();
     let label = match event {
         Event::Resolved => "Resolved".to_owned(),
         Event::Updated => format!("Update, {cause}"),
         Event::Reminder => format!("Still open, {cause}"),
-        _ => diagnosis.cause.label().to_owned(),
+        _ => verdict.cause.label().to_owned(),
     };
     let summary = match event {
         Event::Resolved => format!("It lasted {}, and the cause was: {cause}.", view.duration),
@@ -28,15 +28,15 @@ pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Eve
             } else {
                 format!("{} are", count(view.builders.len(), "builder"))
             },
-            diagnosis.cause.phrase(),
-            diagnosis.confidence
+            verdict.cause.phrase(),
+            verdict.confidence
         ),
     };
     let hint = view.verdict.hint.clone().filter(|_| event != Event::Resolved);
     let evidence =
-        diagnosis.evidence.iter().filter(|_| event != Event::Resolved).take(3 - usize::from(hint.is_some())).cloned();
+        verdict.evidence.iter().filter(|_| event != Event::Resolved).take(3 - usize::from(hint.is_some())).cloned();
     let commit = |revision| state.held.history.commits.get(revision);
-    let suspect = diagnosis.suspects.first().and_then(commit).filter(|_| diagnosis.cause == Cause::Commit);
+    let suspect = verdict.suspects.first().and_then(commit).filter(|_| verdict.cause == Cause::Commit);
     let contacts = view
         .builders
         .iter()
@@ -46,10 +46,10 @@ pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Eve
         ("Builders", Some(list(&view.builders, 4))),
         (if view.workers.len() == 1 { "Worker" } else { "Workers" }, Some(list(&view.workers, 3))),
         (
-            if diagnosis.suspect_is_sure { "Suspect" } else { "Suspect (unsure)" },
+            if verdict.suspect_is_sure { "Suspect" } else { "Suspect (unsure)" },
             suspect.map(|commit| format!("{} {}", commit.revision, commit.title)),
         ),
-        ("Fixed by", diagnosis.fixed_by.as_ref().and_then(commit).map(|fix| format!("{} {}", fix.revision, fix.title))),
+        ("Fixed by", verdict.fixed_by.as_ref().and_then(commit).map(|fix| format!("{} {}", fix.revision, fix.title))),
         ("Claimed by", view.claim.as_ref().map(|claim| claim.name.clone())),
         ("Contact", Some(contacts.unique().join(", "))),
     ];
@@ -65,9 +65,9 @@ pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Eve
     let present =
         |(label, value): (&str, Option<String>)| Some((label.to_owned(), value.filter(|value| !value.is_empty())?));
     Message {
-        cause: Some(diagnosis.cause),
+        cause: Some(verdict.cause),
         reasons: [summary].into_iter().chain(evidence).chain(hint.map(|hint| format!("To try: {hint}"))).collect(),
-        error: diagnosis.error.clone(),
+        error: verdict.error.clone(),
         facts: facts.into_iter().filter_map(present).collect(),
         links: links.into_iter().filter_map(present).collect(),
         ..Message::new(

@@ -35,7 +35,7 @@ pub fn compose(lens: Lens, webhook: &Webhook, every: Digest) -> Message {
         .collect_vec();
     let (survey, flakes) = (lens.survey(&members, window), lens.flakes(&members, window));
     let (health, worst) = (survey.whole("all"), survey.worst(3));
-    let red = members.iter().filter(|member| member.condition.cause.is_some()).count();
+    let red = members.iter().filter(|member| member.status.cause.is_some()).count();
     let causes = Cause::ALL.iter().map(|cause| format!("{} {}", health.by_cause.get(*cause), cause.noun())).join(", ");
     let facts = [
         ("Failures", causes),

@@ -34,7 +34,7 @@ impl Case<'_> {
 
     fn opening(&self, record: Option<&Record>) -> (Option<Record>, Option<Event>) {
         let Self { webhook, incident, now, .. } = *self;
-        let is_wanted = match (&webhook.causes, incident.diagnosis.cause) {
+        let is_wanted = match (&webhook.causes, incident.verdict.cause) {
             (Some(causes), cause) => causes.contains(&cause),
             (None, Cause::Infra | Cause::Commit) => true,
             (None, Cause::Unknown) => incident.failures() > 1,
@@ -45,7 +45,7 @@ impl Case<'_> {
         }
         // If the wall clock has jumped back, the wait starts again rather than lasting for as long as the jump.
         let since = if let Some(Record::Waiting(since)) = record { now.min(*since) } else { now };
-        let wait = if incident.diagnosis.kind.is_absence() { webhook.grace } else { webhook.wait };
+        let wait = if incident.verdict.kind.is_absence() { webhook.grace } else { webhook.wait };
         match now - since >= wait && !self.silenced {
             true => (Some(Record::Told(self.told(0, false))), Some(Event::Opened)),
             false => (Some(Record::Waiting(since)), None),
@@ -71,8 +71,8 @@ impl Case<'_> {
     }
 
     fn told(&self, updates: u32, came_back: bool) -> Told {
-        let diagnosis = &self.incident.diagnosis;
-        let (suspect, resolved) = (diagnosis.suspects.first().cloned(), self.incident.resolved.is_some());
-        Told { cause: diagnosis.cause, suspect, resolved, came_back, updates, at: self.now }
+        let verdict = &self.incident.verdict;
+        let (suspect, resolved) = (verdict.suspects.first().cloned(), self.incident.resolved.is_some());
+        Told { cause: verdict.cause, suspect, resolved, came_back, updates, at: self.now }
     }
 }

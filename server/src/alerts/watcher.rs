@@ -151,7 +151,7 @@ impl Round<'_> {
             if let Some((Record::Told(told), incident)) =
                 self.records.get_mut(&Topic::Incident(source, id)).zip(held.incidents.get(id))
             {
-                (told.cause, told.suspect) = (incident.diagnosis.cause, incident.diagnosis.suspects.first().cloned());
+                (told.cause, told.suspect) = (incident.verdict.cause, incident.verdict.suspects.first().cloned());
             }
         }
     }

@@ -6,9 +6,9 @@ use anyhow::{Context, Result, bail};
 use fleetwatch_triage::{
     Cause, Time,
     facts::{Build, Inspection},
-    incidents::{Casebook, Docket},
+    incidents::{Inputs, Judge},
     logs::{LogReader, RuleSet},
-    symptoms::Clues,
+    symptoms::Symptoms,
 };
 use itertools::Itertools;
 
@@ -59,7 +59,7 @@ pub async fn explain_build(url: &str, changed: &[String], rules: &RuleSet, rate:
         let found = inspector.inspect(id.remote(), outcome).await?.unwrap_or_default();
         if let Some(build) = held.history.build_mut(builder, id) {
             build.inspected = true;
-            build.clues = Clues::of(outcome, &found.report).map(Arc::new);
+            build.symptoms = Symptoms::of(outcome, &found.report).map(Arc::new);
         }
         if id == target.id {
             own = found;
@@ -71,31 +71,31 @@ pub async fn explain_build(url: &str, changed: &[String], rules: &RuleSet, rate:
     let findings = own.report.findings().cloned().collect_vec();
     let logs = own.report.logs.iter().zip(&own.excerpts);
     let set_aside = logs.flat_map(|(log, excerpt)| LogReader::reread_stored(rules, &name, log, excerpt).set_aside);
-    let docket = Docket {
+    let inputs = Inputs {
         history: &held.history,
         incidents: &held.incidents,
         corrections: &Default::default(),
         period: Time(0)..Time::END,
     };
-    let verdict = Casebook::default()
-        .judge(&docket)
+    let verdict = Judge::default()
+        .judge(&inputs)
         .builds
         .into_iter()
         .find(|build| build.id == target.id)
-        .and_then(|build| build.verdict);
-    let diagnosis = verdict.context("the build could not be judged")?.diagnosis.clone();
-    let suspect = diagnosis.suspects.first().and_then(|revision| held.history.commits.get(revision));
-    let touched = touched(&findings, changed).filter(|_| matches!(diagnosis.cause, Cause::Commit | Cause::Unknown));
+        .and_then(|build| build.judgement);
+    let verdict = verdict.context("the build could not be judged")?.verdict.clone();
+    let suspect = verdict.suspects.first().and_then(|revision| held.history.commits.get(revision));
+    let touched = touched(&findings, changed).filter(|_| matches!(verdict.cause, Cause::Commit | Cause::Unknown));
     let named = suspect.map(|commit| format!("The suspect is {}: {}", commit.revision, commit.title));
     Ok(Explanation {
-        cause: diagnosis.cause,
-        kind: diagnosis.kind,
-        confidence: diagnosis.confidence,
-        evidence: diagnosis.evidence.iter().cloned().chain(named).chain(change_evidence(touched, changed)).collect(),
-        hint: diagnosis.hint(rules).map(str::to_owned),
+        cause: verdict.cause,
+        kind: verdict.kind,
+        confidence: verdict.confidence,
+        evidence: verdict.evidence.iter().cloned().chain(named).chain(change_evidence(touched, changed)).collect(),
+        hint: verdict.hint(rules).map(str::to_owned),
         findings,
         set_aside: set_aside.collect(),
-        suspects: diagnosis.suspects.iter().map(|revision| revision.as_str().to_owned()).collect(),
+        suspects: verdict.suspects.iter().map(|revision| revision.as_str().to_owned()).collect(),
         implicates_change: (!changed.is_empty()).then(|| {
             touched.is_some() || suspect.is_some_and(|commit| changed.iter().any(|path| commit.files.contains(path)))
         }),

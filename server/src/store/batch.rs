@@ -1,4 +1,4 @@
-//! Changes to one source, which are stored together with its progress or not at all.
+//! Touched to one source, which are stored together with its progress or not at all.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use anyhow::Result;
 use fleetwatch_triage::{
     IncidentId, Time, Totals,
     facts::{Build, Builder, BuilderId, Commit, Inspection, SourceId, Worker},
-    incidents::Ruling,
+    incidents::Changes,
 };
 use itertools::Itertools;
 use sqlx::{AnyConnection, AssertSqlSafe};
@@ -25,9 +25,9 @@ pub struct Batch {
     pub workers: Vec<Worker>,
     pub commits: Vec<Commit>,
     pub builds: Vec<Build>,
-    /// Each build carries the clues from its inspection.
+    /// Each build carries the symptoms from its inspection.
     pub inspections: Vec<(Build, Inspection)>,
-    pub ruling: Ruling,
+    pub ruling: Changes,
     pub daily: Vec<(Time, BuilderId, Totals)>,
 }
 
@@ -52,7 +52,7 @@ impl Batch {
         self.builds.into_iter().for_each(|build| history.put_build(build));
         for (inspected, _) in self.inspections {
             if let Some(build) = history.build_mut(inspected.builder, inspected.id) {
-                (build.inspected, build.clues) = (inspected.inspected, inspected.clues);
+                (build.inspected, build.symptoms) = (inspected.inspected, inspected.symptoms);
             }
         }
         self.ruling.builds.iter().for_each(|judged| history.put_verdict(judged));
@@ -128,7 +128,7 @@ async fn write_judgements(connection: &mut AnyConnection, source: SourceId, batc
         sqlx::query("UPDATE instance SET last_incident = $1").bind(last.0).execute(&mut *connection).await?;
     }
     let rows = batch.ruling.incidents.iter().map(|incident| {
-        let (cause, merged) = (text(incident.diagnosis.cause.as_str()), Cell::Int(incident.merged_into.map(|id| id.0)));
+        let (cause, merged) = (text(incident.verdict.cause.as_str()), Cell::Int(incident.merged_into.map(|id| id.0)));
         [
             int(incident.id.0),
             int(source.0),
@@ -144,7 +144,7 @@ async fn write_judgements(connection: &mut AnyConnection, source: SourceId, batc
     insert(connection, "INSERT INTO incidents", replace, rows.collect()).await?;
 
     let rows =
-        batch.ruling.builds.iter().map(|build| [int(build.id.0), time(build.latest_event()), json(&build.verdict)]);
+        batch.ruling.builds.iter().map(|build| [int(build.id.0), time(build.latest_event()), json(&build.judgement)]);
     insert(
         connection,
         "INSERT INTO verdicts",

@@ -1,4 +1,4 @@
-//! Reading builds, with their verdicts and clues.
+//! Reading builds, with their verdicts and symptoms.
 
 use std::{ops::Range, sync::Arc};
 
@@ -6,7 +6,7 @@ use anyhow::Result;
 use fleetwatch_triage::{
     Outcome, Span, Time,
     facts::{Build, BuildId, BuilderId, Commit, Ending, Epoch, Head, SourceId, WorkerId},
-    symptoms::Clues,
+    symptoms::Symptoms,
 };
 use foldhash::HashSet;
 use futures_util::TryStreamExt;
@@ -69,8 +69,8 @@ fn decode(row: &AnyRow, heads: &mut HashSet<Arc<Head>>) -> Result<Build> {
         ending: int(5)?.zip(outcome).map(|(at, outcome)| Ending { at: Time(at), outcome }),
         head,
         inspected: required(9)? == FETCHED,
-        clues: report.zip(outcome).and_then(|(report, outcome)| Clues::of(outcome, &report)).map(Arc::new),
-        verdict: text(10)?.as_deref().map(from_json).transpose()?.map(Arc::new),
+        symptoms: report.zip(outcome).and_then(|(report, outcome)| Symptoms::of(outcome, &report)).map(Arc::new),
+        judgement: text(10)?.as_deref().map(from_json).transpose()?.map(Arc::new),
     })
 }
 
@@ -96,7 +96,7 @@ impl Store {
         self.builds(query.bind(i64::from(before.0.0)).bind(i64::from(before.1)).bind(limit as i64)).await
     }
 
-    /// Failures after the finish time and id `after`, oldest first, from every source. They have no clues.
+    /// Failures after the finish time and id `after`, oldest first, from every source. They have no symptoms.
     pub async fn failures_after(&self, after: (Time, BuildId), limit: usize) -> Result<Vec<Build>> {
         let query = sqlx::query(AssertSqlSafe(format!(
             "SELECT {COLUMNS}, CAST(NULL AS TEXT) FROM verdicts v JOIN builds b ON b.id = v.build \

@@ -7,7 +7,7 @@ use fleetwatch_triage::{
     ByCause, Slots, Span, Time, Totals, Window,
     facts::{BuilderId, History, SourceId, Track},
     incidents::{Incident, Incidents},
-    status::{Condition, conditions},
+    status::{Status, statuses},
 };
 use futures_util::TryStreamExt;
 use sqlx::{AnyConnection, Executor};
@@ -38,7 +38,7 @@ pub struct Holdings {
     pub incidents: Arc<Incidents>,
     pub daily: DailyTotals,
     /// One for each builder, as of the last ruling.
-    pub conditions: Arc<Vec<Condition>>,
+    pub statuses: Arc<Vec<Status>>,
 }
 
 impl Holdings {
@@ -100,7 +100,7 @@ impl Store {
         held.history.now = held.progress.clock.min(period.end);
         if past.is_none() {
             add_stragglers(connection, id, &mut held.history).await?;
-            held.conditions = Arc::new(conditions(&held.history));
+            held.statuses = Arc::new(statuses(&held.history));
         }
         let query = sqlx::query_scalar(
             "SELECT detail FROM incidents WHERE source = $1 AND opened_at < $2 AND (resolved_at IS NULL OR resolved_at >= $3 \

@@ -40,7 +40,7 @@ static MIGRATIONS: Migrator = sqlx::migrate!("../migrations");
 const SQLITE_TUNING: &str = "PRAGMA busy_timeout = 5000; PRAGMA synchronous = NORMAL; \
                              PRAGMA journal_size_limit = 16000000; PRAGMA temp_store = MEMORY; PRAGMA cache_spill = OFF";
 
-/// Reads. Changes to history go through a [`Writer`], which only the holder of the [`Lease`] has.
+/// Reads. Touched to history go through a [`Writer`], which only the holder of the [`Lease`] has.
 #[derive(Clone)]
 pub struct Store {
     pool: AnyPool,

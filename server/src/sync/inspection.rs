@@ -5,7 +5,7 @@ use std::{cmp::Reverse, sync::Arc, time::Duration};
 use anyhow::Result;
 use fleetwatch_triage::{
     facts::{Build, BuildId, BuilderId, Inspection},
-    symptoms::{Clues, short_passes},
+    symptoms::{Symptoms, short_passes},
 };
 use itertools::Itertools;
 use tokio::time::{Instant, timeout_at};
@@ -70,7 +70,7 @@ impl Syncer {
                 Effort::Thorough => inspection.await,
             };
             match found.map_err(anyhow::Error::downcast::<buildbot::Error>) {
-                Ok(Some(found)) => batch.inspections.push((with_clues(build, &found), found)),
+                Ok(Some(found)) => batch.inspections.push((with_symptoms(build, &found), found)),
                 Ok(None) => too_long.push(build.id),
                 Err(error) => failure = Some((build.id, error?)),
             }
@@ -109,9 +109,9 @@ impl Syncer {
     }
 }
 
-fn with_clues(build: Build, found: &Inspection) -> Build {
-    let clues = build.outcome().and_then(|outcome| Clues::of(outcome, &found.report));
-    Build { inspected: found.report.unreadable.is_none(), clues: clues.map(Arc::new), ..build }
+fn with_symptoms(build: Build, found: &Inspection) -> Build {
+    let symptoms = build.outcome().and_then(|outcome| Symptoms::of(outcome, &found.report));
+    Build { inspected: found.report.unreadable.is_none(), symptoms: symptoms.map(Arc::new), ..build }
 }
 
 impl Ledger {
@@ -133,7 +133,7 @@ impl Ledger {
         batch.inspections.retain(|(build, _)| {
             // A poll and backfill can both have had a try, and a try that fails again is no news.
             let held = history.track(build.builder).build(build.id);
-            held.is_none_or(|held| !held.inspected && (build.inspected || held.clues != build.clues))
+            held.is_none_or(|held| !held.inspected && (build.inspected || held.symptoms != build.symptoms))
         });
         self.commit(batch, |progress| progress.backfilling |= has_left_over).await?;
         Ok(unreadable)

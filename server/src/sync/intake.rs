@@ -134,8 +134,8 @@ impl<'h> Intake<'h> {
                 ending: remote.ending(),
                 head,
                 inspected: false,
-                clues: None,
-                verdict: None,
+                symptoms: None,
+                judgement: None,
             });
         }
         let changed = projects.into_iter().filter(|(id, projects)| history.track(*id).builder.projects != *projects);

@@ -6,7 +6,7 @@ use anyhow::Result;
 use fleetwatch_triage::{
     Slots, Span, Time,
     facts::Build,
-    incidents::{Casebook, Docket, Ruling},
+    incidents::{Changes, Inputs, Judge},
     status,
 };
 
@@ -33,16 +33,16 @@ impl Ledger {
         }
         let period = self.held.revised_from()..Time::END;
         // Once a day, and while backfill brings in what is too old to hold.
-        if self.casebook.period() != &period || self.held.progress.backfilling {
+        if self.judge.period() != &period || self.held.progress.backfilling {
             self.held.forget_the_old();
         }
-        let (held, mut casebook) = (self.held.clone(), std::mem::take(&mut self.casebook));
-        let (batch, casebook) =
-            tokio::task::spawn_blocking(move || (rule(&mut casebook, &held, &notes, period), casebook)).await?;
+        let (held, mut judge) = (self.held.clone(), std::mem::take(&mut self.judge));
+        let (batch, judge) =
+            tokio::task::spawn_blocking(move || (rule(&mut judge, &held, &notes, period), judge)).await?;
         let is_older = self.archive_period().is_some();
         self.commit(batch, |progress| progress.unjudged_from = progress.unjudged_from.filter(|_| is_older)).await?;
         self.take_roll().await?;
-        (self.casebook, self.unjudged) = (casebook, false);
+        (self.judge, self.unjudged) = (judge, false);
         self.writer.expire_excerpts(self.held.source, self.held.progress.clock - self.config.keep_excerpts).await
     }
 
@@ -57,33 +57,33 @@ impl Ledger {
         let Some(period) = self.archive_period() else { return Ok(()) };
         let past = self.writer.store.holdings_around(self.held.source, period.clone()).await?;
         let (notes, end) = (self.board.snapshot().notes.clone(), period.end);
-        let batch = tokio::task::spawn_blocking(move || rule(&mut Casebook::default(), &past, &notes, period)).await?;
+        let batch = tokio::task::spawn_blocking(move || rule(&mut Judge::default(), &past, &notes, period)).await?;
         self.start_afresh();
         self.commit(batch, |progress| progress.unjudged_from = Some(end)).await
     }
 
     /// Makes the next ruling take up all that is held.
     fn start_afresh(&mut self) {
-        (self.casebook, self.unjudged) = (Casebook::default(), true);
+        (self.judge, self.unjudged) = (Judge::default(), true);
     }
 
     /// Works out each builder's state from the new verdicts, and the incidents of workers that run no builds.
     async fn take_roll(&mut self) -> Result<()> {
-        self.held.conditions = Arc::new(status::conditions(&self.held.history));
-        let incidents = status::absences(&self.held.history, &self.held.conditions, &self.held.incidents);
-        self.commit(Batch { ruling: Ruling { incidents, ..Ruling::default() }, ..Batch::default() }, |_| ()).await
+        self.held.statuses = Arc::new(status::statuses(&self.held.history));
+        let incidents = status::absences(&self.held.history, &self.held.statuses, &self.held.incidents);
+        self.commit(Batch { ruling: Changes { incidents, ..Changes::default() }, ..Batch::default() }, |_| ()).await
     }
 }
 
 /// The verdicts, incidents and daily totals in `period` that differ from those held.
-fn rule(casebook: &mut Casebook, held: &Holdings, notes: &Notes, period: Range<Time>) -> Batch {
-    let docket = Docket { history: &held.history, incidents: &held.incidents, corrections: &notes.corrections, period };
-    let ruling = casebook.judge(&docket);
+fn rule(judge: &mut Judge, held: &Holdings, notes: &Notes, period: Range<Time>) -> Batch {
+    let inputs = Inputs { history: &held.history, incidents: &held.incidents, corrections: &notes.corrections, period };
+    let ruling = judge.judge(&inputs);
     // Only the days from the oldest change on can differ.
     let changes = ruling.builds.iter().map(Build::latest_event).chain(held.progress.unjudged_from);
     let changed = changes.min().unwrap_or(Time::END).floor(Span::DAY);
-    let start = docket.period.start.max(changed).max(held.progress.covered_from.unwrap_or(Time::END));
-    let days = Slots { period: start..docket.period.end.min(held.history.now.floor(Span::DAY)), step: Span::DAY };
+    let start = inputs.period.start.max(changed).max(held.progress.covered_from.unwrap_or(Time::END));
+    let days = Slots { period: start..inputs.period.end.min(held.history.now.floor(Span::DAY)), step: Span::DAY };
 
     let (mut judged, mut daily) = (held.history.clone(), Vec::new());
     ruling

@@ -6,7 +6,7 @@ use anyhow::Result;
 use fleetwatch_triage::{
     Span, Time,
     facts::{Build, BuildId, SourceId},
-    incidents::Casebook,
+    incidents::Judge,
 };
 use foldhash::{HashMap, HashSet};
 use tokio::time::Instant;
@@ -26,7 +26,7 @@ pub struct Ledger {
     pub activity: Activity,
     /// Whether facts have come in since the last ruling.
     pub unjudged: bool,
-    pub casebook: Casebook,
+    pub judge: Judge,
     /// Builds whose logs could not be fetched: how often, and when to try again.
     pub postponed: HashMap<BuildId, (u32, Instant)>,
     /// Builds whose logs a poll found too long, which must not keep others waiting.
@@ -48,7 +48,7 @@ impl Ledger {
             board,
             activity,
             unjudged: true,
-            casebook: Casebook::default(),
+            judge: Judge::default(),
             postponed: HashMap::default(),
             slow_logs: HashSet::default(),
             roster_fetched: None,

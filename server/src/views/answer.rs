@@ -20,8 +20,8 @@ enum Doubt {
 impl Doubt {
     fn left_by(incident: &Incident) -> Self {
         // Where an incident names anyone, only its runners-up are in doubt, however long its range.
-        let is_likely = range_size(incident) <= FEW_COMMITS || !incident.diagnosis.suspects.is_empty();
-        match incident.diagnosis.cause {
+        let is_likely = range_size(incident) <= FEW_COMMITS || !incident.verdict.suspects.is_empty();
+        match incident.verdict.cause {
             _ if incident.is_open() => Self::Open,
             Cause::Commit if is_likely => Self::Lasting,
             _ => Self::Slight,
@@ -30,7 +30,7 @@ impl Doubt {
 }
 
 fn range_size(incident: &Incident) -> usize {
-    incident.diagnosis.range.as_ref().map_or(1, |range| range.count)
+    incident.verdict.range.as_ref().map_or(1, |range| range.count)
 }
 
 /// `blamed` are the incidents that name the commit first, and `possible` those that have it in range.
@@ -45,15 +45,15 @@ pub fn answer(
     let reported = with(&[Reach::PointsAtIt, Reach::Undecided, Reach::FailsOtherwise, Reach::Passed]);
     let pending = with(&[Reach::Running, Reach::Queued]);
     let reverted = revert.map(|revert| format!("it has since been reverted by {revert}"));
-    if let Some(incident) = blamed.iter().max_by_key(|incident| incident.diagnosis.suspect_is_sure) {
-        let fixed = incident.diagnosis.fixed_by.as_ref().map(|fix| format!("that has since been fixed by {fix}"));
+    if let Some(incident) = blamed.iter().max_by_key(|incident| incident.verdict.suspect_is_sure) {
+        let fixed = incident.verdict.fixed_by.as_ref().map(|fix| format!("that has since been fixed by {fix}"));
         let open = if incident.is_open() { "that is not fixed yet" } else { "that has since cleared" };
         let since = reverted.or(fixed).unwrap_or(open.to_owned());
         let hit = count(
             blamed.iter().flat_map(|incident| &incident.builders).unique_by(|hit| hit.builder).count(),
             "builder",
         );
-        return match incident.diagnosis.suspect_is_sure {
+        return match incident.verdict.suspect_is_sure {
             true => (Answer::Yes, format!("this commit broke {hit} ({}), and {since}.", incident.title)),
             false => (
                 Answer::Probably,

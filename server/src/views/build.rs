@@ -4,7 +4,7 @@ use anyhow::Result;
 use fleetwatch_app::model::{Blame, BuildPage, BuildRow, Failure, Link, Standing, StepRow, VerdictView};
 use fleetwatch_triage::{
     Outcome,
-    cause::Diagnosis,
+    cause::Verdict,
     facts::{Build, Commit, Epoch, Inspection, Revision},
     symptoms::failing_steps,
     text::short_revision,
@@ -18,14 +18,13 @@ const MOST_IN_RANGE: usize = 100;
 impl Lens<'_> {
     pub fn build_row(self, state: &SourceState, build: &Build) -> BuildRow {
         let (standing, label) = standing(build);
-        let diagnosis = build.verdict.as_ref().map(|verdict| &verdict.diagnosis);
+        let verdict = build.judgement.as_ref().map(|judgement| &judgement.verdict);
         BuildRow {
             builder: self.builder_link(state, build.builder),
             build: self.build_label(state, build),
             standing,
             label,
-            error: diagnosis
-                .and_then(|diagnosis| diagnosis.error.clone().or_else(|| diagnosis.evidence.first().cloned())),
+            error: verdict.and_then(|verdict| verdict.error.clone().or_else(|| verdict.evidence.first().cloned())),
             commit: build
                 .revision()
                 .map(|hash| Link::new(short_revision(hash.as_str()), self.links.commit(hash.as_str()))),
@@ -35,22 +34,22 @@ impl Lens<'_> {
         }
     }
 
-    pub fn verdict(self, diagnosis: &Diagnosis) -> VerdictView {
+    pub fn verdict(self, verdict: &Verdict) -> VerdictView {
         VerdictView {
-            cause: diagnosis.cause,
-            kind: diagnosis.kind,
-            confidence: diagnosis.confidence,
-            error: diagnosis.error.clone(),
-            evidence: diagnosis.evidence.clone(),
-            hint: diagnosis.hint(&self.config.rules).map(str::to_owned),
-            suspects: diagnosis.suspects.iter().map(|hash| hash.as_str().to_owned()).collect(),
-            suspect_is_sure: diagnosis.suspect_is_sure,
-            fixed_by: diagnosis.fixed_by.as_ref().map(|hash| hash.as_str().to_owned()),
+            cause: verdict.cause,
+            kind: verdict.kind,
+            confidence: verdict.confidence,
+            error: verdict.error.clone(),
+            evidence: verdict.evidence.clone(),
+            hint: verdict.hint(&self.config.rules).map(str::to_owned),
+            suspects: verdict.suspects.iter().map(|hash| hash.as_str().to_owned()).collect(),
+            suspect_is_sure: verdict.suspect_is_sure,
+            fixed_by: verdict.fixed_by.as_ref().map(|hash| hash.as_str().to_owned()),
         }
     }
 
     pub fn failure(self, build: &Build) -> Option<Failure> {
-        let (state, verdict) = (self.snapshot.source(build.id.source())?, build.verdict.as_ref()?);
+        let (state, judgement) = (self.snapshot.source(build.id.source())?, build.judgement.as_ref()?);
         Some(Failure {
             source: state.source.name.clone(),
             builder: state.held.history.tracks.get(build.builder.0 as usize)?.builder.name.clone(),
@@ -58,9 +57,9 @@ impl Lens<'_> {
             worker: build.worker.and_then(|worker| self.worker_link(state, worker)).map(|link| link.text),
             revision: build.revision().map(|hash| hash.as_str().to_owned()),
             finished_at: build.latest_event(),
-            verdict: self.verdict(&verdict.diagnosis),
-            incident: verdict.incidents.first().copied(),
-            incidents: verdict.incidents.clone(),
+            verdict: self.verdict(&judgement.verdict),
+            incident: judgement.incidents.first().copied(),
+            incidents: judgement.incidents.clone(),
         })
     }
 
@@ -86,7 +85,7 @@ impl Lens<'_> {
     }
 
     pub async fn build(self, store: &Store, member: Member<'_>, build: &Build) -> Result<BuildPage> {
-        let (state, diagnosis) = (member.state, build.verdict.as_ref().map(|verdict| &verdict.diagnosis));
+        let (state, verdict) = (member.state, build.judgement.as_ref().map(|judgement| &judgement.verdict));
         let Inspection { report, excerpts } = store.inspection(build.id).await?.unwrap_or_default();
         // The master has forgotten the builds from before its reset.
         let remote = member.track.builder.remote.filter(|_| build.id.epoch() == state.held.progress.epoch);
@@ -97,7 +96,7 @@ impl Lens<'_> {
             let buildbot = site.as_ref().map(|(site, builder)| site.log(*builder, build.number, log));
             log_view(format!("Log {} of step {step}{section}", log.name), buildbot, log, excerpts.get(index))
         });
-        let incidents = build.verdict.iter().flat_map(|verdict| &verdict.incidents).map(|id| {
+        let incidents = build.judgement.iter().flat_map(|judgement| &judgement.incidents).map(|id| {
             let title =
                 state.held.incidents.get(*id).map(|incident| format!(": {}", incident.title)).unwrap_or_default();
             Link::new(format!("Incident {id}{title}"), self.links.incident(*id))
@@ -107,9 +106,9 @@ impl Lens<'_> {
             row: self.build_row(state, build),
             buildbot: site.as_ref().map(|(site, builder)| site.build(*builder, build.number)),
             head: commit(store, state, build.revision()).await?.map(|commit| self.commit(&commit)),
-            verdict: diagnosis.map(|diagnosis| self.verdict(diagnosis)),
-            blame: match diagnosis {
-                Some(diagnosis) => self.blame(store, state, diagnosis).await?,
+            verdict: verdict.map(|verdict| self.verdict(verdict)),
+            blame: match verdict {
+                Some(verdict) => self.blame(store, state, verdict).await?,
                 None => Blame::default(),
             },
             incidents: incidents.collect(),
@@ -129,13 +128,13 @@ impl Lens<'_> {
         })
     }
 
-    pub(super) async fn blame(self, store: &Store, state: &SourceState, diagnosis: &Diagnosis) -> Result<Blame> {
-        let Some(range) = &diagnosis.range else { return Ok(Blame::default()) };
-        let mut blame = Blame { is_sure: diagnosis.suspect_is_sure, range_size: range.count, ..Blame::default() };
-        for suspect in &diagnosis.suspects {
+    pub(super) async fn blame(self, store: &Store, state: &SourceState, verdict: &Verdict) -> Result<Blame> {
+        let Some(range) = &verdict.range else { return Ok(Blame::default()) };
+        let mut blame = Blame { is_sure: verdict.suspect_is_sure, range_size: range.count, ..Blame::default() };
+        for suspect in &verdict.suspects {
             blame.suspects.extend(commit(store, state, Some(suspect)).await?.map(|commit| self.commit(&commit)));
         }
-        blame.fixed_by = commit(store, state, diagnosis.fixed_by.as_ref()).await?.map(|commit| self.commit(&commit));
+        blame.fixed_by = commit(store, state, verdict.fixed_by.as_ref()).await?.map(|commit| self.commit(&commit));
         if let Some((first, last)) =
             commit(store, state, Some(&range.first)).await?.zip(commit(store, state, Some(&range.last)).await?)
         {

@@ -22,7 +22,7 @@ impl Lens<'_> {
         window: Window,
         before: Option<(Epoch, u32)>,
     ) -> Result<BuilderPage> {
-        let Member { state, track, condition } = member;
+        let Member { state, track, status } = member;
         let mut builds = match before {
             None if track.builds().len() > BUILDS_PER_PAGE => {
                 track.latest(BUILDS_PER_PAGE + 1).iter().rev().cloned().collect()
@@ -42,17 +42,17 @@ impl Lens<'_> {
         builds.truncate(BUILDS_PER_PAGE);
         let older = builds.last().filter(|_| has_older);
         let (survey, since) = (self.survey(&[member], window), state.held.history.now - Holdings::REVISED_FOR);
-        let failure = member.result().filter(|_| condition.state == State::Failing);
+        let failure = member.result().filter(|_| status.state == State::Failing);
         let verdict = failure.and_then(|build| {
             let link = Link { text: format!("Build {} and its log", build.number), ..self.build_label(state, build) };
-            Some((self.verdict(&build.verdict.as_ref()?.diagnosis), link))
+            Some((self.verdict(&build.judgement.as_ref()?.verdict), link))
         });
         Ok(BuilderPage {
             summary: self.summary(member),
             family_link: self.links.family(member.family()),
             buildbot: self.site(state).zip(track.builder.remote).map(|(site, id)| site.builder(id)),
             teams: self.contacts([member.name()].into_iter()),
-            absence: condition.absent.iter().map(|absence| absence.why.clone()).collect(),
+            absence: status.absent.iter().map(|absence| absence.why.clone()).collect(),
             verdict,
             window,
             health: survey.whole(member.name()),
@@ -86,11 +86,8 @@ impl Lens<'_> {
 
 fn report_card(member: Member, survey: &Survey) -> ReportCard {
     let now = member.state.held.history.now;
-    let (absences, failures): (Vec<_>, Vec<_>) = survey
-        .incidents
-        .iter()
-        .map(|(_, incident)| *incident)
-        .partition(|incident| incident.diagnosis.kind.is_absence());
+    let (absences, failures): (Vec<_>, Vec<_>) =
+        survey.incidents.iter().map(|(_, incident)| *incident).partition(|incident| incident.verdict.kind.is_absence());
     let recoveries = failures.iter().filter_map(|incident| {
         Some(incident.builders.iter().find(|hit| hit.builder == member.id())?.recovered? - incident.opened)
     });

@@ -9,7 +9,7 @@ use fleetwatch_app::{
 };
 use fleetwatch_triage::{
     Cause, Span, State,
-    cause::Diagnosis,
+    cause::Verdict,
     facts::{Build, Commit, Commits, Position, Revision},
     incidents::Incident,
     text::list,
@@ -86,7 +86,7 @@ impl Lens<'_> {
             for incident in
                 state.held.incidents.lasting_until(commit.seen - Span::DAY).filter(|incident| incident.is_breakage())
             {
-                match placed.reach(&incident.diagnosis) {
+                match placed.reach(&incident.verdict) {
                     Reach::PointsAtIt => {
                         first_failures.extend(incident.builders.iter().flat_map(|hit| hit.first).map(|(id, _)| id));
                         blamed.push((state, incident));
@@ -144,7 +144,7 @@ impl Lens<'_> {
             .sorted_by_key(|(position, build)| (*position, build.id));
         let (results, others): (Vec<_>, Vec<_>) = with_it.map(|(_, build)| build).partition(|build| build.has_result());
         let reach = |build: &Build| {
-            build.verdict.as_ref().map_or(Reach::FailsOtherwise, |verdict| placed.reach(&verdict.diagnosis))
+            build.judgement.as_ref().map_or(Reach::FailsOtherwise, |judgement| placed.reach(&judgement.verdict))
         };
         // A breakage can hide behind an earlier one for some builds.
         let telling = results.iter().find(|build| reach(build) == Reach::PointsAtIt).or(results.first());
@@ -156,12 +156,12 @@ impl Lens<'_> {
             .rev()
             .find_map(|build| build.head.as_ref())
             .is_none_or(|head| head.branch == placed.commit.branch);
-        let (reach, note) = match (telling, member.condition.state) {
+        let (reach, note) = match (telling, member.status.state) {
             (Some(build), _) if build.passed() => (Reach::Passed, String::new()),
             (Some(build), _) => {
-                let diagnosis = build.verdict.as_ref().map(|verdict| &verdict.diagnosis);
+                let verdict = build.judgement.as_ref().map(|judgement| &judgement.verdict);
                 let error =
-                    diagnosis.map(|found| found.error.as_deref().unwrap_or(found.kind.label())).unwrap_or_default();
+                    verdict.map(|found| found.error.as_deref().unwrap_or(found.kind.label())).unwrap_or_default();
                 let note = match reach(build) {
                     Reach::FailsOtherwise => format!("{}: {error}", standing(build).1),
                     _ => error.to_owned(),
@@ -196,19 +196,19 @@ impl Placed<'_> {
         (position >= self.position && self.commits.at(position)?.follows_line_of(self.commit)).then_some(position)
     }
 
-    fn reach(&self, diagnosis: &Diagnosis) -> Reach {
+    fn reach(&self, verdict: &Verdict) -> Reach {
         let position = |revision: &Revision| self.commits.position(revision);
-        let in_range = diagnosis.range.as_ref().is_some_and(|range| {
+        let in_range = verdict.range.as_ref().is_some_and(|range| {
             let ends = position(&range.first).zip(position(&range.last));
             ends.is_some_and(|(first, last)| {
                 (first..=last).contains(&self.position)
                     && self.commits.at(last).is_some_and(|last| last.follows_line_of(self.commit))
             })
         });
-        match (diagnosis.cause, diagnosis.suspects.iter().position(|suspect| *suspect == self.commit.revision)) {
+        match (verdict.cause, verdict.suspects.iter().position(|suspect| *suspect == self.commit.revision)) {
             (Cause::Commit, Some(0)) => Reach::PointsAtIt,
             (Cause::Commit, Some(_)) => Reach::Undecided,
-            (Cause::Commit | Cause::Unknown, None) if in_range && diagnosis.suspects.is_empty() => Reach::Undecided,
+            (Cause::Commit | Cause::Unknown, None) if in_range && verdict.suspects.is_empty() => Reach::Undecided,
             _ => Reach::FailsOtherwise,
         }
     }

@@ -20,7 +20,7 @@ impl Lens<'_> {
             id: incident.id,
             source: state.source.name.clone(),
             title: incident.title.clone(),
-            verdict: self.verdict(&incident.diagnosis),
+            verdict: self.verdict(&incident.verdict),
             builders: incident.builders.iter().map(|hit| self.builder_link(state, hit.builder).text).collect(),
             workers: incident
                 .workers
@@ -65,7 +65,7 @@ impl Lens<'_> {
             }
         };
         Ok(IncidentPage {
-            blame: self.blame(store, state, &incident.diagnosis).await?,
+            blame: self.blame(store, state, &incident.verdict).await?,
             builders: incident.builders.iter().map(row).collect(),
             workers: incident.workers.iter().filter_map(|worker| self.worker_link(state, *worker)).collect(),
             teams: self.contacts(view.builders.iter().map(String::as_str)),

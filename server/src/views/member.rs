@@ -5,7 +5,7 @@ use fleetwatch_triage::{
     Span, State, Totals,
     facts::{Build, BuilderId, SourceId, Track},
     incidents::Incident,
-    status::Condition,
+    status::Status,
 };
 use itertools::Itertools;
 
@@ -20,13 +20,13 @@ const OLD_PASS: Span = Span::DAY;
 pub struct Member<'a> {
     pub state: &'a SourceState,
     pub track: &'a Track,
-    pub condition: &'a Condition,
+    pub status: &'a Status,
 }
 
 impl<'a> Member<'a> {
     pub fn all_of(state: &'a SourceState) -> impl Iterator<Item = Self> {
         let tracks = state.held.history.tracks.iter();
-        tracks.zip(state.held.conditions.iter()).map(move |(track, condition)| Self { state, track, condition })
+        tracks.zip(state.held.statuses.iter()).map(move |(track, status)| Self { state, track, status })
     }
 
     pub fn source(&self) -> SourceId {
@@ -46,21 +46,21 @@ impl<'a> Member<'a> {
     }
 
     pub fn is_active(&self) -> bool {
-        self.condition.state != State::Inactive
+        self.status.state != State::Inactive
     }
 
     /// The build whose result stands for it.
     pub fn result(&self) -> Option<&'a Build> {
-        self.condition.result.as_ref()
+        self.status.result.as_ref()
     }
 
     /// The incident behind its state.
     pub fn incident(&self) -> Option<&'a Incident> {
         let incidents = &self.state.held.incidents;
-        match self.condition.state {
-            State::Failing => incidents.get(*self.result()?.verdict.as_ref()?.incidents.first()?),
+        match self.status.state {
+            State::Failing => incidents.get(*self.result()?.judgement.as_ref()?.incidents.first()?),
             State::Offline | State::Stalled => {
-                let mut absences = incidents.open().rev().filter(|incident| incident.diagnosis.kind.is_absence());
+                let mut absences = incidents.open().rev().filter(|incident| incident.verdict.kind.is_absence());
                 absences.find(|incident| incident.affects(self.id()))
             }
             _ => None,
@@ -107,38 +107,36 @@ impl<'a> Lens<'a> {
     }
 
     pub fn summary(self, member: Member) -> BuilderSummary {
-        let (Member { state, condition, .. }, incident) = (member, member.incident());
+        let (Member { state, status, .. }, incident) = (member, member.incident());
         let (now, last_result_at) = (state.held.history.now, member.result().and_then(Build::finished));
-        let diagnosis = member.result().and_then(|build| build.verdict.as_ref()).map(|verdict| &verdict.diagnosis);
-        let reason = match condition.state {
-            State::Offline if condition.absent.is_empty() => Some("No worker is configured for it".to_owned()),
+        let verdict = member.result().and_then(|build| build.judgement.as_ref()).map(|judgement| &judgement.verdict);
+        let reason = match status.state {
+            State::Offline if status.absent.is_empty() => Some("No worker is configured for it".to_owned()),
             State::Offline | State::Stalled | State::Failing if incident.is_some() => {
                 incident.map(|incident| incident.title.clone())
             }
-            State::Failing => diagnosis.map(|diagnosis| diagnosis.kind.label().to_owned()),
+            State::Failing => verdict.map(|verdict| verdict.kind.label().to_owned()),
             _ => None,
         };
         BuilderSummary {
             source: state.source.name.clone(),
             name: member.name().to_owned(),
             family: member.family().to_owned(),
-            state: condition.state,
-            cause: condition.cause,
-            since: condition.since,
+            state: status.state,
+            cause: status.cause,
+            since: status.since,
             reason,
-            error: diagnosis
-                .filter(|_| condition.state == State::Failing)
-                .and_then(|diagnosis| diagnosis.error.clone()),
+            error: verdict.filter(|_| status.state == State::Failing).and_then(|verdict| verdict.error.clone()),
             incident: incident.map(|incident| incident.id),
             last_result_at,
             link: self.builder_link(state, member.id()).href,
-            standing: match (condition.cause, condition.state) {
+            standing: match (status.cause, status.state) {
                 (Some(cause), _) => Standing::Broken(cause),
                 (None, State::Passing) if last_result_at.is_some_and(|at| now - at > OLD_PASS) => Standing::OldPass,
                 (None, State::Passing) => Standing::Passing,
                 (None, _) => Standing::Idle,
             },
-            duration: condition.since.map(|since| now - since),
+            duration: status.since.map(|since| now - since),
         }
     }
 

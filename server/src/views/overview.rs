@@ -25,7 +25,7 @@ impl Lens<'_> {
             .incidents
             .iter()
             .copied()
-            .filter(|(_, incident)| incident.is_open() && incident.diagnosis.cause != Cause::Infra);
+            .filter(|(_, incident)| incident.is_open() && incident.verdict.cause != Cause::Infra);
         OverviewPage {
             window,
             fleet: survey.whole("all builders"),

@@ -26,7 +26,7 @@ impl Lens<'_> {
         for (index, member) in members.iter().enumerate() {
             for build in member.track.results_since(since) {
                 builds[index] += 1;
-                for symptom in build.clues.iter().filter(|_| counts(build)).flat_map(|clues| &clues.symptoms) {
+                for symptom in build.symptoms.iter().filter(|_| counts(build)).flat_map(|symptoms| &symptoms.all) {
                     seen.entry(&symptom.signature).or_default().push((index, build));
                 }
             }

@@ -116,17 +116,17 @@ impl<'a> Lens<'a> {
                 .map(|incident| (state.held.source, incident))
         });
         let newest_first = incidents.sorted_by_cached_key(|(_, incident)| incident.opened).rev();
-        let found = newest_first.filter(|(_, one)| has(&one.title) || one.diagnosis.error.as_deref().is_some_and(has));
+        let found = newest_first.filter(|(_, one)| has(&one.title) || one.verdict.error.as_deref().is_some_and(has));
         self.incidents(found.take(MOST_RESULTS))
     }
 
     fn failures_matching(self, has: impl Fn(&str) -> bool + Copy) -> Vec<BuildRow> {
         let by_builder = self.members().map(|member| {
             let builds = member.track.builds().iter().rev();
-            builds.filter_map(move |build| Some((build.started, member.state, build, build.clues.as_ref()?)))
+            builds.filter_map(move |build| Some((build.started, member.state, build, build.symptoms.as_ref()?)))
         });
-        let found = by_builder.kmerge_by(|a, b| a.0 > b.0).filter(|(.., clues)| {
-            let mut findings = clues.symptoms.iter().flat_map(|symptom| symptom.finding.iter().chain(&symptom.detail));
+        let found = by_builder.kmerge_by(|a, b| a.0 > b.0).filter(|(.., symptoms)| {
+            let mut findings = symptoms.all.iter().flat_map(|symptom| symptom.finding.iter().chain(&symptom.detail));
             findings.any(|found| has(&found.text) || found.test.as_deref().is_some_and(has))
         });
         found.take(MOST_RESULTS).map(|(_, state, build, _)| self.build_row(state, build)).collect()

@@ -45,7 +45,7 @@ impl<'a> Lens<'a> {
         tiles.iter_mut().for_each(|tiles| tiles.sort_by_key(|tile| tile.standing));
         let open = survey.incidents.iter().copied().filter(|(_, incident)| incident.is_open());
         let open = open.sorted_by_key(|(_, incident)| {
-            (incident.diagnosis.cause, incident.diagnosis.kind.is_absence(), Reverse(incident.opened))
+            (incident.verdict.cause, incident.verdict.kind.is_absence(), Reverse(incident.opened))
         });
         let names = [&scope.team, &scope.families, &scope.builders, &scope.source]
             .into_iter()
@@ -96,9 +96,9 @@ impl<'a> Lens<'a> {
         let hit = members.iter().filter(|member| member.source() == state.held.source).filter(is_hit).collect_vec();
         // For a sick machine, only a build on that machine can show that it is well again.
         let can_tell = |worker| {
-            incident.diagnosis.cause != Cause::Infra || incident.workers.iter().any(|sick| Some(*sick) == worker)
+            incident.verdict.cause != Cause::Infra || incident.workers.iter().any(|sick| Some(*sick) == worker)
         };
-        let rebuilds = hit.iter().filter(|_| !incident.diagnosis.kind.is_absence()).flat_map(|member| {
+        let rebuilds = hit.iter().filter(|_| !incident.verdict.kind.is_absence()).flat_map(|member| {
             let running = member.track.running().filter(|build| can_tell(build.worker));
             running
                 .map(|build| member.track.usual_duration().map(|usual| build.started + usual - state.held.history.now))

@@ -18,7 +18,7 @@ impl Lens<'_> {
             .iter()
             .flat_map(|member| member.track.builds().iter().rev().filter(|build| build.worker == here).take(30));
         let incidents = state.held.incidents.all().filter(|incident| {
-            incident.diagnosis.cause == Cause::Infra && incident.is_breakage() && incident.workers.contains(&worker.id)
+            incident.verdict.cause == Cause::Infra && incident.is_breakage() && incident.workers.contains(&worker.id)
         });
         let incidents = incidents.sorted_by_key(|incident| Reverse((incident.is_open(), incident.opened)));
         let compare = |member: &Member| {

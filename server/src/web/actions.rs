@@ -88,8 +88,9 @@ pub async fn correct(
         let (before, limit) = ((id.epoch(), first.max(last) + 1), first.abs_diff(last) as usize + 1);
         builds.extend(view.store().builds_of(state.held.source, hit.builder, before, limit).await?);
     }
-    builds
-        .retain(|build| build.verdict.as_ref().is_some_and(|verdict| verdict.incidents.first() == Some(&incident.id)));
+    builds.retain(|build| {
+        build.judgement.as_ref().is_some_and(|verdict| verdict.incidents.first() == Some(&incident.id))
+    });
     if builds.is_empty() {
         return Err(Problem::bad_request(
             "No failed build takes its verdict from this incident, so there is nothing to correct.",

@@ -26,8 +26,8 @@ pub async fn builder_badge(view: View, Path((source, name)): Path<(String, Strin
 pub async fn family_badge(view: View, Path(name): Path<String>) -> Reply<impl IntoResponse> {
     let members = view.lens().members().filter(|member| member.family() == name).collect_vec();
     members.first().ok_or_else(|| Problem::not_found(format!("No builder is in a family `{name}`.")))?;
-    let causes = members.iter().filter_map(|member| member.condition.cause).collect_vec();
-    let passing = members.iter().filter(|member| member.condition.state == State::Passing).count();
+    let causes = members.iter().filter_map(|member| member.status.cause).collect_vec();
+    let passing = members.iter().filter(|member| member.status.state == State::Passing).count();
     let (status, standing) = match causes.iter().min() {
         Some(cause) => (
             format!("{} of {} broken", causes.len(), count(causes.len() + passing, "builder")),

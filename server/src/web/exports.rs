@@ -97,7 +97,7 @@ pub async fn builds(view: View, Params(query): Params<BuildQuery>) -> Reply<impl
 }
 
 fn build_row(state: &SourceState, build: &Build) -> [String; 12] {
-    let (history, diagnosis) = (&state.held.history, build.verdict.as_ref().map(|verdict| &verdict.diagnosis));
+    let (history, verdict) = (&state.held.history, build.judgement.as_ref().map(|judgement| &judgement.verdict));
     [
         state.source.name.clone(),
         state.family(build.builder).to_owned(),
@@ -109,8 +109,8 @@ fn build_row(state: &SourceState, build: &Build) -> [String; 12] {
         or_blank(build.finished()),
         or_blank(build.outcome()),
         or_blank(build.cause()),
-        or_blank(diagnosis.map(|diagnosis| diagnosis.kind)),
-        or_blank(diagnosis.and_then(|diagnosis| diagnosis.error.as_ref())),
+        or_blank(verdict.map(|verdict| verdict.kind)),
+        or_blank(verdict.and_then(|verdict| verdict.error.as_ref())),
     ]
 }
 

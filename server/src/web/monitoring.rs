@@ -48,10 +48,8 @@ pub async fn metrics(view: View) -> Reply<impl IntoResponse> {
     for member in view.lens().members().filter(|member| member.is_active()) {
         let labels =
             [("source", member.state.source.name.as_str()), ("builder", member.name()), ("family", member.family())];
-        let state = [
-            ("state", member.condition.state.as_str()),
-            ("cause", member.condition.cause.map_or("none", Cause::as_str)),
-        ];
+        let state =
+            [("state", member.status.state.as_str()), ("cause", member.status.cause.map_or("none", Cause::as_str))];
         builder_state(&[&labels[..], &state].concat(), 1.0);
         if let Some((commits, age)) = member.lag() {
             lag_commits(&labels, commits as f64);
@@ -62,7 +60,7 @@ pub async fn metrics(view: View) -> Reply<impl IntoResponse> {
         let (source, last_success) = (("source", state.source.name.as_str()), state.held.progress.last_success);
         up(&[source], f64::from(last_success.is_some() && state.problem(now).is_none()));
         last_success.into_iter().for_each(|at| poll_age(&[source], (now - at).0 as f64));
-        let open = state.held.incidents.open().counts_by(|incident| incident.diagnosis.cause);
+        let open = state.held.incidents.open().counts_by(|incident| incident.verdict.cause);
         for cause in Cause::ALL {
             open_incidents(&[source, ("cause", cause.as_str())], open.get(cause).copied().unwrap_or(0) as f64);
         }

@@ -7,10 +7,11 @@ mod actions;
 mod alerts;
 mod api;
 mod browser;
-mod casebook;
+
 mod delivery;
 mod explain;
 mod faults;
+mod judge;
 mod layers;
 mod logs;
 mod operations;

@@ -3,14 +3,14 @@
 use itertools::Itertools;
 
 use super::{
-    Diagnosis,
+    Verdict,
     flakiness::{MEMORY, Reputation},
     suspects::Lineup,
 };
 use crate::{
     Cause, Confidence, Kind,
     facts::History,
-    streaks::{Entry, Run, Sighting, builder_count, sightings, workers},
+    streaks::{Entry, Occurrence, Streak, builder_count, occurrences, workers},
     symptoms::{Nature, Signature, Symptom},
     text::{count, list},
 };
@@ -38,34 +38,34 @@ struct Company<'t> {
 
 impl<'t> Reasoner<'t> {
     /// Machine trouble that began on several workers at one commit is that commit's doing.
-    pub fn shared_machine_trouble(&self, onset: &[Run<'t>]) -> Option<Diagnosis> {
+    pub fn shared_machine_trouble(&self, onset: &[Streak<'t>]) -> Option<Verdict> {
         let lineup = Lineup::new(onset, &self.history.commits);
         // GPU workers often share a host.
         let enough = if self.symptom.kind == Kind::Device { 3 } else { 2 };
         let spread = workers(onset).len();
         let reverted = self.symptom.nature == Nature::Exhaustion
-            && sightings(onset).count() > 1
+            && occurrences(onset).count() > 1
             && lineup.strongest() >= 2.0 * TIED;
-        let reproducible = onset.iter().all(|run| run.contradiction().is_none());
+        let reproducible = onset.iter().all(|streak| streak.contradiction().is_none());
         (reproducible && lineup.range.is_some() && (spread >= enough || reverted)).then(|| {
             let confidence = if spread > enough { Confidence::High } else { Confidence::Medium };
             self.commit(confidence, onset, &lineup, Vec::new())
         })
     }
 
-    pub fn unread(&self, runs: &[Run]) -> Diagnosis {
-        let reason = sightings(runs).find_map(|seen| seen.build().clues.as_ref()?.unreadable.as_ref());
+    pub fn unread(&self, streaks: &[Streak]) -> Verdict {
+        let reason = occurrences(streaks).find_map(|seen| seen.build().symptoms.as_ref()?.unreadable.as_ref());
         let evidence =
             reason.map(|reason| format!("Buildbot will not give the logs ({reason}), so the cause is not known."));
-        Diagnosis::new(Cause::Unknown, Kind::Other, Confidence::Low, evidence.into_iter().collect())
+        Verdict::new(Cause::Unknown, Kind::Other, Confidence::Low, evidence.into_iter().collect())
     }
 
-    pub fn outage(&self, sightings: &[Sighting]) -> Diagnosis {
-        let workers = count(sightings.iter().map(Sighting::worker).unique().count(), "worker");
+    pub fn outage(&self, occurrences: &[Occurrence]) -> Verdict {
+        let workers = count(occurrences.iter().map(Occurrence::worker).unique().count(), "worker");
         self.infra(Confidence::High, vec![format!("{workers} failed this way at the same time, so it is one outage.")])
     }
 
-    pub fn sick_machine(&self, stint: &[Sighting<'t>]) -> Diagnosis {
+    pub fn sick_machine(&self, stint: &[Occurrence<'t>]) -> Verdict {
         let company = Company::of(stint);
         let mut evidence = self.worker_evidence(stint, &company);
         let confirmed = stint.len() > 1 || !company.sibling_passes.is_empty();
@@ -82,19 +82,19 @@ impl<'t> Reasoner<'t> {
         self.infra(confidence, evidence)
     }
 
-    /// An error that looks like code's, but that only one machine has. `all` is every sighting of it.
+    /// An error that looks like code's, but that only one machine has. `all` is every occurrence of it.
     pub fn bound_to_worker(
         &self,
-        stint: &[Sighting<'t>],
-        onsets: &[&[Run<'t>]],
-        all: &[Sighting],
-    ) -> Option<Diagnosis> {
+        stint: &[Occurrence<'t>],
+        onsets: &[&[Streak<'t>]],
+        all: &[Occurrence],
+    ) -> Option<Verdict> {
         if stint.len() < 2 {
             return None;
         }
         let company = Company::of(stint);
-        let near = |seen: &&Sighting| (seen.time() - stint[0].time()).0.abs() < MEMORY.0;
-        let (here, elsewhere): (Vec<&Sighting>, Vec<_>) =
+        let near = |seen: &&Occurrence| (seen.time() - stint[0].time()).0.abs() < MEMORY.0;
+        let (here, elsewhere): (Vec<&Occurrence>, Vec<_>) =
             all.iter().filter(near).partition(|seen| seen.worker() == stint[0].worker());
         let steady = company.own_passes * 4 <= stint.len();
         let frequent = company.own_passes <= stint.len() * 2;
@@ -115,17 +115,17 @@ impl<'t> Reasoner<'t> {
         })
     }
 
-    pub fn commit_or_flake(&self, onset: &[Run<'t>], reputation: &Reputation) -> Diagnosis {
+    pub fn commit_or_flake(&self, onset: &[Streak<'t>], reputation: &Reputation) -> Verdict {
         let lineup = Lineup::new(onset, &self.history.commits);
-        let (spread, failures) = (workers(onset).len(), sightings(onset).count());
-        let over = onset.iter().all(|run| run.after.is_some());
+        let (spread, failures) = (workers(onset).len(), occurrences(onset).count());
+        let over = onset.iter().all(|streak| streak.after.is_some());
         let nameless = matches!(self.symptom.signature, Signature::Step(_));
         let episodes = if nameless { 0 } else { reputation.episodes() };
         let by_chance = episodes > 0 && reputation.chance >= NO_COINCIDENCE;
         let tie = lineup.strongest();
         let commit = |confidence, evidence: &[String]| self.commit(confidence, onset, &lineup, evidence.to_vec());
 
-        if let Some(other) = onset.iter().find_map(Run::contradiction).filter(|_| spread == 1 || by_chance) {
+        if let Some(other) = onset.iter().find_map(Streak::contradiction).filter(|_| spread == 1 || by_chance) {
             let evidence = format!("Build {} of the same revision did not fail this way.", other.build.number);
             return self
                 .flaky(Confidence::High, [evidence].into_iter().chain(reputation_evidence(reputation)).collect());
@@ -170,44 +170,44 @@ impl<'t> Reasoner<'t> {
         }
     }
 
-    fn commit(&self, confidence: Confidence, onset: &[Run], lineup: &Lineup, more: Vec<String>) -> Diagnosis {
+    fn commit(&self, confidence: Confidence, onset: &[Streak], lineup: &Lineup, more: Vec<String>) -> Verdict {
         let doubt = match confidence {
             Confidence::High => 0.01,
             Confidence::Medium => 0.1,
             Confidence::Low => 0.25,
         };
         let (suspects, sure) = lineup.named(doubt);
-        let spread = match (workers(onset).len(), sightings(onset).count()) {
+        let spread = match (workers(onset).len(), occurrences(onset).count()) {
             (0 | 1, 1) => None,
             (0 | 1, _) => Some("It fails the same way build after build.".to_owned()),
             (spread, _) if builder_count(onset) == 1 => Some(format!("Fails on {spread} of this builder's workers.")),
             (spread, _) => Some(format!("Also fails on {} since the same commit.", count(spread - 1, "other worker"))),
         };
         let evidence = spread.into_iter().chain(more).chain(lineup.reasons(suspects.first().copied())).collect();
-        Diagnosis {
+        Verdict {
             suspects: suspects.iter().map(|suspect| suspect.commit.revision.clone()).collect(),
             suspect_is_sure: sure && confidence == Confidence::High,
             range: lineup.range.clone(),
             fixed_by: lineup.fix(suspects.first().copied()).map(|fix| fix.revision.clone()),
-            ..Diagnosis::new(Cause::Commit, self.symptom.kind, confidence, evidence)
+            ..Verdict::new(Cause::Commit, self.symptom.kind, confidence, evidence)
         }
     }
 
-    fn infra(&self, confidence: Confidence, evidence: Vec<String>) -> Diagnosis {
+    fn infra(&self, confidence: Confidence, evidence: Vec<String>) -> Verdict {
         let kind = if self.symptom.kind.is_machine() { self.symptom.kind } else { Kind::Environment };
-        Diagnosis::new(Cause::Infra, kind, confidence, evidence)
+        Verdict::new(Cause::Infra, kind, confidence, evidence)
     }
 
-    fn flaky(&self, confidence: Confidence, evidence: Vec<String>) -> Diagnosis {
-        Diagnosis::new(Cause::Flaky, self.symptom.kind, confidence, evidence)
+    fn flaky(&self, confidence: Confidence, evidence: Vec<String>) -> Verdict {
+        Verdict::new(Cause::Flaky, self.symptom.kind, confidence, evidence)
     }
 
-    fn unknown(&self, lineup: &Lineup, why: &str) -> Diagnosis {
-        let diagnosis = Diagnosis::new(Cause::Unknown, self.symptom.kind, Confidence::Low, vec![why.to_owned()]);
-        Diagnosis { range: lineup.range.clone(), ..diagnosis }
+    fn unknown(&self, lineup: &Lineup, why: &str) -> Verdict {
+        let verdict = Verdict::new(Cause::Unknown, self.symptom.kind, Confidence::Low, vec![why.to_owned()]);
+        Verdict { range: lineup.range.clone(), ..verdict }
     }
 
-    fn worker_evidence(&self, stint: &[Sighting], company: &Company) -> Vec<String> {
+    fn worker_evidence(&self, stint: &[Occurrence], company: &Company) -> Vec<String> {
         let worker = self.history.worker_name(stint[0].worker());
         let siblings = company.sibling_passes.iter().map(|entry| self.history.worker_name(entry.build.worker));
         let siblings = siblings.unique().sorted().collect_vec();
@@ -223,7 +223,7 @@ impl<'t> Reasoner<'t> {
 }
 
 impl<'t> Company<'t> {
-    fn of(stint: &[Sighting<'t>]) -> Self {
+    fn of(stint: &[Occurrence<'t>]) -> Self {
         let mut company = Self { own_passes: 0, sibling_passes: Vec::new(), builders: 0 };
         let by_builder = stint.iter().sorted_by_key(|seen| (seen.build().builder, seen.index)).collect_vec();
         for on_builder in by_builder.chunk_by(|a, b| a.timeline.id == b.timeline.id) {

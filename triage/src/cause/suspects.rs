@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::{Closeness, CommitRange, Locus};
 use crate::{
     facts::{Commit, Commits, Position},
-    streaks::{Run, overlap, sightings},
+    streaks::{Streak, occurrences, overlap},
     text::{base_name, count},
 };
 
@@ -53,9 +53,9 @@ pub enum Fate<'h> {
 }
 
 impl<'h> Lineup<'h> {
-    pub fn new(runs: &[Run], commits: &'h Commits) -> Self {
-        let bounded = || runs.iter().filter(|run| run.before.is_some() && run.first().entry().exact);
-        let Some(onset) = overlap(bounded().map(Run::onset)) else { return Self::default() };
+    pub fn new(streaks: &[Streak], commits: &'h Commits) -> Self {
+        let bounded = || streaks.iter().filter(|streak| streak.before.is_some() && streak.first().entry().exact);
+        let Some(onset) = overlap(bounded().map(Streak::onset)) else { return Self::default() };
         let in_range = commits.between(onset.start, onset.end).collect_vec();
         let range = in_range.first().zip(in_range.last()).map(|(first, last)| CommitRange {
             first: first.1.revision.clone(),
@@ -65,9 +65,9 @@ impl<'h> Lineup<'h> {
         if in_range.len() > LONGEST_RANGE || onset.start == 0 {
             return Self { range, ..Self::default() };
         }
-        let named = sightings(runs).flat_map(|seen| seen.symptom.finding.iter().chain(&seen.symptom.detail));
+        let named = occurrences(streaks).flat_map(|seen| seen.symptom.finding.iter().chain(&seen.symptom.detail));
         let loci = named.take(4).flat_map(Locus::all).collect_vec();
-        let ending = Recovery::new(runs, commits);
+        let ending = Recovery::new(streaks, commits);
         let mender = ending
             .commits
             .iter()
@@ -75,7 +75,7 @@ impl<'h> Lineup<'h> {
             .find(|commit| nearest(&loci, commit).is_some_and(|(how, _)| how >= Closeness::Twin));
         let weigh = |(position, commit): (Position, &'h Commit)| {
             let (touched, fate) = (nearest(&loci, commit), ending.fate(position, commit, commits));
-            let triggers = runs.iter().all(|run| run.first().timeline.builder().is_triggered_by(commit));
+            let triggers = streaks.iter().all(|streak| streak.first().timeline.builder().is_triggered_by(commit));
             let weight = closeness_weight(touched.map(|(how, _)| how), &loci)
                 * ending.weight(fate, mender.is_some())
                 * if triggers { 1.0 } else { 0.02 }
@@ -162,9 +162,9 @@ struct Recovery<'h> {
 }
 
 impl<'h> Recovery<'h> {
-    fn new(runs: &[Run], commits: &'h Commits) -> Self {
-        let lasts = || runs.iter().map(|run| run.last().entry().position);
-        let earliest = runs.iter().filter_map(Run::mending).min_by_key(|range| range.end);
+    fn new(streaks: &[Streak], commits: &'h Commits) -> Self {
+        let lasts = || streaks.iter().map(|streak| streak.last().entry().position);
+        let earliest = streaks.iter().filter_map(Streak::mending).min_by_key(|range| range.end);
         // Builders that are red beyond the earliest recovery have a reason of their own.
         let mending: Option<Range<Position>> =
             earliest.map(|first| lasts().filter(|last| *last < first.end).max().unwrap_or(first.start)..first.end);

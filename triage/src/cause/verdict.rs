@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use crate::{Cause, Confidence, IncidentId, Kind, facts::Revision, logs::RuleSet};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Verdict {
+pub struct Judgement {
     #[serde(flatten)]
-    pub diagnosis: Diagnosis,
-    /// One for each breakage in the build. The first is the one that `diagnosis` describes.
+    pub verdict: Verdict,
+    /// One for each breakage in the build. The first is the one that `verdict` describes.
     pub incidents: Vec<IncidentId>,
     /// Whether the build's logs were still to be fetched.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -17,7 +17,7 @@ pub struct Verdict {
 
 /// A cause with its reasons, for one failure or for a whole incident.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Diagnosis {
+pub struct Verdict {
     pub cause: Cause,
     pub kind: Kind,
     pub confidence: Confidence,
@@ -42,7 +42,7 @@ pub struct CommitRange {
     pub count: usize,
 }
 
-impl Diagnosis {
+impl Verdict {
     /// What to try, for trouble with a machine.
     pub fn hint<'r>(&self, rules: &'r RuleSet) -> Option<&'r str> {
         rules.hint(self.rule.as_deref().filter(|_| self.cause == Cause::Infra && self.kind.is_machine())?)

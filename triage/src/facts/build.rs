@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{BuildId, BuilderId, Revision, WorkerId};
-use crate::{Cause, Outcome, Span, Time, cause::Verdict, symptoms::Clues};
+use crate::{Cause, Outcome, Span, Time, cause::Judgement, symptoms::Symptoms};
 
 #[derive(Clone, Debug)]
 pub struct Build {
@@ -18,8 +18,8 @@ pub struct Build {
     /// Whether its steps have been fetched.
     pub inspected: bool,
     /// What its steps and logs show, if it failed.
-    pub clues: Option<Arc<Clues>>,
-    pub verdict: Option<Arc<Verdict>>,
+    pub symptoms: Option<Arc<Symptoms>>,
+    pub judgement: Option<Arc<Judgement>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,11 +59,11 @@ impl Build {
 
     /// Red, or green without having tested anything.
     pub fn failed(&self) -> bool {
-        self.is_red() || self.clues.is_some()
+        self.is_red() || self.symptoms.is_some()
     }
 
     pub fn passed(&self) -> bool {
-        self.outcome().is_some_and(Outcome::is_green) && self.clues.is_none()
+        self.outcome().is_some_and(Outcome::is_green) && self.symptoms.is_none()
     }
 
     /// Whether it counts in a failure rate: cancelled, skipped and running builds do not.
@@ -72,7 +72,7 @@ impl Build {
     }
 
     pub fn cause(&self) -> Option<Cause> {
-        self.failed().then(|| self.verdict.as_ref().map_or(Cause::Unknown, |verdict| verdict.diagnosis.cause))
+        self.failed().then(|| self.judgement.as_ref().map_or(Cause::Unknown, |judgement| judgement.verdict.cause))
     }
 
     pub fn revision(&self) -> Option<&Revision> {

@@ -57,7 +57,7 @@ impl History {
     /// Gives the build that `judged` is a copy of its new verdict, if that build is held.
     pub fn put_verdict(&mut self, judged: &Build) {
         if let Some(build) = self.build_mut(judged.builder, judged.id) {
-            build.verdict = judged.verdict.clone();
+            build.judgement = judged.judgement.clone();
         }
     }
 

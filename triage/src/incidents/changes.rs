@@ -7,18 +7,18 @@ use itertools::Itertools;
 
 use super::{
     Incident, Incidents,
-    draft::Outbreak,
+    draft::Draft,
     identity::{Identity, identify},
     parts::{self, Part},
 };
 use crate::{
     Cause, Confidence, IncidentId, Time,
-    cause::{Diagnosis, Verdict},
+    cause::{Judgement, Verdict},
     facts::{Build, BuildId, History},
 };
 
 /// Everything that a ruling is made from.
-pub struct Docket<'a> {
+pub struct Inputs<'a> {
     pub history: &'a History,
     pub incidents: &'a Incidents,
     pub corrections: &'a HashMap<BuildId, Correction>,
@@ -33,40 +33,39 @@ pub struct Correction {
     pub note: String,
 }
 
-/// What changed. New incidents have negative ids until [`Ruling::number`] is called.
+/// What changed. New incidents have negative ids until [`Changes::number`] is called.
 #[derive(Default)]
-pub struct Ruling {
+pub struct Changes {
     /// Each build carries its new verdict.
     pub builds: Vec<Build>,
     pub incidents: Vec<Incident>,
 }
 
-impl Ruling {
-    /// `outbreaks` must include every one that shares a build with any of them.
-    pub(super) fn on(outbreaks: &[Outbreak], docket: &Docket) -> Self {
-        let (parts, identities) = (parts::by_build(outbreaks), identify(outbreaks, docket.incidents));
+impl Changes {
+    /// `drafts` must include every one that shares a build with any of them.
+    pub(super) fn on(drafts: &[Draft], inputs: &Inputs) -> Self {
+        let (parts, identities) = (parts::by_build(drafts), identify(drafts, inputs.incidents));
         let (mut ruling, mut shared) = (Self::default(), Vec::new());
-        for (index, (outbreak, identity)) in outbreaks.iter().zip(&identities).enumerate() {
-            let correction = docket.correction_of(outbreak, index, &parts);
-            let diagnosis = corrected(docket.diagnosis(outbreak, identity), correction);
-            ruling.incidents.extend(docket.incident(outbreak, identity, &diagnosis));
-            ruling.incidents.extend(docket.merges(identity));
+        for (index, (draft, identity)) in drafts.iter().zip(&identities).enumerate() {
+            let correction = inputs.correction_of(draft, index, &parts);
+            let verdict = corrected(inputs.verdict(draft, identity), correction);
+            ruling.incidents.extend(inputs.incident(draft, identity, &verdict));
+            ruling.incidents.extend(inputs.merges(identity));
             // Each episode of a flake has reasons of its own.
-            shared.push((correction.is_some() || diagnosis.cause != Cause::Flaky).then_some(diagnosis));
+            shared.push((correction.is_some() || verdict.cause != Cause::Flaky).then_some(verdict));
         }
-        ruling.incidents.retain(|new| docket.incidents.get(new.id) != Some(new));
+        ruling.incidents.retain(|new| inputs.incidents.get(new.id) != Some(new));
 
-        for parts in parts.values().filter(|parts| docket.may_revise(parts[0].sighting.build())) {
-            let (main, build) = (&parts[0], parts[0].sighting.build());
-            let diagnosis =
-                parts::particular(shared[main.outbreak].as_ref().unwrap_or(main.diagnosis), parts, docket.history);
-            let verdict = Verdict {
-                diagnosis: corrected(diagnosis, docket.corrections.get(&build.id)),
-                incidents: parts.iter().filter_map(|part| identities[part.outbreak].id).collect(),
+        for parts in parts.values().filter(|parts| inputs.may_revise(parts[0].occurrence.build())) {
+            let (main, build) = (&parts[0], parts[0].occurrence.build());
+            let verdict = parts::particular(shared[main.draft].as_ref().unwrap_or(main.verdict), parts, inputs.history);
+            let judgement = Judgement {
+                verdict: corrected(verdict, inputs.corrections.get(&build.id)),
+                incidents: parts.iter().filter_map(|part| identities[part.draft].id).collect(),
                 provisional: build.is_red() && !build.inspected,
             };
-            if build.verdict.as_deref() != Some(&verdict) {
-                ruling.builds.push(Build { verdict: Some(Arc::new(verdict)), ..build.clone() });
+            if build.judgement.as_deref() != Some(&judgement) {
+                ruling.builds.push(Build { judgement: Some(Arc::new(judgement)), ..build.clone() });
             }
         }
         ruling
@@ -85,55 +84,48 @@ impl Ruling {
             renumber(&mut incident.id);
             incident.merged_into.iter_mut().for_each(renumber);
         }
-        for verdict in self.builds.iter_mut().filter_map(|build| build.verdict.as_mut()) {
+        for verdict in self.builds.iter_mut().filter_map(|build| build.judgement.as_mut()) {
             Arc::make_mut(verdict).incidents.iter_mut().for_each(renumber);
         }
         IncidentId(last.0 + ids.len() as i64)
     }
 }
 
-impl Docket<'_> {
+impl Inputs<'_> {
     fn may_revise(&self, build: &Build) -> bool {
         self.period.contains(&build.latest_event())
             || self.corrections.contains_key(&build.id)
-            || build.verdict.as_ref().is_none_or(|verdict| verdict.provisional)
+            || build.judgement.as_ref().is_none_or(|judgement| judgement.provisional)
     }
 
-    /// The newest correction of a build that takes its verdict from this outbreak, number `index`.
-    fn correction_of(
-        &self,
-        outbreak: &Outbreak,
-        index: usize,
-        parts: &BTreeMap<BuildId, Vec<Part>>,
-    ) -> Option<&Correction> {
-        let corrected = outbreak.sightings().map(|seen| seen.build().id).filter(|id| self.corrections.contains_key(id));
-        self.corrections.get(&corrected.filter(|id| parts[id][0].outbreak == index).max()?)
+    /// The newest correction of a build that takes its verdict from this draft, number `index`.
+    fn correction_of(&self, draft: &Draft, index: usize, parts: &BTreeMap<BuildId, Vec<Part>>) -> Option<&Correction> {
+        let corrected = draft.occurrences().map(|seen| seen.build().id).filter(|id| self.corrections.contains_key(id));
+        self.corrections.get(&corrected.filter(|id| parts[id][0].draft == index).max()?)
     }
 
-    fn diagnosis(&self, outbreak: &Outbreak, identity: &Identity) -> Diagnosis {
-        let (old, fresh) = (identity.old, &outbreak.lead().diagnosis);
+    fn verdict(&self, draft: &Draft, identity: &Identity) -> Verdict {
+        let (old, fresh) = (identity.old, &draft.lead().verdict);
         // An old incident's start has left the history that is held, and with it the reasons.
-        match old.filter(|old| old.opened < self.period.start && old.diagnosis.cause != Cause::Flaky) {
-            Some(old) => Diagnosis {
-                fixed_by: fresh.fixed_by.clone().or(old.diagnosis.fixed_by.clone()),
-                ..old.diagnosis.clone()
-            },
+        match old.filter(|old| old.opened < self.period.start && old.verdict.cause != Cause::Flaky) {
+            Some(old) => {
+                Verdict { fixed_by: fresh.fixed_by.clone().or(old.verdict.fixed_by.clone()), ..old.verdict.clone() }
+            }
             None => fresh.clone(),
         }
     }
 
-    /// The outbreak as an incident, unless it is none or is too old to revise.
-    fn incident(&self, outbreak: &Outbreak, identity: &Identity, diagnosis: &Diagnosis) -> Option<Incident> {
+    /// The draft as an incident, unless it is none or is too old to revise.
+    fn incident(&self, draft: &Draft, identity: &Identity, verdict: &Verdict) -> Option<Incident> {
         let (id, old) = (identity.id?, identity.old);
-        if !old.is_some_and(|old| old.is_open()) && !outbreak.sightings().any(|seen| self.may_revise(seen.build())) {
+        if !old.is_some_and(|old| old.is_open()) && !draft.occurrences().any(|seen| self.may_revise(seen.build())) {
             return None;
         }
         let merged = identity.merged.iter().copied();
         let absorbed = old.into_iter().chain(merged).flat_map(|old| old.ids()).filter(|other| *other != id).unique();
-        let incident =
-            Incident { absorbed: absorbed.collect(), ..outbreak.incident(id, diagnosis.clone(), self.history) };
+        let incident = Incident { absorbed: absorbed.collect(), ..draft.incident(id, verdict.clone(), self.history) };
         Some(match old.filter(|old| old.opened < self.period.start.min(incident.opened)) {
-            Some(old) => continued(old, incident, &outbreak.builds()),
+            Some(old) => continued(old, incident, &draft.builds()),
             None => incident,
         })
     }
@@ -166,14 +158,14 @@ fn continued(old: &Incident, incident: Incident, builds: &[&Build]) -> Incident 
     Incident { opened: old.opened, title: old.title.clone(), builders, workers, ..incident }
 }
 
-fn corrected(mut diagnosis: Diagnosis, correction: Option<&Correction>) -> Diagnosis {
-    let Some(Correction { cause, note }) = correction else { return diagnosis };
+fn corrected(mut verdict: Verdict, correction: Option<&Correction>) -> Verdict {
+    let Some(Correction { cause, note }) = correction else { return verdict };
     const OPENING: &str = "A person set the cause to";
     let reason = if note.is_empty() { ".".to_owned() } else { format!(": {note}") };
-    diagnosis.evidence.retain(|sentence| !sentence.starts_with(OPENING));
-    diagnosis.evidence.insert(0, format!("{OPENING} {cause}{reason}"));
+    verdict.evidence.retain(|sentence| !sentence.starts_with(OPENING));
+    verdict.evidence.insert(0, format!("{OPENING} {cause}{reason}"));
     if *cause != Cause::Commit {
-        (diagnosis.suspects, diagnosis.suspect_is_sure, diagnosis.fixed_by) = (Vec::new(), false, None);
+        (verdict.suspects, verdict.suspect_is_sure, verdict.fixed_by) = (Vec::new(), false, None);
     }
-    Diagnosis { cause: *cause, confidence: Confidence::High, ..diagnosis }
+    Verdict { cause: *cause, confidence: Confidence::High, ..verdict }
 }

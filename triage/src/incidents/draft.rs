@@ -7,24 +7,24 @@ use itertools::Itertools;
 use super::{Affected, Incident};
 use crate::{
     Cause, IncidentId, Kind, Time,
-    cause::{Breakage, Diagnosis, Scope},
+    cause::{Breakage, Scope, Verdict},
     facts::{Build, History},
-    streaks::{Sighting, Timelines},
+    streaks::{Occurrence, Timelines},
     symptoms::Signature,
     text::count,
 };
 
-pub struct Outbreak<'t> {
+pub struct Draft<'t> {
     /// The best understood first.
     pub breakages: Vec<&'t Breakage>,
     timelines: &'t Timelines,
 }
 
-impl<'t> Outbreak<'t> {
+impl<'t> Draft<'t> {
     /// `None` without breakages.
     pub fn new(mut breakages: Vec<&'t Breakage>, timelines: &'t Timelines) -> Option<Self> {
         breakages.sort_by_key(|one| {
-            let Diagnosis { cause, suspects, confidence, .. } = &one.diagnosis;
+            let Verdict { cause, suspects, confidence, .. } = &one.verdict;
             (*cause == Cause::Unknown, Reverse((*confidence, !suspects.is_empty())), one.began)
         });
         (!breakages.is_empty()).then_some(Self { breakages, timelines })
@@ -34,17 +34,17 @@ impl<'t> Outbreak<'t> {
         self.breakages[0]
     }
 
-    pub fn sightings(&self) -> impl Iterator<Item = Sighting<'t>> {
-        self.breakages.iter().flat_map(|breakage| self.sightings_of(breakage))
+    pub fn occurrences(&self) -> impl Iterator<Item = Occurrence<'t>> {
+        self.breakages.iter().flat_map(|breakage| self.occurrences_of(breakage))
     }
 
-    pub fn sightings_of(&self, breakage: &'t Breakage) -> impl Iterator<Item = Sighting<'t>> {
-        breakage.spots.iter().map(|spot| self.timelines.sighting(*spot))
+    pub fn occurrences_of(&self, breakage: &'t Breakage) -> impl Iterator<Item = Occurrence<'t>> {
+        breakage.spots.iter().map(|spot| self.timelines.occurrence(*spot))
     }
 
     /// Its failed builds, each once, oldest first.
     pub fn builds(&self) -> Vec<&'t Build> {
-        self.sightings()
+        self.occurrences()
             .map(|seen| seen.build())
             .sorted_by_key(|build| build.id)
             .dedup_by(|a, b| a.id == b.id)
@@ -53,19 +53,19 @@ impl<'t> Outbreak<'t> {
 
     /// One lost connection is no incident, and nor are failures whose logs are still to come.
     pub fn is_incident(&self) -> bool {
-        match self.lead().diagnosis.kind {
-            Kind::WorkerLost => self.sightings().nth(1).is_some(),
-            _ => self.sightings().any(|seen| seen.build().clues.is_some()),
+        match self.lead().verdict.kind {
+            Kind::WorkerLost => self.occurrences().nth(1).is_some(),
+            _ => self.occurrences().any(|seen| seen.build().symptoms.is_some()),
         }
     }
 
-    pub fn incident(&self, id: IncidentId, mut diagnosis: Diagnosis, history: &History) -> Incident {
-        let telling = self.sightings_of(self.lead()).find_or_first(|seen| seen.symptom.finding.is_some());
-        let telling = telling.expect("a breakage has sightings");
+    pub fn incident(&self, id: IncidentId, mut verdict: Verdict, history: &History) -> Incident {
+        let telling = self.occurrences_of(self.lead()).find_or_first(|seen| seen.symptom.finding.is_some());
+        let telling = telling.expect("a breakage has occurrences");
         if let Some(finding) = &telling.symptom.finding {
-            (diagnosis.error, diagnosis.rule) = (Some(finding.text.clone()), Some(finding.rule.clone()));
+            (verdict.error, verdict.rule) = (Some(finding.text.clone()), Some(finding.rule.clone()));
         }
-        let seen = self.sightings().sorted_by_key(Sighting::order).collect_vec();
+        let seen = self.occurrences().sorted_by_key(Occurrence::order).collect_vec();
         let by_builder = seen.iter().copied().sorted_by_key(|seen| seen.build().builder).collect_vec();
         let builders = by_builder
             .chunk_by(|a, b| a.build().builder == b.build().builder)
@@ -74,9 +74,9 @@ impl<'t> Outbreak<'t> {
             .collect_vec();
         Incident {
             id,
-            title: self.title(&diagnosis, telling, history),
-            diagnosis,
-            workers: seen.iter().filter_map(Sighting::worker).dedup().unique().collect(),
+            title: self.title(&verdict, telling, history),
+            verdict,
+            workers: seen.iter().filter_map(Occurrence::worker).dedup().unique().collect(),
             opened: seen[0].time(),
             resolved: when_all(builders.iter().map(|affected| affected.recovered)),
             builders,
@@ -85,8 +85,8 @@ impl<'t> Outbreak<'t> {
         }
     }
 
-    /// `seen` is one builder's sightings, in order.
-    fn affected(&self, seen: &[Sighting], now: Time) -> Affected {
+    /// `seen` is one builder's occurrences, in order.
+    fn affected(&self, seen: &[Occurrence], now: Time) -> Affected {
         let (first, last) = (seen[0].build(), seen[seen.len() - 1].build());
         // Each signature must have gone, and another worker's pass says nothing about a sick one.
         let latest = seen
@@ -103,25 +103,25 @@ impl<'t> Outbreak<'t> {
         }
     }
 
-    fn title(&self, diagnosis: &Diagnosis, telling: Sighting, history: &History) -> String {
-        let (what, signature) = (diagnosis.kind.label(), &telling.symptom.signature);
+    fn title(&self, verdict: &Verdict, telling: Occurrence, history: &History) -> String {
+        let (what, signature) = (verdict.kind.label(), &telling.symptom.signature);
         let subjects = self.breakages.iter().map(|one| &one.signature).unique().count();
         let more = if subjects > 1 { format!(" and {} more", subjects - 1) } else { String::new() };
         match (self.lead().scope, signature, signature.subject()) {
             (_, Signature::Unreadable, _) => {
-                let builders = self.sightings().map(|seen| seen.build().builder).unique().count();
+                let builders = self.occurrences().map(|seen| seen.build().builder).unique().count();
                 format!("Failures with unreadable logs on {}", count(builders, "builder"))
             }
             (Scope::Outage, ..) => {
-                format!("{what} on {}", count(self.sightings().map(|seen| seen.worker()).unique().count(), "worker"))
+                format!("{what} on {}", count(self.occurrences().map(|seen| seen.worker()).unique().count(), "worker"))
             }
             (Scope::Worker(worker), ..) => format!("{what} on {}", history.worker_name(worker)),
             (_, Signature::Test(_), Some(test)) if subjects == 1 => format!("{test} fails"),
             (_, Signature::Test(_), Some(test)) => format!("{test}{more} fail"),
             (_, Signature::Symbol(_), Some(symbol)) => format!("{what} at {symbol}{more}"),
             (.., Some(file)) => format!("{what} in {file}{more}"),
-            (.., None) => match &telling.build().clues {
-                Some(clues) => format!("{what} in step {}", clues.step),
+            (.., None) => match &telling.build().symptoms {
+                Some(symptoms) => format!("{what} in step {}", symptoms.step),
                 None => format!("{what} on {}", telling.timeline.builder().name),
             },
         }

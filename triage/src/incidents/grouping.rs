@@ -11,14 +11,14 @@ use crate::{
 };
 
 /// For each breakage, the place of the first that has its cause.
-pub fn outbreak_of_each(all: &[&Breakage]) -> Vec<usize> {
+pub fn draft_of_each(all: &[&Breakage]) -> Vec<usize> {
     let mut groups = Groups((0..all.len()).collect());
-    groups.join_by(all, |one| Some((one.first_build, one.diagnosis.cause == Cause::Flaky)));
-    groups.join_by(all, |one| one.diagnosis.suspects.first());
+    groups.join_by(all, |one| Some((one.first_build, one.verdict.cause == Cause::Flaky)));
+    groups.join_by(all, |one| one.verdict.suspects.first());
     groups.join_by(all, |one| matches!(one.scope, Scope::Flake(_)).then_some((&one.signature, one.scope)));
 
     let on_machines = all.iter().enumerate().filter(|(_, one)| {
-        matches!(one.scope, Scope::Worker(_) | Scope::Outage) && one.diagnosis.kind != Kind::WorkerLost
+        matches!(one.scope, Scope::Worker(_) | Scope::Outage) && one.verdict.kind != Kind::WorkerLost
     });
     let on_machines = on_machines.sorted_by_key(|(_, one)| (one.scope, one.began)).collect_vec();
     for (index, (place, one)) in on_machines.iter().enumerate() {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Cause, IncidentId, Time,
-    cause::Diagnosis,
+    cause::Verdict,
     facts::{BuildId, BuilderId, WorkerId},
 };
 
@@ -13,7 +13,7 @@ pub struct Incident {
     pub id: IncidentId,
     pub title: String,
     #[serde(flatten)]
-    pub diagnosis: Diagnosis,
+    pub verdict: Verdict,
     /// In the order that they broke.
     pub builders: Vec<Affected>,
     pub workers: Vec<WorkerId>,
@@ -43,7 +43,7 @@ impl Incident {
 
     /// Whether it counts as an incident in figures. Flakes have their own.
     pub fn is_breakage(&self) -> bool {
-        self.merged_into.is_none() && self.diagnosis.cause != Cause::Flaky
+        self.merged_into.is_none() && self.verdict.cause != Cause::Flaky
     }
 
     /// Its own id, then those that it has absorbed.

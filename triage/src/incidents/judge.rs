@@ -1,6 +1,6 @@
 //! What triage remembers between rulings, so that each takes up only what new facts bear on.
 //!
-//! It is only a cache: an empty casebook reaches the same ruling, by taking up everything.
+//! It is only a cache: an empty judge reaches the same ruling, by taking up everything.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,17 +10,17 @@ use std::{
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-use super::{Docket, Incidents, Ruling, draft::Outbreak, grouping};
+use super::{Changes, Incidents, Inputs, draft::Draft, grouping};
 use crate::{
     Time,
     cause::{Breakage, breakages},
     facts::History,
-    streaks::{Changes, Sighting, Timelines},
+    streaks::{Occurrence, Timelines, Touched},
 };
 
 /// Start a new one when anything but its own rulings has changed the verdicts, incidents or corrections.
 #[derive(Default)]
-pub struct Casebook {
+pub struct Judge {
     period: Range<Time>,
     timelines: Timelines,
     /// Every breakage in the history, sorted by signature.
@@ -29,39 +29,39 @@ pub struct Casebook {
 
 struct Filed {
     breakage: Breakage,
-    /// The outbreak that the last ruling had it in, unless it has changed since.
+    /// The draft that the last ruling had it in, unless it has changed since.
     ruled_in: Option<usize>,
 }
 
-impl Casebook {
+impl Judge {
     /// The period of its last ruling.
     pub fn period(&self) -> &Range<Time> {
         &self.period
     }
 
     /// The caller must apply each ruling before it asks for the next.
-    pub fn judge(&mut self, docket: &Docket) -> Ruling {
-        if self.period != docket.period || !self.timelines.fit(&docket.history.commits) {
-            *self = Self { period: docket.period.clone(), ..Self::default() };
+    pub fn judge(&mut self, inputs: &Inputs) -> Changes {
+        if self.period != inputs.period || !self.timelines.fit(&inputs.history.commits) {
+            *self = Self { period: inputs.period.clone(), ..Self::default() };
         }
-        let changes = self.timelines.update(docket.history);
-        self.refile(&changes, docket.history);
-        let outbreak_of = grouping::outbreak_of_each(&self.filed.iter().map(|filed| &filed.breakage).collect_vec());
-        let ruling = Ruling::on(&self.outbreaks_due(&outbreak_of, docket.incidents), docket);
-        self.filed.iter_mut().zip(outbreak_of).for_each(|(filed, outbreak)| filed.ruled_in = Some(outbreak));
+        let changes = self.timelines.update(inputs.history);
+        self.refile(&changes, inputs.history);
+        let draft_of = grouping::draft_of_each(&self.filed.iter().map(|filed| &filed.breakage).collect_vec());
+        let ruling = Changes::on(&self.drafts_due(&draft_of, inputs.incidents), inputs);
+        self.filed.iter_mut().zip(draft_of).for_each(|(filed, draft)| filed.ruled_in = Some(draft));
         ruling
     }
 
     /// Works out afresh the breakages of each signature that has changed.
-    fn refile(&mut self, changes: &Changes, history: &History) {
+    fn refile(&mut self, changes: &Touched, history: &History) {
         let stale = self.filed.extract_if(.., |filed| changes.signatures.contains(&filed.breakage.signature));
         let mut stale: HashMap<_, _> = stale.map(|filed| (filed.breakage.spots[0], filed)).collect();
         let shown_in = stale.values().flat_map(|filed| &filed.breakage.spots).map(|spot| spot.timeline).dedup();
-        let mut runs = BTreeMap::new();
+        let mut streaks = BTreeMap::new();
         for id in shown_in.chain(changes.timelines()).collect::<BTreeSet<_>>() {
-            self.timelines.get(id).inspect(|timeline| timeline.collect_runs(&changes.signatures, &mut runs));
+            self.timelines.get(id).inspect(|timeline| timeline.collect_streaks(&changes.signatures, &mut streaks));
         }
-        for breakage in runs.into_values().flat_map(|runs| breakages(runs, history)) {
+        for breakage in streaks.into_values().flat_map(|streaks| breakages(streaks, history)) {
             let first = breakage.spots[0];
             let is_unchanged = stale.get(&first).is_some_and(|old| old.breakage == breakage)
                 && !breakage.spots.iter().any(|spot| changes.reach(*spot));
@@ -69,42 +69,44 @@ impl Casebook {
             self.filed.push(old.unwrap_or(Filed { breakage, ruled_in: None }));
         }
         self.filed.sort_by(|a, b| a.breakage.signature.cmp(&b.breakage.signature));
-        // What is left of an outbreak that has lost a breakage has changed too.
+        // What is left of a draft that has lost a breakage has changed too.
         let reduced: HashSet<_> = stale.into_values().map(|old| old.ruled_in).collect();
         self.filed.iter_mut().filter(|filed| reduced.contains(&filed.ruled_in)).for_each(|filed| filed.ruled_in = None);
     }
 
-    /// The outbreaks that have changed or that time alone can end, with all that share a build with them.
-    fn outbreaks_due(&self, outbreak_of: &[usize], incidents: &Incidents) -> Vec<Outbreak<'_>> {
+    /// The drafts that have changed or that time alone can end, with all that share a build with them.
+    fn drafts_due(&self, draft_of: &[usize], incidents: &Incidents) -> Vec<Draft<'_>> {
         let still_broken = incidents.open().flat_map(|open| &open.builders);
         let last_failures =
             still_broken.filter(|hit| hit.recovered.is_none()).filter_map(|hit| Some((hit.builder, hit.last?.0)));
-        let open = last_failures.flat_map(|(builder, build)| self.timelines.sightings_in(builder, build));
+        let open = last_failures.flat_map(|(builder, build)| self.timelines.occurrences_in(builder, build));
         let changed = self.filed.iter().positions(|filed| filed.ruled_in.is_none());
         let mut due = changed.chain(open.filter_map(|seen| self.place_of(seen))).collect_vec();
 
         let mut members = vec![Vec::new(); self.filed.len()];
-        self.filed.iter().zip(outbreak_of).for_each(|(filed, outbreak)| members[*outbreak].push(&filed.breakage));
-        let mut outbreaks = Vec::new();
-        while let Some(number) = due.pop().map(|place| outbreak_of[place]) {
-            let Some(outbreak) = Outbreak::new(std::mem::take(&mut members[number]), &self.timelines) else { continue };
-            due.extend(outbreak.sightings().flat_map(Sighting::companions).filter_map(|seen| self.place_of(seen)));
-            outbreaks.push((number, outbreak));
+        self.filed.iter().zip(draft_of).for_each(|(filed, draft)| members[*draft].push(&filed.breakage));
+        let mut drafts = Vec::new();
+        while let Some(number) = due.pop().map(|place| draft_of[place]) {
+            let Some(draft) = Draft::new(std::mem::take(&mut members[number]), &self.timelines) else { continue };
+            due.extend(draft.occurrences().flat_map(Occurrence::companions).filter_map(|seen| self.place_of(seen)));
+            drafts.push((number, draft));
         }
-        outbreaks
-            .sort_by_cached_key(|(number, outbreak)| (outbreak.sightings().map(|seen| seen.order()).min(), *number));
-        outbreaks.into_iter().map(|(_, outbreak)| outbreak).collect()
+        drafts.sort_by_cached_key(|(number, draft)| (draft.occurrences().map(|seen| seen.order()).min(), *number));
+        drafts.into_iter().map(|(_, draft)| draft).collect()
     }
 
-    /// Where the breakage that a sighting belongs to is filed.
-    fn place_of(&self, seen: Sighting) -> Option<usize> {
+    /// Where the breakage that an occurrence belongs to is filed.
+    fn place_of(&self, seen: Occurrence) -> Option<usize> {
         let signature = &seen.symptom.signature;
         let first = self.filed.partition_point(|filed| filed.breakage.signature < *signature);
         let alike =
             self.filed[first..].iter().map(|filed| &filed.breakage).take_while(|one| one.signature == *signature);
         let includes = |one: &Breakage| {
             (one.began..=one.last_seen).contains(&seen.time())
-                && one.spots.binary_search_by_key(&seen.order(), |spot| self.timelines.sighting(*spot).order()).is_ok()
+                && one
+                    .spots
+                    .binary_search_by_key(&seen.order(), |spot| self.timelines.occurrence(*spot).order())
+                    .is_ok()
         };
         Some(first + alike.into_iter().position(includes)?)
     }

@@ -9,7 +9,7 @@ mod index;
 mod judge;
 mod parts;
 
-pub use changes::{Correction, Docket, Ruling};
+pub use changes::{Changes, Correction, Inputs};
 pub use incident::{Affected, Incident};
 pub use index::Incidents;
-pub use judge::Casebook;
+pub use judge::Judge;

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Absence, Condition};
+use super::{Absence, Status};
 use crate::{
     Cause, Confidence, IncidentId, Kind, State,
-    cause::Diagnosis,
+    cause::Verdict,
     facts::History,
     incidents::{Affected, Incident, Incidents},
 };
@@ -14,19 +14,19 @@ use crate::{
 const FIRST_NEW_ID: i64 = -(1 << 32);
 
 /// The offline and stalled incidents that open, change or resolve.
-pub fn absences(history: &History, conditions: &[Condition], known: &Incidents) -> Vec<Incident> {
+pub fn absences(history: &History, statuses: &[Status], known: &Incidents) -> Vec<Incident> {
     let mut current = BTreeMap::new();
-    for (track, condition) in history.tracks.iter().zip(conditions) {
-        let kind = if condition.state == State::Offline { Kind::Offline } else { Kind::Stalled };
-        for Absence { worker, since, why } in &condition.absent {
+    for (track, status) in history.tracks.iter().zip(statuses) {
+        let kind = if status.state == State::Offline { Kind::Offline } else { Kind::Stalled };
+        for Absence { worker, since, why } in &status.absent {
             let id = IncidentId(FIRST_NEW_ID - current.len() as i64);
             let incident = current.entry((*worker, kind)).or_insert_with(|| Incident {
                 id,
                 title: format!("{} is {kind}", history.worker(*worker).name),
-                diagnosis: Diagnosis::new(Cause::Infra, kind, Confidence::High, vec![why.clone()]),
+                verdict: Verdict::new(Cause::Infra, kind, Confidence::High, vec![why.clone()]),
                 builders: Vec::new(),
                 workers: vec![*worker],
-                opened: condition.since.unwrap_or(*since),
+                opened: status.since.unwrap_or(*since),
                 resolved: None,
                 merged_into: None,
                 absorbed: Vec::new(),
@@ -36,8 +36,8 @@ pub fn absences(history: &History, conditions: &[Condition], known: &Incidents) 
         }
     }
     let mut changed = Vec::new();
-    for old in known.open().filter(|old| old.diagnosis.kind.is_absence()) {
-        let next = match current.remove(&(old.workers[0], old.diagnosis.kind)) {
+    for old in known.open().filter(|old| old.verdict.kind.is_absence()) {
+        let next = match current.remove(&(old.workers[0], old.verdict.kind)) {
             Some(still) => Incident { id: old.id, opened: old.opened.min(still.opened), ..still },
             None => {
                 let mut over = Incident { resolved: Some(history.now), ..old.clone() };

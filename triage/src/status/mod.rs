@@ -17,7 +17,7 @@ const STUCK_MARGIN: Span = Span::hours(2);
 const STUCK_WITHOUT_PASSES: Span = Span::DAY;
 
 #[derive(Clone, Debug)]
-pub struct Condition {
+pub struct Status {
     pub state: State,
     pub cause: Option<Cause>,
     pub since: Option<Time>,
@@ -41,8 +41,8 @@ struct Occupation {
     last: Option<Time>,
 }
 
-/// One condition for each of the history's builders.
-pub fn conditions(history: &History) -> Vec<Condition> {
+/// One status for each of the history's builders.
+pub fn statuses(history: &History) -> Vec<Status> {
     let mut occupations = vec![Occupation::default(); history.workers.len()];
     let mut staff = vec![Vec::new(); history.tracks.len()];
     for track in &history.tracks {
@@ -57,16 +57,16 @@ pub fn conditions(history: &History) -> Vec<Condition> {
     for worker in history.workers.iter() {
         worker.builders.iter().for_each(|builder| staff[builder.0 as usize].push(worker));
     }
-    history.tracks.iter().zip(staff).map(|(track, staff)| condition(track, &staff, &occupations, history)).collect()
+    history.tracks.iter().zip(staff).map(|(track, staff)| status(track, &staff, &occupations, history)).collect()
 }
 
-fn condition(track: &Track, staff: &[&Worker], occupations: &[Occupation], history: &History) -> Condition {
+fn status(track: &Track, staff: &[&Worker], occupations: &[Occupation], history: &History) -> Status {
     let result = standing_result(track, history);
     let last_event = track.builds().last().map(Build::latest_event);
-    let state = |state, cause, since| Condition { state, cause, since, result: result.cloned(), absent: Vec::new() };
+    let state = |state, cause, since| Status { state, cause, since, result: result.cloned(), absent: Vec::new() };
     let absence = |kind, absent: Vec<Absence>| {
         let since = absent.iter().map(|absence| absence.since).max().or(last_event);
-        Condition { absent, ..state(kind, Some(Cause::Infra), since) }
+        Status { absent, ..state(kind, Some(Cause::Infra), since) }
     };
     let connected = staff.iter().any(|worker| worker.connected);
     if track.builder.retired || !connected && last_event.is_none_or(|at| history.now - at > Track::INACTIVE_AFTER) {

@@ -4,6 +4,6 @@ mod timeline;
 mod timelines;
 
 pub use timeline::{
-    Entry, Run, Sighting, Spot, Timeline, TimelineId, builder_count, overlap, period, sightings, workers,
+    Entry, Occurrence, Spot, Streak, Timeline, TimelineId, builder_count, occurrences, overlap, period, workers,
 };
-pub use timelines::{Changes, Timelines};
+pub use timelines::{Timelines, Touched};

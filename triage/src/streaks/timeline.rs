@@ -1,4 +1,4 @@
-//! A builder's results in commit order, and the unbroken runs of one signature in them.
+//! A builder's results in commit order, and the unbroken streaks of one signature in them.
 
 use std::{borrow::Cow, collections::BTreeMap, ops::Range};
 
@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::{
     Kind, Outcome, Span, Time,
     facts::{Build, BuildId, Builder, BuilderId, Commits, Position, Track, WorkerId},
-    symptoms::{Clues, Signature, Stage, Symptom},
+    symptoms::{Signature, Stage, Symptom, Symptoms},
 };
 
 /// A failure that its builder has not shown for this long is over, even if it is only hidden.
@@ -42,13 +42,13 @@ pub struct Entry<'h> {
 
 /// One symptom in one build.
 #[derive(Clone, Copy)]
-pub struct Sighting<'t> {
+pub struct Occurrence<'t> {
     pub timeline: &'t Timeline<'t>,
     pub index: usize,
     pub symptom: &'t Symptom,
 }
 
-/// Where a sighting is. It lasts for as long as its timeline stays the same up to there.
+/// Where an occurrence is. It lasts for as long as its timeline stays the same up to there.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Spot {
     pub timeline: TimelineId,
@@ -58,8 +58,8 @@ pub struct Spot {
 
 /// Sightings of a signature with no build between them that shows it gone.
 #[derive(Clone)]
-pub struct Run<'t> {
-    pub sightings: Vec<Sighting<'t>>,
+pub struct Streak<'t> {
+    pub occurrences: Vec<Occurrence<'t>>,
     /// The nearest builds on either side that got far enough to show it, and did not.
     pub before: Option<&'t Entry<'t>>,
     pub after: Option<&'t Entry<'t>>,
@@ -76,8 +76,8 @@ impl<'h> Timeline<'h> {
         for build in track.builds().iter().filter(|build| build.has_result()) {
             branch =
                 build.head.as_ref().map(|head| head.branch.as_str()).filter(|name| !name.is_empty()).unwrap_or(branch);
-            let symptoms = match &build.clues {
-                Some(clues) => clues.symptoms.as_slice().into(),
+            let symptoms = match &build.symptoms {
+                Some(symptoms) => symptoms.all.as_slice().into(),
                 None if build.outcome() == Some(Outcome::Retry) => vec![Symptom::machine(Kind::WorkerLost)].into(),
                 None => Cow::Borrowed(&[][..]),
             };
@@ -111,31 +111,35 @@ impl<'h> Timeline<'h> {
         guessed.any(|entry| place(entry.build, commits) != (entry.position, entry.exact))
     }
 
-    pub fn sighting(&self, spot: Spot) -> Sighting<'_> {
+    pub fn occurrence(&self, spot: Spot) -> Occurrence<'_> {
         let index = spot.entry as usize;
-        Sighting { timeline: self, index, symptom: &self.entries[index].symptoms[spot.symptom as usize] }
+        Occurrence { timeline: self, index, symptom: &self.entries[index].symptoms[spot.symptom as usize] }
     }
 
-    pub fn sightings_at(&self, index: usize) -> impl Iterator<Item = Sighting<'_>> {
-        self.entries[index].symptoms.iter().map(move |symptom| Sighting { timeline: self, index, symptom })
+    pub fn occurrences_at(&self, index: usize) -> impl Iterator<Item = Occurrence<'_>> {
+        self.entries[index].symptoms.iter().map(move |symptom| Occurrence { timeline: self, index, symptom })
     }
 
-    /// Adds this timeline's runs of the `wanted` signatures to those of the fleet.
-    pub fn collect_runs<'t>(&'t self, wanted: &HashSet<Signature>, runs: &mut BTreeMap<&'t Signature, Vec<Run<'t>>>) {
-        let sightings = self.failures.iter().flat_map(|index| self.sightings_at(*index));
-        for sighting in sightings.filter(|seen| wanted.contains(&seen.symptom.signature)) {
-            let (runs, earlier) =
-                (runs.entry(&sighting.symptom.signature).or_default(), &self.entries[..sighting.index]);
-            let current = runs.last_mut().filter(|run| {
-                let last = run.last();
+    /// Adds this timeline's streaks of the `wanted` signatures to those of the fleet.
+    pub fn collect_streaks<'t>(
+        &'t self,
+        wanted: &HashSet<Signature>,
+        streaks: &mut BTreeMap<&'t Signature, Vec<Streak<'t>>>,
+    ) {
+        let occurrences = self.failures.iter().flat_map(|index| self.occurrences_at(*index));
+        for occurrence in occurrences.filter(|seen| wanted.contains(&seen.symptom.signature)) {
+            let (streaks, earlier) =
+                (streaks.entry(&occurrence.symptom.signature).or_default(), &self.entries[..occurrence.index]);
+            let current = streaks.last_mut().filter(|streak| {
+                let last = streak.last();
                 last.timeline.id == self.id && !earlier[last.index..].iter().any(|entry| last.is_gone_in(entry))
             });
             match current {
-                Some(run) => run.sightings.push(sighting),
+                Some(streak) => streak.occurrences.push(occurrence),
                 None => {
-                    let before = earlier.iter().rev().find(|entry| sighting.is_gone_in(entry));
-                    let after = sighting.later().find(|entry| sighting.is_gone_in(entry));
-                    runs.push(Run { sightings: vec![sighting], before, after });
+                    let before = earlier.iter().rev().find(|entry| occurrence.is_gone_in(entry));
+                    let after = occurrence.later().find(|entry| occurrence.is_gone_in(entry));
+                    streaks.push(Streak { occurrences: vec![occurrence], before, after });
                 }
             }
         }
@@ -153,7 +157,8 @@ fn lend_symptoms(entries: &mut [Entry]) {
     let forwards = (1..entries.len()).map(|index| (index - 1, index));
     for (lender, borrower) in forwards.clone().chain(forwards.rev().map(|(earlier, later)| (later, earlier))) {
         let (from, to) = (entries[lender].build, entries[borrower].build);
-        let same_step = from.clues.as_ref().zip(to.clues.as_ref()).is_none_or(|(a, b)| a.reached.0 == b.reached.0);
+        let same_step =
+            from.symptoms.as_ref().zip(to.symptoms.as_ref()).is_none_or(|(a, b)| a.reached.0 == b.reached.0);
         if to.failed() && entries[borrower].symptoms.is_empty() && from.outcome() == to.outcome() && same_step {
             let lent = entries[lender].symptoms.iter();
             entries[borrower].symptoms =
@@ -161,7 +166,8 @@ fn lend_symptoms(entries: &mut [Entry]) {
         }
     }
     for entry in entries.iter_mut().filter(|entry| entry.build.failed() && entry.symptoms.is_empty()) {
-        let signature = entry.build.clues.as_ref().map_or(Signature::Unread, |clues| Signature::step(&clues.step));
+        let signature =
+            entry.build.symptoms.as_ref().map_or(Signature::Unread, |symptoms| Signature::step(&symptoms.step));
         entry.symptoms = vec![Symptom::opaque(signature)].into();
     }
 }
@@ -170,7 +176,7 @@ impl Entry<'_> {
     /// Whether it is the same fact, whatever has been made of it since.
     pub fn says_the_same_as(&self, other: &Self) -> bool {
         let (ours, theirs) = (self.build, other.build);
-        (ours.id, ours.inspected, &ours.clues) == (theirs.id, theirs.inspected, &theirs.clues)
+        (ours.id, ours.inspected, &ours.symptoms) == (theirs.id, theirs.inspected, &theirs.symptoms)
             && (self.position, self.exact, &self.symptoms) == (other.position, other.exact, &other.symptoms)
     }
 
@@ -179,7 +185,7 @@ impl Entry<'_> {
     }
 }
 
-impl<'t> Sighting<'t> {
+impl<'t> Occurrence<'t> {
     pub fn entry(&self) -> &'t Entry<'t> {
         &self.timeline.entries[self.index]
     }
@@ -196,7 +202,7 @@ impl<'t> Sighting<'t> {
         self.build().latest_event()
     }
 
-    /// Sorts sightings by time, and always alike.
+    /// Sorts occurrences by time, and always alike.
     pub fn order(&self) -> (Time, BuildId) {
         (self.time(), self.build().id)
     }
@@ -208,7 +214,7 @@ impl<'t> Sighting<'t> {
 
     /// The same build's other symptoms.
     pub fn companions(self) -> impl Iterator<Item = Self> {
-        self.timeline.sightings_at(self.index).filter(move |other| !std::ptr::eq(other.symptom, self.symptom))
+        self.timeline.occurrences_at(self.index).filter(move |other| !std::ptr::eq(other.symptom, self.symptom))
     }
 
     pub fn later(&self) -> impl Iterator<Item = &'t Entry<'t>> + Clone + use<'t> {
@@ -223,12 +229,12 @@ impl<'t> Sighting<'t> {
         if entry.shows(&self.symptom.signature) || entry.build.outcome() == Some(Outcome::Retry) {
             return false;
         }
-        let ours = self.build().clues.as_ref().map_or((u32::MAX, Stage::Test), |clues| clues.reached);
-        let got_past = |theirs: &Clues| theirs.reached > ours || theirs.reached == ours && theirs.lists_all_tests;
-        self.symptom.kind == Kind::WorkerLost || entry.build.clues.as_deref().is_some_and(got_past)
+        let ours = self.build().symptoms.as_ref().map_or((u32::MAX, Stage::Test), |symptoms| symptoms.reached);
+        let got_past = |theirs: &Symptoms| theirs.reached > ours || theirs.reached == ours && theirs.lists_all_tests;
+        self.symptom.kind == Kind::WorkerLost || entry.build.symptoms.as_deref().is_some_and(got_past)
     }
 
-    /// When the builder got over this, its last sighting. `counts` picks the builds that can tell.
+    /// When the builder got over this, its last occurrence. `counts` picks the builds that can tell.
     pub fn recovery(&self, now: Time, counts: impl Fn(&Build) -> bool) -> Option<Time> {
         let proof = self.later().find(|entry| counts(entry.build) && self.is_gone_in(entry));
         let deadline = self.time() + FORGOTTEN_AFTER;
@@ -241,13 +247,13 @@ impl<'t> Sighting<'t> {
     }
 }
 
-impl<'t> Run<'t> {
-    pub fn first(&self) -> Sighting<'t> {
-        self.sightings[0]
+impl<'t> Streak<'t> {
+    pub fn first(&self) -> Occurrence<'t> {
+        self.occurrences[0]
     }
 
-    pub fn last(&self) -> Sighting<'t> {
-        self.sightings[self.sightings.len() - 1]
+    pub fn last(&self) -> Occurrence<'t> {
+        self.occurrences[self.occurrences.len() - 1]
     }
 
     /// The commits among which it began: after `start`, up to and including `end`.
@@ -269,21 +275,22 @@ impl<'t> Run<'t> {
     }
 }
 
-pub fn sightings<'a, 't>(runs: &'a [Run<'t>]) -> impl Iterator<Item = Sighting<'t>> + Clone + 'a {
-    runs.iter().flat_map(|run| run.sightings.iter().copied())
+pub fn occurrences<'a, 't>(streaks: &'a [Streak<'t>]) -> impl Iterator<Item = Occurrence<'t>> + Clone + 'a {
+    streaks.iter().flat_map(|streak| streak.occurrences.iter().copied())
 }
 
-pub fn workers(runs: &[Run]) -> Vec<WorkerId> {
-    sightings(runs).filter_map(|sighting| sighting.worker()).unique().collect()
+pub fn workers(streaks: &[Streak]) -> Vec<WorkerId> {
+    occurrences(streaks).filter_map(|occurrence| occurrence.worker()).unique().collect()
 }
 
-pub fn builder_count(runs: &[Run]) -> usize {
-    runs.iter().map(|run| run.first().build().builder).unique().count()
+pub fn builder_count(streaks: &[Streak]) -> usize {
+    streaks.iter().map(|streak| streak.first().build().builder).unique().count()
 }
 
 /// From the end of the first failed build to the end of the last.
-pub fn period(runs: &[Run]) -> Range<Time> {
-    let (first, last) = sightings(runs).map(|sighting| sighting.time()).minmax().into_option().unwrap_or_default();
+pub fn period(streaks: &[Streak]) -> Range<Time> {
+    let (first, last) =
+        occurrences(streaks).map(|occurrence| occurrence.time()).minmax().into_option().unwrap_or_default();
     first..last
 }
 

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use itertools::{EitherOrBoth, Itertools};
 use self_cell::self_cell;
 
-use super::{Entry, Sighting, Spot, Timeline, TimelineId};
+use super::{Entry, Occurrence, Spot, Timeline, TimelineId};
 use crate::{
     facts::{BuildId, BuilderId, Commits, History, Track},
     symptoms::Signature,
@@ -31,7 +31,7 @@ pub struct Timelines {
 
 /// What new facts can have a bearing on.
 #[derive(Default)]
-pub struct Changes {
+pub struct Touched {
     /// For each timeline that changed, the first such entry.
     from: HashMap<TimelineId, usize>,
     /// Those that the entries from there on show, or showed.
@@ -44,8 +44,8 @@ impl Timelines {
         commits.extends(&self.commits)
     }
 
-    pub fn update(&mut self, history: &History) -> Changes {
-        let (mut changes, commits) = (Changes::default(), &history.commits);
+    pub fn update(&mut self, history: &History) -> Touched {
+        let (mut changes, commits) = (Touched::default(), &history.commits);
         let has_new_commits = !Arc::ptr_eq(&self.commits, commits);
         for (index, track) in history.tracks.iter().enumerate() {
             let old = self.kept.get(index);
@@ -72,15 +72,15 @@ impl Timelines {
         self.of(id.builder).get(id.place as usize)
     }
 
-    pub fn sighting(&self, spot: Spot) -> Sighting<'_> {
-        self.of(spot.timeline.builder)[spot.timeline.place as usize].sighting(spot)
+    pub fn occurrence(&self, spot: Spot) -> Occurrence<'_> {
+        self.of(spot.timeline.builder)[spot.timeline.place as usize].occurrence(spot)
     }
 
-    /// One sighting for each symptom of a build.
-    pub fn sightings_in(&self, builder: BuilderId, build: BuildId) -> impl Iterator<Item = Sighting<'_>> {
+    /// One occurrence for each symptom of a build.
+    pub fn occurrences_in(&self, builder: BuilderId, build: BuildId) -> impl Iterator<Item = Occurrence<'_>> {
         self.of(builder).iter().flat_map(move |timeline| {
             let index = timeline.entries.iter().rposition(|entry| entry.build.id == build);
-            index.into_iter().flat_map(|index| timeline.sightings_at(index))
+            index.into_iter().flat_map(|index| timeline.occurrences_at(index))
         })
     }
 
@@ -89,7 +89,7 @@ impl Timelines {
     }
 }
 
-impl Changes {
+impl Touched {
     pub fn timelines(&self) -> impl Iterator<Item = TimelineId> {
         self.from.keys().copied()
     }

@@ -17,12 +17,12 @@ use crate::{
 const MOST_SYMPTOMS: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Clues {
+pub struct Symptoms {
     /// How far the build got: its failed step's number, and the stage within that step.
     pub reached: (u32, Stage),
     pub step: String,
     /// Most telling first. Empty if the logs were gone.
-    pub symptoms: Vec<Symptom>,
+    pub all: Vec<Symptom>,
     /// Whether every test that failed is among the symptoms, so that any other one passed.
     pub lists_all_tests: bool,
     /// Whether Buildbot calls the build green although it tested nothing.
@@ -64,7 +64,7 @@ pub enum Stage {
     Test,
 }
 
-impl Clues {
+impl Symptoms {
     /// `None` for a pass that did its work.
     pub fn of(outcome: Outcome, report: &Report) -> Option<Self> {
         let untested = outcome.is_green();
@@ -111,7 +111,7 @@ impl Clues {
             step: name.to_owned(),
             lists_all_tests: (1..MOST_SYMPTOMS).contains(&symptoms.len())
                 && symptoms.iter().all(|symptom| symptom.nature == Nature::Test),
-            symptoms,
+            all: symptoms,
             untested,
             unreadable: report.unreadable.clone(),
         })

@@ -1,4 +1,4 @@
-//! A casebook that follows history fact by fact must rule as a new one does on all of it.
+//! A judge that follows history fact by fact must rule as a new one does on all of it.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -7,9 +7,9 @@ use fleetwatch::simulator::Trouble;
 use fleetwatch_triage::{
     IncidentId, Outcome, Span, Time,
     facts::*,
-    incidents::{Casebook, Docket, Incidents, Ruling},
+    incidents::{Changes, Incidents, Inputs, Judge},
     logs::{LogReader, RuleSet},
-    symptoms::Clues,
+    symptoms::Symptoms,
 };
 
 use crate::script::broken_parser;
@@ -21,14 +21,14 @@ const WORKERS: u32 = 4;
 struct Chaos {
     random: Rng,
     history: History,
-    troubles: Vec<Arc<Clues>>,
+    troubles: Vec<Arc<Symptoms>>,
     /// The trouble that each builder has for now.
     afflictions: Vec<Option<usize>>,
     unread: Vec<(BuilderId, BuildId, usize)>,
     builds: u32,
 }
 
-fn clues(rules: &RuleSet, trouble: Trouble) -> Arc<Clues> {
+fn symptoms(rules: &RuleSet, trouble: Trouble) -> Arc<Symptoms> {
     let mut reader = LogReader::new(rules, Default::default());
     reader.feed(trouble.lines.join("\n").as_bytes());
     let (number, findings) = (trouble.step as u32, reader.finish().findings);
@@ -44,7 +44,9 @@ fn clues(rules: &RuleSet, trouble: Trouble) -> Arc<Clues> {
         usual: Vec::new(),
         findings,
     };
-    Arc::new(Clues::of(Outcome::Failure, &Report { steps: vec![step], logs: vec![log], ..Report::default() }).unwrap())
+    Arc::new(
+        Symptoms::of(Outcome::Failure, &Report { steps: vec![step], logs: vec![log], ..Report::default() }).unwrap(),
+    )
 }
 
 fn revision(number: usize) -> Revision {
@@ -52,7 +54,7 @@ fn revision(number: usize) -> Revision {
 }
 
 impl Chaos {
-    fn new(seed: u64, troubles: Vec<Arc<Clues>>) -> Self {
+    fn new(seed: u64, troubles: Vec<Arc<Symptoms>>) -> Self {
         let mut history = History::default();
         (0..BUILDERS).for_each(|id| history.put_builder(Builder { id: BuilderId(id), ..Builder::default() }));
         (0..WORKERS).for_each(|id| {
@@ -70,7 +72,7 @@ impl Chaos {
             2 if !self.unread.is_empty() => {
                 let (builder, id, trouble) = self.unread.swap_remove(self.random.usize(..self.unread.len()));
                 let build = self.history.build_mut(builder, id).unwrap();
-                (build.inspected, build.clues) = (true, Some(self.troubles[trouble].clone()));
+                (build.inspected, build.symptoms) = (true, Some(self.troubles[trouble].clone()));
             }
             _ => self.build(),
         }
@@ -121,20 +123,20 @@ impl Chaos {
             ending: Some(Ending { at: self.history.now, outcome }),
             head: (random.u8(..20) > 0).then(|| Arc::new(Head { revision, branch: "main".into() })),
             inspected: is_read && outcome.is_red(),
-            clues: affliction.filter(|_| is_read).map(|trouble| self.troubles[trouble].clone()),
-            verdict: None,
+            symptoms: affliction.filter(|_| is_read).map(|trouble| self.troubles[trouble].clone()),
+            judgement: None,
         });
         self.builds += 1;
     }
 }
 
-fn changes(ruling: &Ruling) -> BTreeSet<String> {
-    let verdicts = ruling.builds.iter().map(|build| format!("{:?} {:?}", build.id, build.verdict));
+fn changes(ruling: &Changes) -> BTreeSet<String> {
+    let verdicts = ruling.builds.iter().map(|build| format!("{:?} {:?}", build.id, build.judgement));
     verdicts.chain(ruling.incidents.iter().map(|incident| format!("{incident:?}"))).collect()
 }
 
 #[test]
-fn a_kept_casebook_rules_as_a_new_one_does() {
+fn a_kept_judge_rules_as_a_new_one_does() {
     let rules = RuleSet::default();
     let troubles = [
         broken_parser(),
@@ -145,16 +147,16 @@ fn a_kept_casebook_rules_as_a_new_one_does() {
         Trouble::out_of_memory(),
         Trouble::no_network(),
     ];
-    let troubles = Vec::from(troubles.map(|trouble| clues(&rules, trouble)));
+    let troubles = Vec::from(troubles.map(|trouble| symptoms(&rules, trouble)));
     for seed in 0..12 {
-        let (mut chaos, mut casebook) = (Chaos::new(seed, troubles.clone()), Casebook::default());
+        let (mut chaos, mut judge) = (Chaos::new(seed, troubles.clone()), Judge::default());
         let (mut incidents, mut last) = (Incidents::default(), IncidentId(0));
         for step in 0..300 {
             chaos.step();
             let period = (chaos.history.now - Span::days(2)).floor(Span::DAY)..Time::END;
-            let docket =
-                Docket { history: &chaos.history, incidents: &incidents, corrections: &Default::default(), period };
-            let (mut kept, mut new) = (casebook.judge(&docket), Casebook::default().judge(&docket));
+            let inputs =
+                Inputs { history: &chaos.history, incidents: &incidents, corrections: &Default::default(), period };
+            let (mut kept, mut new) = (judge.judge(&inputs), Judge::default().judge(&inputs));
             (_, last) = (new.number(last), kept.number(last));
             assert_eq!(changes(&kept), changes(&new), "seed {seed}, step {step}");
             kept.builds.iter().for_each(|build| chaos.history.put_verdict(build));
