@@ -73,17 +73,13 @@ pub async fn explain_build(url: &str, changed: &[String], rules: &RuleSet, rate:
     let set_aside = logs.flat_map(|(log, excerpt)| LogReader::reread_stored(rules, &name, log, excerpt).set_aside);
     let inputs = Inputs {
         history: &held.history,
+        judgements: &held.judgements,
         incidents: &held.incidents,
         corrections: &Default::default(),
         period: Time(0)..Time::END,
     };
-    let verdict = Judge::default()
-        .judge(&inputs)
-        .builds
-        .into_iter()
-        .find(|build| build.id == target.id)
-        .and_then(|build| build.judgement);
-    let verdict = verdict.context("the build could not be judged")?.verdict.clone();
+    let judged = Judge::default().judge(&inputs).judgements.into_iter().find(|(build, _)| build.id == target.id);
+    let verdict = judged.context("the build could not be judged")?.1.verdict.clone();
     let suspect = verdict.suspects.first().and_then(|revision| held.history.commits.get(revision));
     let touched = touched(&findings, changed).filter(|_| matches!(verdict.cause, Cause::Commit | Cause::Unknown));
     let named = suspect.map(|commit| format!("The suspect is {}: {}", commit.revision, commit.title));

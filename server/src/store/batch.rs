@@ -55,7 +55,11 @@ impl Batch {
                 (build.inspected, build.symptoms) = (inspected.inspected, inspected.symptoms);
             }
         }
-        self.ruling.builds.iter().for_each(|judged| history.put_verdict(judged));
+        for (build, judgement) in self.ruling.judgements {
+            if history.track(build.builder).build(build.id).is_some() {
+                held.judgements.put(&build, Some(judgement));
+            }
+        }
         if !self.ruling.incidents.is_empty() {
             Arc::make_mut(&mut held.incidents).extend(self.ruling.incidents);
         }
@@ -143,8 +147,11 @@ async fn write_judgements(connection: &mut AnyConnection, source: SourceId, batc
                    resolved_at = excluded.resolved_at, merged_into = excluded.merged_into, detail = excluded.detail";
     insert(connection, "INSERT INTO incidents", replace, rows.collect()).await?;
 
-    let rows =
-        batch.ruling.builds.iter().map(|build| [int(build.id.0), time(build.latest_event()), json(&build.judgement)]);
+    let rows = batch
+        .ruling
+        .judgements
+        .iter()
+        .map(|(build, judgement)| [int(build.id.0), time(build.latest_event()), json(judgement)]);
     insert(
         connection,
         "INSERT INTO verdicts",

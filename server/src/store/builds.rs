@@ -6,6 +6,7 @@ use anyhow::Result;
 use fleetwatch_triage::{
     Outcome, Span, Time,
     facts::{Build, BuildId, BuilderId, Commit, Ending, Epoch, Head, SourceId, WorkerId},
+    incidents::Judgements,
     symptoms::Symptoms,
 };
 use foldhash::HashSet;
@@ -27,6 +28,13 @@ pub const FETCHED: i64 = 2;
 const COLUMNS: &str = "b.id, b.builder, b.number, b.worker, b.started_at, b.finished_at, b.outcome, b.revision, \
                        b.branch, b.inspection, v.detail";
 
+/// Some stored builds, and the judgements on them.
+#[derive(Default)]
+pub struct Judged {
+    pub builds: Vec<Build>,
+    pub judgements: Judgements,
+}
+
 type BuildQuery = Query<'static, Any, AnyArguments>;
 
 /// A query for builds `b`, with their verdicts and reports. Outside text must be bound, never put in `rest`.
@@ -36,10 +44,19 @@ pub fn select_builds(rest: &str) -> BuildQuery {
 }
 
 /// Hands over each build as it is read. Builds of one commit share its [`Head`].
-pub async fn fetch(connection: &mut AnyConnection, query: BuildQuery, mut take: impl FnMut(Build)) -> Result<()> {
+pub async fn fetch(
+    connection: &mut AnyConnection,
+    query: BuildQuery,
+    judgements: &mut Judgements,
+    mut take: impl FnMut(Build),
+) -> Result<()> {
     let (mut rows, mut heads) = (query.fetch(connection), HashSet::default());
     while let Some(row) = rows.try_next().await? {
-        take(decode(&row, &mut heads)?);
+        let build = decode(&row, &mut heads)?;
+        if let Some(judgement) = row.try_get::<Option<String>, _>(10)? {
+            judgements.put(&build, Some(Arc::new(from_json(&judgement)?)));
+        }
+        take(build);
     }
     Ok(())
 }
@@ -70,15 +87,14 @@ fn decode(row: &AnyRow, heads: &mut HashSet<Arc<Head>>) -> Result<Build> {
         head,
         inspected: required(9)? == FETCHED,
         symptoms: report.zip(outcome).and_then(|(report, outcome)| Symptoms::of(outcome, &report)).map(Arc::new),
-        judgement: text(10)?.as_deref().map(from_json).transpose()?.map(Arc::new),
     })
 }
 
 impl Store {
-    pub(super) async fn builds(&self, query: BuildQuery) -> Result<Vec<Build>> {
-        let mut builds = Vec::new();
-        fetch(&mut *self.pool.acquire().await?, query, |build| builds.push(build)).await?;
-        Ok(builds)
+    pub(super) async fn builds(&self, query: BuildQuery) -> Result<Judged> {
+        let mut found = Judged::default();
+        fetch(&mut *self.pool.acquire().await?, query, &mut found.judgements, |build| found.builds.push(build)).await?;
+        Ok(found)
     }
 
     /// A builder's builds below the epoch and number `before`, newest first.
@@ -88,7 +104,7 @@ impl Store {
         builder: BuilderId,
         before: (Epoch, u32),
         limit: usize,
-    ) -> Result<Vec<Build>> {
+    ) -> Result<Judged> {
         let query = select_builds(
             "WHERE b.source = $1 AND b.builder = $2 AND (b.epoch, b.number) < ($3, $4) ORDER BY b.epoch DESC, b.number DESC LIMIT $5",
         );
@@ -97,7 +113,7 @@ impl Store {
     }
 
     /// Failures after the finish time and id `after`, oldest first, from every source. They have no symptoms.
-    pub async fn failures_after(&self, after: (Time, BuildId), limit: usize) -> Result<Vec<Build>> {
+    pub async fn failures_after(&self, after: (Time, BuildId), limit: usize) -> Result<Judged> {
         let query = sqlx::query(AssertSqlSafe(format!(
             "SELECT {COLUMNS}, CAST(NULL AS TEXT) FROM verdicts v JOIN builds b ON b.id = v.build \
              WHERE (v.finished_at, v.build) > ($1, $2) ORDER BY v.finished_at, v.build LIMIT $3"
@@ -106,7 +122,7 @@ impl Store {
     }
 
     /// The builds of a source that ended in `period`, in that order.
-    pub async fn builds_in(&self, source: SourceId, period: Range<Time>) -> Result<Vec<Build>> {
+    pub async fn builds_in(&self, source: SourceId, period: Range<Time>) -> Result<Judged> {
         let query = select_builds(
             "WHERE b.source = $1 AND b.finished_at >= $2 AND b.finished_at < $3 ORDER BY b.finished_at, b.id",
         );
@@ -114,7 +130,7 @@ impl Store {
     }
 
     /// Each builder's first result with `commit` or a later one, if that came within a day. Also the builds `and`.
-    pub async fn first_results_with(&self, commit: &Commit, and: &[BuildId]) -> Result<Vec<Build>> {
+    pub async fn first_results_with(&self, commit: &Commit, and: &[BuildId]) -> Result<Judged> {
         let results = Outcome::ALL.iter().filter(|outcome| outcome.is_red() || outcome.is_green());
         let results = results.map(|outcome| outcome.code()).join(", ");
         let others: String = and.iter().map(|id| format!(", {}", id.0)).collect();
@@ -135,7 +151,7 @@ impl Store {
     }
 
     /// Red builds of one epoch whose logs are still to be fetched, newest first, from below `before`.
-    pub async fn uninspected(&self, before: BuildId, limit: usize) -> Result<Vec<Build>> {
+    pub async fn uninspected(&self, before: BuildId, limit: usize) -> Result<Judged> {
         let query = select_builds("WHERE b.inspection = 1 AND b.id >= $1 AND b.id < $2 ORDER BY b.id DESC LIMIT $3");
         let lowest = BuildId::new(before.source(), before.epoch(), 0);
         self.builds(query.bind(lowest.0).bind(before.0).bind(limit as i64)).await

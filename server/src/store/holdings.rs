@@ -6,7 +6,7 @@ use anyhow::Result;
 use fleetwatch_triage::{
     ByCause, Slots, Span, Time, Totals, Window,
     facts::{BuilderId, History, SourceId, Track},
-    incidents::{Incident, Incidents},
+    incidents::{Incident, Incidents, Judgements},
     status::{Status, statuses},
 };
 use futures_util::TryStreamExt;
@@ -34,6 +34,7 @@ pub struct Holdings {
     pub generation: i64,
     pub progress: Progress,
     pub history: History,
+    pub judgements: Judgements,
     /// Every recent incident, and the older breakages that charts count.
     pub incidents: Arc<Incidents>,
     pub daily: DailyTotals,
@@ -56,13 +57,15 @@ impl Holdings {
     /// A builder's totals in each slot, from its builds. History has holes before it is covered, so that is left out.
     pub fn totals(&self, track: &Track, slots: &Slots) -> impl Iterator<Item = Totals> {
         let covered_from = self.progress.covered_from.unwrap_or_default();
-        track.scorecard().totals(slots.periods().map(move |period| period.start.max(covered_from)..period.end))
+        let periods = slots.periods().map(move |period| period.start.max(covered_from)..period.end);
+        track.totals(periods, |build| self.judgements.cause_of(build))
     }
 
     /// Lets go of what has become too old to hold.
     pub fn forget_the_old(&mut self) {
         let (held_from, charted_from) = (self.held_from(), self.charted_from());
         self.history.forget_before(held_from);
+        self.judgements.keep_to(&self.history);
         self.daily.retain(|day, _| *day >= charted_from);
         let kept_from = |incident: &Incident| if incident.is_breakage() { charted_from } else { held_from };
         Arc::make_mut(&mut self.incidents)
@@ -96,11 +99,11 @@ impl Store {
         let period = past.clone().unwrap_or(held.held_from()..Time::END);
         let charted_from = if past.is_some() { period.start } else { held.charted_from() };
 
-        held.history = history(connection, source, &period).await?;
+        held.history = history(connection, source, &period, &mut held.judgements).await?;
         held.history.now = held.progress.clock.min(period.end);
         if past.is_none() {
-            add_stragglers(connection, id, &mut held.history).await?;
-            held.statuses = Arc::new(statuses(&held.history));
+            add_stragglers(connection, id, &mut held.history, &mut held.judgements).await?;
+            held.statuses = Arc::new(statuses(&held.history, &held.judgements));
         }
         let query = sqlx::query_scalar(
             "SELECT detail FROM incidents WHERE source = $1 AND opened_at < $2 AND (resolved_at IS NULL OR resolved_at >= $3 \
@@ -115,7 +118,12 @@ impl Store {
     }
 }
 
-async fn history(connection: &mut AnyConnection, source: SourceId, period: &Range<Time>) -> Result<History> {
+async fn history(
+    connection: &mut AnyConnection,
+    source: SourceId,
+    period: &Range<Time>,
+    judgements: &mut Judgements,
+) -> Result<History> {
     let (commits, source) = (commits_in(connection, source, period).await?, i64::from(source.0));
     let mut history = History { commits: Arc::new(commits), ..History::default() };
     let builders = sqlx::query_scalar("SELECT detail FROM builders WHERE source = $1").bind(source);
@@ -127,21 +135,28 @@ async fn history(connection: &mut AnyConnection, source: SourceId, period: &Rang
         history.put_worker(worker);
     }
     let builds = select_builds("WHERE b.source = $1 AND b.finished_at >= $2 AND b.finished_at < $3");
-    fetch(connection, builds.bind(source).bind(period.start.0).bind(period.end.0), |build| history.put_build(build))
-        .await?;
+    fetch(connection, builds.bind(source).bind(period.start.0).bind(period.end.0), judgements, |build| {
+        history.put_build(build)
+    })
+    .await?;
     Ok(history)
 }
 
 /// Adds the builds that are running, and the last builds of quiet builders.
-async fn add_stragglers(connection: &mut AnyConnection, source: i64, history: &mut History) -> Result<()> {
+async fn add_stragglers(
+    connection: &mut AnyConnection,
+    source: i64,
+    history: &mut History,
+    judgements: &mut Judgements,
+) -> Result<()> {
     for track in history.tracks.iter_mut().filter(|track| track.builds().len() < Track::ALWAYS_HELD) {
         let query =
             select_builds("WHERE b.source = $1 AND b.builder = $2 ORDER BY b.epoch DESC, b.number DESC LIMIT $3");
         let query = query.bind(source).bind(i64::from(track.builder.id.0)).bind(Track::ALWAYS_HELD as i64);
-        fetch(connection, query, |build| track.put(build)).await?;
+        fetch(connection, query, judgements, |build| track.put(build)).await?;
     }
     let running = select_builds("WHERE b.source = $1 AND b.finished_at IS NULL").bind(source);
-    fetch(connection, running, |build| history.put_build(build)).await
+    fetch(connection, running, judgements, |build| history.put_build(build)).await
 }
 
 /// Where a builder's totals for a day go.

@@ -24,6 +24,7 @@ use sqlx::{
 };
 
 pub use batch::Batch;
+pub use builds::Judged;
 pub use holdings::Holdings;
 pub use lease::{Lease, Writer};
 pub use lookup::IncidentFilter;

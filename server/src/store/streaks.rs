@@ -55,7 +55,7 @@ impl Store {
         ));
         let [source, builder, epoch] = builder_key(build);
         let query = query.bind(source).bind(builder).bind(epoch).bind(numbers.start).bind(numbers.end);
-        self.builds(query.bind(limit as i64)).await
+        Ok(self.builds(query.bind(limit as i64)).await?.builds)
     }
 
     /// The last pass before `build`, and the numbers between the two.

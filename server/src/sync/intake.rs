@@ -135,7 +135,6 @@ impl<'h> Intake<'h> {
                 head,
                 inspected: false,
                 symptoms: None,
-                judgement: None,
             });
         }
         let changed = projects.into_iter().filter(|(id, projects)| history.track(*id).builder.projects != *projects);

@@ -5,7 +5,6 @@ use std::{ops::Range, sync::Arc};
 use anyhow::Result;
 use fleetwatch_triage::{
     Slots, Span, Time,
-    facts::Build,
     incidents::{Changes, Inputs, Judge},
     status,
 };
@@ -69,7 +68,7 @@ impl Ledger {
 
     /// Works out each builder's state from the new verdicts, and the incidents of workers that run no builds.
     async fn take_roll(&mut self) -> Result<()> {
-        self.held.statuses = Arc::new(status::statuses(&self.held.history));
+        self.held.statuses = Arc::new(status::statuses(&self.held.history, &self.held.judgements));
         let incidents = status::absences(&self.held.history, &self.held.statuses, &self.held.incidents);
         self.commit(Batch { ruling: Changes { incidents, ..Changes::default() }, ..Batch::default() }, |_| ()).await
     }
@@ -77,25 +76,30 @@ impl Ledger {
 
 /// The verdicts, incidents and daily totals in `period` that differ from those held.
 fn rule(judge: &mut Judge, held: &Holdings, notes: &Notes, period: Range<Time>) -> Batch {
-    let inputs = Inputs { history: &held.history, incidents: &held.incidents, corrections: &notes.corrections, period };
+    let inputs = Inputs {
+        history: &held.history,
+        judgements: &held.judgements,
+        incidents: &held.incidents,
+        corrections: &notes.corrections,
+        period,
+    };
     let ruling = judge.judge(&inputs);
     // Only the days from the oldest change on can differ.
-    let changes = ruling.builds.iter().map(Build::latest_event).chain(held.progress.unjudged_from);
+    let changes = ruling.judgements.iter().map(|(build, _)| build.latest_event()).chain(held.progress.unjudged_from);
     let changed = changes.min().unwrap_or(Time::END).floor(Span::DAY);
     let start = inputs.period.start.max(changed).max(held.progress.covered_from.unwrap_or(Time::END));
     let days = Slots { period: start..inputs.period.end.min(held.history.now.floor(Span::DAY)), step: Span::DAY };
 
-    let (mut judged, mut daily) = (held.history.clone(), Vec::new());
-    ruling
-        .builds
-        .iter()
-        .filter(|build| build.latest_event() < days.period.end)
-        .for_each(|build| judged.put_verdict(build));
-    for track in &judged.tracks {
+    let mut judged = held.clone();
+    for (build, judgement) in ruling.judgements.iter().filter(|(build, _)| build.latest_event() < days.period.end) {
+        judged.judgements.put(build, Some(judgement.clone()));
+    }
+    let mut daily = Vec::new();
+    for track in &held.history.tracks {
         let id = track.builder.id;
         let stored =
             |day| held.daily.get(&day).and_then(|totals| totals.get(id.0 as usize)).copied().unwrap_or_default();
-        let totals = days.starts().zip(held.totals(track, &days));
+        let totals = days.starts().zip(judged.totals(track, &days));
         daily.extend(totals.filter(|(day, totals)| stored(*day) != *totals).map(|(day, totals)| (day, id, totals)));
     }
     Batch { ruling, daily, ..Batch::default() }

@@ -171,7 +171,7 @@ impl Ledger {
         let period = batch.builds.iter().filter_map(Build::finished).minmax().into_option();
         if let Some((first, last)) = period.filter(|_| self.held.progress.epoch > Epoch(0)) {
             let identity = |build: &Build| (build.builder, build.number, build.started, build.finished());
-            let stored = self.writer.store.builds_in(self.held.source, first..last + Span(1)).await?;
+            let stored = self.writer.store.builds_in(self.held.source, first..last + Span(1)).await?.builds;
             let earlier: HashSet<_> =
                 stored.iter().filter(|build| build.id.epoch() < self.held.progress.epoch).map(identity).collect();
             batch.builds.retain(|build| !earlier.contains(&identity(build)));

@@ -6,19 +6,23 @@ use fleetwatch_triage::{
     Outcome,
     cause::Verdict,
     facts::{Build, Commit, Epoch, Inspection, Revision},
+    incidents::Judgements,
     symptoms::failing_steps,
     text::short_revision,
 };
 
 use super::{Lens, Member, log::log_view};
-use crate::{snapshot::SourceState, store::Store};
+use crate::{
+    snapshot::SourceState,
+    store::{Judged, Store},
+};
 
 const MOST_IN_RANGE: usize = 100;
 
 impl Lens<'_> {
-    pub fn build_row(self, state: &SourceState, build: &Build) -> BuildRow {
-        let (standing, label) = standing(build);
-        let verdict = build.judgement.as_ref().map(|judgement| &judgement.verdict);
+    pub fn build_row(self, state: &SourceState, build: &Build, judgements: &Judgements) -> BuildRow {
+        let (standing, label) = standing(build, judgements);
+        let verdict = judgements.verdict_of(build);
         BuildRow {
             builder: self.builder_link(state, build.builder),
             build: self.build_label(state, build),
@@ -48,8 +52,8 @@ impl Lens<'_> {
         }
     }
 
-    pub fn failure(self, build: &Build) -> Option<Failure> {
-        let (state, judgement) = (self.snapshot.source(build.id.source())?, build.judgement.as_ref()?);
+    pub fn failure(self, build: &Build, judgements: &Judgements) -> Option<Failure> {
+        let (state, judgement) = (self.snapshot.source(build.id.source())?, judgements.of(build)?);
         Some(Failure {
             source: state.source.name.clone(),
             builder: state.held.history.tracks.get(build.builder.0 as usize)?.builder.name.clone(),
@@ -70,22 +74,26 @@ impl Lens<'_> {
         member: Member<'_>,
         number: u32,
         epoch: Option<Epoch>,
-    ) -> Result<Option<Build>> {
+    ) -> Result<Option<(Build, Judgements)>> {
         let newest = member.state.held.progress.epoch.0;
         for epoch in epoch.map_or(0..=newest, |epoch| epoch.0..=epoch.0).rev().map(Epoch) {
-            let found = store
-                .builds_of(member.state.held.source, member.id(), (epoch, number.saturating_add(1)), 1)
-                .await?
-                .pop();
-            if let Some(build) = found.filter(|build| build.number == number && build.id.epoch() == epoch) {
-                return Ok(Some(build));
+            let Judged { mut builds, judgements } =
+                store.builds_of(member.state.held.source, member.id(), (epoch, number.saturating_add(1)), 1).await?;
+            if let Some(build) = builds.pop().filter(|build| build.number == number && build.id.epoch() == epoch) {
+                return Ok(Some((build, judgements)));
             }
         }
         Ok(None)
     }
 
-    pub async fn build(self, store: &Store, member: Member<'_>, build: &Build) -> Result<BuildPage> {
-        let (state, verdict) = (member.state, build.judgement.as_ref().map(|judgement| &judgement.verdict));
+    pub async fn build(
+        self,
+        store: &Store,
+        member: Member<'_>,
+        build: &Build,
+        judgements: &Judgements,
+    ) -> Result<BuildPage> {
+        let (state, verdict) = (member.state, judgements.verdict_of(build));
         let Inspection { report, excerpts } = store.inspection(build.id).await?.unwrap_or_default();
         // The master has forgotten the builds from before its reset.
         let remote = member.track.builder.remote.filter(|_| build.id.epoch() == state.held.progress.epoch);
@@ -96,14 +104,14 @@ impl Lens<'_> {
             let buildbot = site.as_ref().map(|(site, builder)| site.log(*builder, build.number, log));
             log_view(format!("Log {} of step {step}{section}", log.name), buildbot, log, excerpts.get(index))
         });
-        let incidents = build.judgement.iter().flat_map(|judgement| &judgement.incidents).map(|id| {
+        let incidents = judgements.of(build).into_iter().flat_map(|judgement| &judgement.incidents).map(|id| {
             let title =
                 state.held.incidents.get(*id).map(|incident| format!(": {}", incident.title)).unwrap_or_default();
             Link::new(format!("Incident {id}{title}"), self.links.incident(*id))
         });
         let failing = failing_steps(&report.steps).next().map(|step| step.number);
         Ok(BuildPage {
-            row: self.build_row(state, build),
+            row: self.build_row(state, build, judgements),
             buildbot: site.as_ref().map(|(site, builder)| site.build(*builder, build.number)),
             head: commit(store, state, build.revision()).await?.map(|commit| self.commit(&commit)),
             verdict: verdict.map(|verdict| self.verdict(verdict)),
@@ -150,8 +158,8 @@ impl Lens<'_> {
 }
 
 /// How a build is drawn, and its result in a word.
-pub fn standing(build: &Build) -> (Standing, &'static str) {
-    match (build.cause(), build.outcome()) {
+pub fn standing(build: &Build, judgements: &Judgements) -> (Standing, &'static str) {
+    match (judgements.cause_of(build), build.outcome()) {
         (Some(cause), _) if !build.is_red() => (Standing::Broken(cause), "Untested"),
         (Some(cause), _) => (Standing::Broken(cause), cause.label()),
         (None, None) => (Standing::Running, "Running"),

@@ -8,8 +8,8 @@ use fleetwatch_triage::{
 };
 use itertools::Itertools;
 
-use super::{Lens, Member, member::counted, survey::Survey};
-use crate::store::{Holdings, Store};
+use super::{Lens, Member, survey::Survey};
+use crate::store::{Holdings, Judged, Store};
 
 const BUILDS_PER_PAGE: usize = 50;
 
@@ -23,9 +23,10 @@ impl Lens<'_> {
         before: Option<(Epoch, u32)>,
     ) -> Result<BuilderPage> {
         let Member { state, track, status } = member;
-        let mut builds = match before {
+        let Judged { mut builds, judgements } = match before {
             None if track.builds().len() > BUILDS_PER_PAGE => {
-                track.latest(BUILDS_PER_PAGE + 1).iter().rev().cloned().collect()
+                let builds = track.latest(BUILDS_PER_PAGE + 1).iter().rev().cloned().collect();
+                Judged { builds, judgements: state.held.judgements.clone() }
             }
             _ => {
                 store
@@ -45,7 +46,7 @@ impl Lens<'_> {
         let failure = member.result().filter(|_| status.state == State::Failing);
         let verdict = failure.and_then(|build| {
             let link = Link { text: format!("Build {} and its log", build.number), ..self.build_label(state, build) };
-            Some((self.verdict(&build.judgement.as_ref()?.verdict), link))
+            Some((self.verdict(state.held.judgements.verdict_of(build)?), link))
         });
         Ok(BuilderPage {
             summary: self.summary(member),
@@ -67,7 +68,7 @@ impl Lens<'_> {
                 .collect(),
             older: older
                 .map(|last| format!("?window={window}&epoch={}&before={}#builds", last.id.epoch().0, last.number)),
-            builds: builds.iter().map(|build| self.build_row(state, build)).collect(),
+            builds: builds.iter().map(|build| self.build_row(state, build, &judgements)).collect(),
         })
     }
 
@@ -77,7 +78,7 @@ impl Lens<'_> {
         let row = |worker: &Worker| {
             let own = results.get(&Some(worker.id));
             (own.is_some() || worker.builders.contains(&member.id())).then_some(())?;
-            let totals = counted(own.into_iter().flatten().copied());
+            let totals = member.counted(own.into_iter().flatten().copied());
             Some(WorkerRow { worker: self.worker_link(member.state, worker.id)?, connected: worker.connected, totals })
         };
         member.state.held.history.workers.iter().filter_map(row).collect()

@@ -11,7 +11,7 @@ use fleetwatch_triage::{
     Cause, Span, State,
     cause::Verdict,
     facts::{Build, Commit, Commits, Position, Revision},
-    incidents::Incident,
+    incidents::{Incident, Judgements},
     text::list,
 };
 use itertools::Itertools;
@@ -21,7 +21,7 @@ use super::{
     answer::{answer, markdown_text},
     build::standing,
 };
-use crate::store::Store;
+use crate::store::{Judged, Store};
 
 /// A commit in one source's history.
 struct Placed<'a> {
@@ -96,18 +96,15 @@ impl Lens<'_> {
                 }
             }
             if is_held {
-                builders.extend(
-                    Member::all_of(state).filter_map(|member| self.coverage(member, member.track.builds(), &placed)),
-                );
+                builders.extend(Member::all_of(state).filter_map(|member| {
+                    self.coverage(member, member.track.builds(), &state.held.judgements, &placed)
+                }));
             } else {
-                let stored = store
-                    .first_results_with(commit, &first_failures)
-                    .await?
-                    .into_iter()
-                    .into_group_map_by(|build| build.builder);
+                let Judged { builds, judgements } = store.first_results_with(commit, &first_failures).await?;
+                let stored = builds.into_iter().into_group_map_by(|build| build.builder);
                 builders.extend(
                     Member::all_of(state)
-                        .filter_map(|member| self.coverage(member, stored.get(&member.id())?, &placed)),
+                        .filter_map(|member| self.coverage(member, stored.get(&member.id())?, &judgements, &placed)),
                 );
             }
             revert = revert.or(commits
@@ -136,16 +133,15 @@ impl Lens<'_> {
         })
     }
 
-    fn coverage(self, member: Member, builds: &[Build], placed: &Placed) -> Option<Coverage> {
+    fn coverage(self, member: Member, builds: &[Build], judgements: &Judgements, placed: &Placed) -> Option<Coverage> {
         let (state, builder) = (member.state, &member.track.builder);
         let with_it = builds
             .iter()
             .filter_map(|build| Some((placed.position_of(build)?, build)))
             .sorted_by_key(|(position, build)| (*position, build.id));
         let (results, others): (Vec<_>, Vec<_>) = with_it.map(|(_, build)| build).partition(|build| build.has_result());
-        let reach = |build: &Build| {
-            build.judgement.as_ref().map_or(Reach::FailsOtherwise, |judgement| placed.reach(&judgement.verdict))
-        };
+        let reach =
+            |build: &Build| judgements.verdict_of(build).map_or(Reach::FailsOtherwise, |verdict| placed.reach(verdict));
         // A breakage can hide behind an earlier one for some builds.
         let telling = results.iter().find(|build| reach(build) == Reach::PointsAtIt).or(results.first());
         let running = others.iter().find(|build| build.ending.is_none());
@@ -159,11 +155,11 @@ impl Lens<'_> {
         let (reach, note) = match (telling, member.status.state) {
             (Some(build), _) if build.passed() => (Reach::Passed, String::new()),
             (Some(build), _) => {
-                let verdict = build.judgement.as_ref().map(|judgement| &judgement.verdict);
+                let verdict = judgements.verdict_of(build);
                 let error =
                     verdict.map(|found| found.error.as_deref().unwrap_or(found.kind.label())).unwrap_or_default();
                 let note = match reach(build) {
-                    Reach::FailsOtherwise => format!("{}: {error}", standing(build).1),
+                    Reach::FailsOtherwise => format!("{}: {error}", standing(build, judgements).1),
                     _ => error.to_owned(),
                 };
                 (reach(build), note)
@@ -182,7 +178,7 @@ impl Lens<'_> {
         Some(Coverage {
             builder: self.builder_link(state, member.id()),
             reach,
-            standing: build.map_or(Standing::Idle, |build| standing(build).0),
+            standing: build.map_or(Standing::Idle, |build| standing(build, judgements).0),
             build: build.map(|build| self.build_label(state, build)),
             note,
         })

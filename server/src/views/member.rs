@@ -58,7 +58,7 @@ impl<'a> Member<'a> {
     pub fn incident(&self) -> Option<&'a Incident> {
         let incidents = &self.state.held.incidents;
         match self.status.state {
-            State::Failing => incidents.get(*self.result()?.judgement.as_ref()?.incidents.first()?),
+            State::Failing => incidents.get(*self.state.held.judgements.of(self.result()?)?.incidents.first()?),
             State::Offline | State::Stalled => {
                 let mut absences = incidents.open().rev().filter(|incident| incident.verdict.kind.is_absence());
                 absences.find(|incident| incident.affects(self.id()))
@@ -84,16 +84,18 @@ impl<'a> Member<'a> {
     pub fn lately(&self) -> impl Iterator<Item = &'a Build> {
         self.track.results_since(self.state.held.history.now - Holdings::REVISED_FOR)
     }
-}
 
-/// Counts results, and failures by cause.
-pub fn counted<'b>(results: impl Iterator<Item = &'b Build>) -> Totals {
-    let mut totals = Totals::default();
-    for build in results {
-        totals.builds += 1;
-        build.cause().into_iter().for_each(|cause| *totals.by_cause.slot(cause) += 1);
+    /// Counts results, and failures by cause.
+    pub fn counted<'b>(&self, results: impl Iterator<Item = &'b Build>) -> Totals {
+        let mut totals = Totals::default();
+        for build in results {
+            totals.builds += 1;
+            if let Some(cause) = self.state.held.judgements.cause_of(build) {
+                *totals.by_cause.slot(cause) += 1;
+            }
+        }
+        totals
     }
-    totals
 }
 
 impl<'a> Lens<'a> {
@@ -109,7 +111,7 @@ impl<'a> Lens<'a> {
     pub fn summary(self, member: Member) -> BuilderSummary {
         let (Member { state, status, .. }, incident) = (member, member.incident());
         let (now, last_result_at) = (state.held.history.now, member.result().and_then(Build::finished));
-        let verdict = member.result().and_then(|build| build.judgement.as_ref()).map(|judgement| &judgement.verdict);
+        let verdict = member.result().and_then(|build| state.held.judgements.verdict_of(build));
         let reason = match status.state {
             State::Offline if status.absent.is_empty() => Some("No worker is configured for it".to_owned()),
             State::Offline | State::Stalled | State::Failing if incident.is_some() => {
@@ -148,8 +150,12 @@ impl<'a> Lens<'a> {
     /// Builders in order, each with its recent builds.
     pub fn lines(self, members: impl Iterator<Item = Member<'a>>) -> Vec<BuilderLine> {
         let line = |member: Member| {
-            let mark =
-                |build: &Build| (standing(build).0, build.failed().then(|| self.build_label(member.state, build)));
+            let mark = |build: &Build| {
+                (
+                    standing(build, &member.state.held.judgements).0,
+                    build.failed().then(|| self.build_label(member.state, build)),
+                )
+            };
             BuilderLine {
                 summary: self.summary(member),
                 recent: member.track.latest(RECENT_BUILDS).iter().map(mark).collect(),

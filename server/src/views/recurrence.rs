@@ -12,21 +12,26 @@ use super::{Lens, Member};
 impl Lens<'_> {
     /// The signatures that flaked on `members`, most failures first.
     pub fn flakes(self, members: &[Member], window: Window) -> Vec<Recurrence> {
-        self.recurrences(members, self.snapshot.clock() - window.span(), |build| build.cause() == Some(Cause::Flaky))
+        self.recurrences(members, self.snapshot.clock() - window.span(), |cause| cause == Cause::Flaky)
     }
 
     pub(super) fn recurrences(
         self,
         members: &[Member],
         since: Time,
-        counts: impl Fn(&Build) -> bool,
+        counts: impl Fn(Cause) -> bool,
     ) -> Vec<Recurrence> {
         let mut seen: HashMap<&Signature, Vec<(usize, &Build)>> = HashMap::default();
         let mut builds = vec![0; members.len()];
         for (index, member) in members.iter().enumerate() {
             for build in member.track.results_since(since) {
                 builds[index] += 1;
-                for symptom in build.symptoms.iter().filter(|_| counts(build)).flat_map(|symptoms| &symptoms.all) {
+                for symptom in build
+                    .symptoms
+                    .iter()
+                    .filter(|_| member.state.held.judgements.cause_of(build).is_some_and(&counts))
+                    .flat_map(|symptoms| &symptoms.all)
+                {
                     seen.entry(&symptom.signature).or_default().push((index, build));
                 }
             }
@@ -39,7 +44,7 @@ impl Lens<'_> {
                 failures: seen.len(),
                 builds: places.iter().map(|index| builds[*index]).sum(),
                 last_seen: latest.latest_event(),
-                cause: latest.cause()?,
+                cause: members[index].state.held.judgements.cause_of(latest)?,
                 builders: places
                     .iter()
                     .map(|index| self.builder_link(members[*index].state, members[*index].id()))

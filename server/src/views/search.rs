@@ -34,7 +34,7 @@ impl<'a> Lens<'a> {
             let Some(number) = link.number else {
                 return Ok(Search::Redirect(self.builder_link(member.state, member.id()).href));
             };
-            if let Some(build) = self.find_build(store, member, number, None).await? {
+            if let Some((build, _)) = self.find_build(store, member, number, None).await? {
                 return Ok(Search::Redirect(self.build_label(member.state, &build).href));
             }
         }
@@ -129,6 +129,9 @@ impl<'a> Lens<'a> {
             let mut findings = symptoms.all.iter().flat_map(|symptom| symptom.finding.iter().chain(&symptom.detail));
             findings.any(|found| has(&found.text) || found.test.as_deref().is_some_and(has))
         });
-        found.take(MOST_RESULTS).map(|(_, state, build, _)| self.build_row(state, build)).collect()
+        found
+            .take(MOST_RESULTS)
+            .map(|(_, state, build, _)| self.build_row(state, build, &state.held.judgements))
+            .collect()
     }
 }

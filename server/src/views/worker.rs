@@ -6,7 +6,7 @@ use fleetwatch_app::model::WorkerPage;
 use fleetwatch_triage::Cause;
 use itertools::Itertools;
 
-use super::{Lens, Member, member::counted};
+use super::{Lens, Member};
 
 impl Lens<'_> {
     pub fn worker(self, source: &str, name: &str) -> Option<WorkerPage> {
@@ -23,7 +23,7 @@ impl Lens<'_> {
         let incidents = incidents.sorted_by_key(|incident| Reverse((incident.is_open(), incident.opened)));
         let compare = |member: &Member| {
             let (own, siblings): (Vec<_>, Vec<_>) = member.lately().partition(|build| build.worker == here);
-            (self.summary(*member), counted(own.into_iter()), counted(siblings.into_iter()))
+            (self.summary(*member), member.counted(own.into_iter()), member.counted(siblings.into_iter()))
         };
         Some(WorkerPage {
             name: worker.name.clone(),
@@ -38,7 +38,7 @@ impl Lens<'_> {
             builds: builds
                 .sorted_by_key(|build| Reverse(build.id))
                 .take(30)
-                .map(|build| self.build_row(state, build))
+                .map(|build| self.build_row(state, build, &state.held.judgements))
                 .collect(),
         })
     }

@@ -1,7 +1,12 @@
 //! Claiming, silencing and correcting, from an incident's page.
 
 use axum::{extract::Path, response::Redirect};
-use fleetwatch_triage::{Cause, IncidentId, Span, facts::scrub, incidents::Correction, text::shorten};
+use fleetwatch_triage::{
+    Cause, IncidentId, Span,
+    facts::{Build, scrub},
+    incidents::Correction,
+    text::shorten,
+};
 use serde::Deserialize;
 
 use super::{
@@ -86,11 +91,12 @@ pub async fn correct(
     for hit in &incident.builders {
         let Some(((_, first), (id, last))) = hit.first.zip(hit.last) else { continue };
         let (before, limit) = ((id.epoch(), first.max(last) + 1), first.abs_diff(last) as usize + 1);
-        builds.extend(view.store().builds_of(state.held.source, hit.builder, before, limit).await?);
+        let found = view.store().builds_of(state.held.source, hit.builder, before, limit).await?;
+        let is_in_it = |build: &Build| {
+            found.judgements.of(build).is_some_and(|judged| judged.incidents.first() == Some(&incident.id))
+        };
+        builds.extend(found.builds.iter().filter(|build| is_in_it(build)).cloned());
     }
-    builds.retain(|build| {
-        build.judgement.as_ref().is_some_and(|verdict| verdict.incidents.first() == Some(&incident.id))
-    });
     if builds.is_empty() {
         return Err(Problem::bad_request(
             "No failed build takes its verdict from this incident, so there is nothing to correct.",

@@ -18,7 +18,7 @@ use super::{
     extract::{Params, View},
     paging::{Cursor, LONGEST_PAGE, cut_to, page_size},
 };
-use crate::store::IncidentFilter;
+use crate::store::{IncidentFilter, Judged};
 
 pub fn router() -> Router<App> {
     let (router, document) = OpenApiRouter::with_openapi(OpenApi::new(Info::new("fleetwatch", "1"), Paths::new()))
@@ -141,11 +141,11 @@ async fn families(view: View, Params(query): Params<WindowQuery>) -> Json<Famili
 async fn failures(view: View, Params(query): Params<FailureQuery>) -> Reply<Json<Failures>> {
     let (lens, limit) = (view.lens(), page_size(query.limit, LONGEST_PAGE)?);
     let Cursor(time, id) = query.cursor.unwrap_or(Cursor(query.since.unwrap_or_default(), -1));
-    let mut builds = view.store().failures_after((time, BuildId(id)), limit + 1).await?;
+    let Judged { mut builds, judgements } = view.store().failures_after((time, BuildId(id)), limit + 1).await?;
     let next = cut_to(limit, &mut builds).map(|last| {
         lens.links.to(format_args!("/api/v1/failures?limit={limit}&cursor={}", Cursor(last.latest_event(), last.id.0)))
     });
-    Ok(Json(Failures { failures: builds.iter().filter_map(|build| lens.failure(build)).collect(), next }))
+    Ok(Json(Failures { failures: builds.iter().filter_map(|build| lens.failure(build, &judgements)).collect(), next }))
 }
 
 /// Incidents, newest first.

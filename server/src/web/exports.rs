@@ -7,6 +7,7 @@ use axum::{body::Body, http::header, response::IntoResponse};
 use fleetwatch_triage::{
     Cause, Span, Time,
     facts::{Build, BuilderId},
+    incidents::Judgements,
 };
 use futures_util::{StreamExt, stream};
 use itertools::Itertools;
@@ -86,18 +87,18 @@ pub async fn builds(view: View, Params(query): Params<BuildQuery>) -> Reply<impl
                 let ended = held.filter(|build| build.finished().is_some_and(|at| period.contains(&at)));
                 return csv(ended
                     .sorted_by_cached_key(|build| (build.finished(), build.id))
-                    .map(|build| build_row(state, build)));
+                    .map(|build| build_row(state, build, &state.held.judgements)));
             }
             let stored = view.store().builds_in(source, period).await?;
-            let wanted = stored.iter().filter(|build| builders.binary_search(&build.builder).is_ok());
-            csv(wanted.map(|build| build_row(state, build)))
+            let wanted = stored.builds.iter().filter(|build| builders.binary_search(&build.builder).is_ok());
+            csv(wanted.map(|build| build_row(state, build, &stored.judgements)))
         }
     });
     Ok(download("builds", Body::from_stream(stream::iter([csv([BUILD_COLUMNS.map(str::to_owned)])]).chain(rows))))
 }
 
-fn build_row(state: &SourceState, build: &Build) -> [String; 12] {
-    let (history, verdict) = (&state.held.history, build.judgement.as_ref().map(|judgement| &judgement.verdict));
+fn build_row(state: &SourceState, build: &Build, judgements: &Judgements) -> [String; 12] {
+    let (history, verdict) = (&state.held.history, judgements.verdict_of(build));
     [
         state.source.name.clone(),
         state.family(build.builder).to_owned(),
@@ -108,7 +109,7 @@ fn build_row(state: &SourceState, build: &Build) -> [String; 12] {
         build.started.to_string(),
         or_blank(build.finished()),
         or_blank(build.outcome()),
-        or_blank(build.cause()),
+        or_blank(judgements.cause_of(build)),
         or_blank(verdict.map(|verdict| verdict.kind)),
         or_blank(verdict.and_then(|verdict| verdict.error.as_ref())),
     ]

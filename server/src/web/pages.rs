@@ -79,7 +79,8 @@ pub async fn build(
     };
     let build =
         lens.find_build(view.store(), member, number.parse().map_err(|_| missing())?, choices.epoch.map(Epoch)).await?;
-    Ok(Html(pages::build(lens.frame(), lens.build(view.store(), member, &build.ok_or_else(missing)?).await?)))
+    let (build, judgements) = build.ok_or_else(missing)?;
+    Ok(Html(pages::build(lens.frame(), lens.build(view.store(), member, &build, &judgements).await?)))
 }
 
 pub async fn worker(view: View, Path((source, name)): Path<(String, String)>) -> Page {

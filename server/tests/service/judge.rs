@@ -7,7 +7,7 @@ use fleetwatch::simulator::Trouble;
 use fleetwatch_triage::{
     IncidentId, Outcome, Span, Time,
     facts::*,
-    incidents::{Changes, Incidents, Inputs, Judge},
+    incidents::{Changes, Incidents, Inputs, Judge, Judgements},
     logs::{LogReader, RuleSet},
     symptoms::Symptoms,
 };
@@ -124,14 +124,13 @@ impl Chaos {
             head: (random.u8(..20) > 0).then(|| Arc::new(Head { revision, branch: "main".into() })),
             inspected: is_read && outcome.is_red(),
             symptoms: affliction.filter(|_| is_read).map(|trouble| self.troubles[trouble].clone()),
-            judgement: None,
         });
         self.builds += 1;
     }
 }
 
 fn changes(ruling: &Changes) -> BTreeSet<String> {
-    let verdicts = ruling.builds.iter().map(|build| format!("{:?} {:?}", build.id, build.judgement));
+    let verdicts = ruling.judgements.iter().map(|(build, judgement)| format!("{:?} {judgement:?}", build.id));
     verdicts.chain(ruling.incidents.iter().map(|incident| format!("{incident:?}"))).collect()
 }
 
@@ -151,15 +150,21 @@ fn a_kept_judge_rules_as_a_new_one_does() {
     for seed in 0..12 {
         let (mut chaos, mut judge) = (Chaos::new(seed, troubles.clone()), Judge::default());
         let (mut incidents, mut last) = (Incidents::default(), IncidentId(0));
+        let mut judgements = Judgements::default();
         for step in 0..300 {
             chaos.step();
             let period = (chaos.history.now - Span::days(2)).floor(Span::DAY)..Time::END;
-            let inputs =
-                Inputs { history: &chaos.history, incidents: &incidents, corrections: &Default::default(), period };
+            let inputs = Inputs {
+                history: &chaos.history,
+                judgements: &judgements,
+                incidents: &incidents,
+                corrections: &Default::default(),
+                period,
+            };
             let (mut kept, mut new) = (judge.judge(&inputs), Judge::default().judge(&inputs));
             (_, last) = (new.number(last), kept.number(last));
             assert_eq!(changes(&kept), changes(&new), "seed {seed}, step {step}");
-            kept.builds.iter().for_each(|build| chaos.history.put_verdict(build));
+            kept.judgements.into_iter().for_each(|(build, judgement)| judgements.put(&build, Some(judgement)));
             incidents.extend(kept.incidents);
         }
         assert!(incidents.all().count() > 10, "seed {seed} had nothing to judge");

@@ -9,4 +9,4 @@ mod verdict;
 
 pub use breakage::{Breakage, Scope, breakages};
 pub use closeness::{Closeness, Locus};
-pub use verdict::{CommitRange, Judgement, Verdict};
+pub use verdict::{CommitRange, Verdict};

@@ -2,18 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Confidence, IncidentId, Kind, facts::Revision, logs::RuleSet};
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Judgement {
-    #[serde(flatten)]
-    pub verdict: Verdict,
-    /// One for each breakage in the build. The first is the one that `verdict` describes.
-    pub incidents: Vec<IncidentId>,
-    /// Whether the build's logs were still to be fetched.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub provisional: bool,
-}
+use crate::{Cause, Confidence, Kind, facts::Revision, logs::RuleSet};
 
 /// A cause with its reasons, for one failure or for a whole incident.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{BuildId, BuilderId, Revision, WorkerId};
-use crate::{Cause, Outcome, Span, Time, cause::Judgement, symptoms::Symptoms};
+use crate::{Outcome, Span, Time, symptoms::Symptoms};
 
 #[derive(Clone, Debug)]
 pub struct Build {
@@ -19,7 +19,6 @@ pub struct Build {
     pub inspected: bool,
     /// What its steps and logs show, if it failed.
     pub symptoms: Option<Arc<Symptoms>>,
-    pub judgement: Option<Arc<Judgement>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,10 +68,6 @@ impl Build {
     /// Whether it counts in a failure rate: cancelled, skipped and running builds do not.
     pub fn has_result(&self) -> bool {
         self.outcome().is_some_and(|outcome| outcome.is_red() || outcome.is_green())
-    }
-
-    pub fn cause(&self) -> Option<Cause> {
-        self.failed().then(|| self.judgement.as_ref().map_or(Cause::Unknown, |judgement| judgement.verdict.cause))
     }
 
     pub fn revision(&self) -> Option<&Revision> {

@@ -54,13 +54,6 @@ impl History {
         self.tracks[build.builder.0 as usize].put(build);
     }
 
-    /// Gives the build that `judged` is a copy of its new verdict, if that build is held.
-    pub fn put_verdict(&mut self, judged: &Build) {
-        if let Some(build) = self.build_mut(judged.builder, judged.id) {
-            build.judgement = judged.judgement.clone();
-        }
-    }
-
     /// Lets go of what ended before `time`.
     pub fn forget_before(&mut self, time: Time) {
         self.tracks.iter_mut().for_each(|track| track.forget_before(time));

@@ -13,8 +13,8 @@ pub struct Scorecard(Vec<Score>);
 #[derive(Debug)]
 struct Score {
     ended: Time,
-    /// `None` for a pass.
-    cause: Option<Cause>,
+    /// Its place among the builds, if it failed.
+    failure: Option<u32>,
     took_seconds: u32,
     /// For how long, until the next score, the builder had a result, and whether that was a failure.
     stood_seconds: u32,
@@ -34,7 +34,7 @@ impl Scorecard {
                 (build.latest_event(), results.get(index + 1).map_or(Time::END, |next| next.latest_event()));
             scores.push(Score {
                 ended,
-                cause: build.cause(),
+                failure: builds.element_offset(build).filter(|_| build.failed()).map(|place| place as u32),
                 took_seconds: seconds(ended - build.started),
                 stood_seconds: seconds(next.min(stands.latest_event() + Track::INACTIVE_AFTER) - ended),
                 was_broken: stands.failed(),
@@ -47,8 +47,12 @@ impl Scorecard {
         self.0.len() - self.0.partition_point(|score| score.ended < time)
     }
 
-    /// The totals of each of `periods`, which come in order.
-    pub fn totals(&self, periods: impl Iterator<Item = Range<Time>>) -> impl Iterator<Item = Totals> {
+    /// `cause_at` gives the cause of the failure at a place among the builds.
+    pub(super) fn totals(
+        &self,
+        periods: impl Iterator<Item = Range<Time>>,
+        cause_at: impl Fn(usize) -> Option<Cause>,
+    ) -> impl Iterator<Item = Totals> {
         let mut rest = self.0.as_slice();
         periods.map(move |period| {
             // The last result from before the period stands for the start of it.
@@ -57,7 +61,7 @@ impl Scorecard {
             }
             let (mut totals, mut counted) = (Totals::default(), 0_usize);
             for score in rest.iter().take_while(|score| score.ended < period.end) {
-                score.add_to(&mut totals, &period);
+                score.add_to(&mut totals, &period, &cause_at);
                 counted += 1;
             }
             rest = &rest[counted.saturating_sub(1)..];
@@ -67,14 +71,14 @@ impl Scorecard {
 }
 
 impl Score {
-    fn add_to(&self, totals: &mut Totals, period: &Range<Time>) {
+    fn add_to(&self, totals: &mut Totals, period: &Range<Time>, cause_at: impl Fn(usize) -> Option<Cause>) {
         let stood =
             (period.end.min(self.ended + Span(self.stood_seconds.into())) - self.ended.max(period.start)).0.max(0);
         totals.watched.0 += stood;
         totals.broken.0 += if self.was_broken { stood } else { 0 };
         if self.ended >= period.start {
             totals.builds += 1;
-            match self.cause {
+            match self.failure.and_then(|place| cause_at(place as usize)) {
                 Some(cause) => *totals.by_cause.slot(cause) += 1,
                 None => totals.passing.0 += i64::from(self.took_seconds),
             }

@@ -1,9 +1,12 @@
 //! A builder and its builds. Cloning it is cheap.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
 
 use super::{Build, BuildId, Builder, Scorecard};
-use crate::{Span, Time};
+use crate::{Cause, Span, Time, Totals};
 
 #[derive(Clone, Debug, Default)]
 pub struct Track {
@@ -64,6 +67,15 @@ impl Track {
         let mut lengths: Vec<Span> = passes.filter_map(Build::duration).take(21).collect();
         lengths.sort_unstable();
         lengths.get(lengths.len() / 2).copied()
+    }
+
+    /// The totals of each of `periods`, which come in order.
+    pub fn totals(
+        &self,
+        periods: impl Iterator<Item = Range<Time>>,
+        cause_of: impl Fn(&Build) -> Option<Cause>,
+    ) -> impl Iterator<Item = Totals> {
+        self.scorecard().totals(periods, move |place| cause_of(&self.builds[place]))
     }
 
     pub fn scorecard(&self) -> &Scorecard {

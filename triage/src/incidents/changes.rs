@@ -6,20 +6,21 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::{
-    Incident, Incidents,
+    Incident, Incidents, Judgement, Judgements,
     draft::Draft,
     identity::{Identity, identify},
     parts::{self, Part},
 };
 use crate::{
     Cause, Confidence, IncidentId, Time,
-    cause::{Judgement, Verdict},
+    cause::Verdict,
     facts::{Build, BuildId, History},
 };
 
 /// Everything that a ruling is made from.
 pub struct Inputs<'a> {
     pub history: &'a History,
+    pub judgements: &'a Judgements,
     pub incidents: &'a Incidents,
     pub corrections: &'a HashMap<BuildId, Correction>,
     /// Verdicts of builds that ended outside this period stand: those builds are only context.
@@ -36,15 +37,14 @@ pub struct Correction {
 /// What changed. New incidents have negative ids until [`Changes::number`] is called.
 #[derive(Default)]
 pub struct Changes {
-    /// Each build carries its new verdict.
-    pub builds: Vec<Build>,
+    pub judgements: Vec<(Build, Arc<Judgement>)>,
     pub incidents: Vec<Incident>,
 }
 
 impl Changes {
     /// `drafts` must include every one that shares a build with any of them.
     pub(super) fn on(drafts: &[Draft], inputs: &Inputs) -> Self {
-        let (parts, identities) = (parts::by_build(drafts), identify(drafts, inputs.incidents));
+        let (parts, identities) = (parts::by_build(drafts), identify(drafts, inputs));
         let (mut ruling, mut shared) = (Self::default(), Vec::new());
         for (index, (draft, identity)) in drafts.iter().zip(&identities).enumerate() {
             let correction = inputs.correction_of(draft, index, &parts);
@@ -64,15 +64,15 @@ impl Changes {
                 incidents: parts.iter().filter_map(|part| identities[part.draft].id).collect(),
                 provisional: build.is_red() && !build.inspected,
             };
-            if build.judgement.as_deref() != Some(&judgement) {
-                ruling.builds.push(Build { judgement: Some(Arc::new(judgement)), ..build.clone() });
+            if inputs.judgements.of(build) != Some(&judgement) {
+                ruling.judgements.push((build.clone(), Arc::new(judgement)));
             }
         }
         ruling
     }
 
     pub fn is_empty(&self) -> bool {
-        self.builds.is_empty() && self.incidents.is_empty()
+        self.judgements.is_empty() && self.incidents.is_empty()
     }
 
     /// Gives new incidents the ids after `last`, oldest first. Returns the last id now in use.
@@ -84,8 +84,8 @@ impl Changes {
             renumber(&mut incident.id);
             incident.merged_into.iter_mut().for_each(renumber);
         }
-        for verdict in self.builds.iter_mut().filter_map(|build| build.judgement.as_mut()) {
-            Arc::make_mut(verdict).incidents.iter_mut().for_each(renumber);
+        for (_, judgement) in &mut self.judgements {
+            Arc::make_mut(judgement).incidents.iter_mut().for_each(renumber);
         }
         IncidentId(last.0 + ids.len() as i64)
     }
@@ -95,7 +95,7 @@ impl Inputs<'_> {
     fn may_revise(&self, build: &Build) -> bool {
         self.period.contains(&build.latest_event())
             || self.corrections.contains_key(&build.id)
-            || build.judgement.as_ref().is_none_or(|judgement| judgement.provisional)
+            || self.judgements.of(build).is_none_or(|judgement| judgement.provisional)
     }
 
     /// The newest correction of a build that takes its verdict from this draft, number `index`.

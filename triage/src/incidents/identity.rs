@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use super::{Incident, Incidents, draft::Draft};
+use super::{Incident, Inputs, draft::Draft};
 use crate::{Cause, IncidentId, facts::BuildId};
 
 /// The incident that a draft is.
@@ -25,10 +25,12 @@ struct Bid {
 }
 
 /// One identity for each draft. An old id goes to the draft that is most like its incident.
-pub fn identify<'i>(drafts: &[Draft], old: &'i Incidents) -> Vec<Identity<'i>> {
+pub fn identify<'i>(drafts: &[Draft], inputs: &Inputs<'i>) -> Vec<Identity<'i>> {
+    let old = inputs.incidents;
     let (mut bids, mut in_view) = (BTreeMap::<IncidentId, Vec<Bid>>::new(), HashSet::<BuildId>::default());
     for (draft, builds) in drafts.iter().map(Draft::builds).enumerate() {
-        let carried = builds.iter().flat_map(|build| &build.judgement).flat_map(|judgement| &judgement.incidents);
+        let carried =
+            builds.iter().filter_map(|build| inputs.judgements.of(build)).flat_map(|judgement| &judgement.incidents);
         for (shared_builds, id) in carried.sorted().dedup_with_count() {
             bids.entry(*id).or_default().push(Bid { draft, shared_builds, builds: builds.len() });
         }

@@ -7,6 +7,7 @@ pub use absence::absences;
 use crate::{
     Cause, Span, State, Time,
     facts::{Build, History, Track, Worker, WorkerId},
+    incidents::Judgements,
     text::count,
 };
 
@@ -42,7 +43,7 @@ struct Occupation {
 }
 
 /// One status for each of the history's builders.
-pub fn statuses(history: &History) -> Vec<Status> {
+pub fn statuses(history: &History, judgements: &Judgements) -> Vec<Status> {
     let mut occupations = vec![Occupation::default(); history.workers.len()];
     let mut staff = vec![Vec::new(); history.tracks.len()];
     for track in &history.tracks {
@@ -57,11 +58,22 @@ pub fn statuses(history: &History) -> Vec<Status> {
     for worker in history.workers.iter() {
         worker.builders.iter().for_each(|builder| staff[builder.0 as usize].push(worker));
     }
-    history.tracks.iter().zip(staff).map(|(track, staff)| status(track, &staff, &occupations, history)).collect()
+    history
+        .tracks
+        .iter()
+        .zip(staff)
+        .map(|(track, staff)| status(track, &staff, &occupations, history, judgements))
+        .collect()
 }
 
-fn status(track: &Track, staff: &[&Worker], occupations: &[Occupation], history: &History) -> Status {
-    let result = standing_result(track, history);
+fn status(
+    track: &Track,
+    staff: &[&Worker],
+    occupations: &[Occupation],
+    history: &History,
+    judgements: &Judgements,
+) -> Status {
+    let result = standing_result(track, history, judgements);
     let last_event = track.builds().last().map(Build::latest_event);
     let state = |state, cause, since| Status { state, cause, since, result: result.cloned(), absent: Vec::new() };
     let absence = |kind, absent: Vec<Absence>| {
@@ -96,23 +108,24 @@ fn status(track: &Track, staff: &[&Worker], occupations: &[Occupation], history:
         Some(result) => {
             let streak = track.results().skip_while(|build| build.id != result.id);
             let since = streak.take_while(|build| build.failed() == result.failed()).last().and_then(Build::finished);
-            state(if result.failed() { State::Failing } else { State::Passing }, result.cause(), since)
+            state(if result.failed() { State::Failing } else { State::Passing }, judgements.cause_of(result), since)
         }
     }
 }
 
 /// The newest result, unless that is the rebuild of an older commit, which says little about the head.
-fn standing_result<'h>(track: &'h Track, history: &History) -> Option<&'h Build> {
+fn standing_result<'h>(track: &'h Track, history: &History, judgements: &Judgements) -> Option<&'h Build> {
     let newest = track.results().next()?;
     let position = |build: &Build| history.commits.position(build.revision()?);
-    if position(newest).is_none() || newest.cause() == Some(Cause::Infra) {
+    if position(newest).is_none() || judgements.cause_of(newest) == Some(Cause::Infra) {
         return Some(newest);
     }
     let same_line = |build: &&Build| {
         build.id.epoch() == newest.id.epoch()
             && build.head.as_ref().map(|head| &head.branch) == newest.head.as_ref().map(|head| &head.branch)
     };
-    let recent = track.results().take(8).filter(same_line).filter(|build| build.cause() != Some(Cause::Infra));
+    let recent =
+        track.results().take(8).filter(same_line).filter(|build| judgements.cause_of(build) != Some(Cause::Infra));
     recent.max_by_key(|build| (position(build), build.id))
 }
 
