@@ -1,6 +1,7 @@
 //! fleetwatch's server. `docs/architecture.md` has the map.
 
 pub mod alerts;
+mod backtest;
 pub mod buildbot;
 pub mod cli;
 pub mod clock;

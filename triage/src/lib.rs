@@ -17,3 +17,6 @@ mod vocabulary;
 pub use time::{Span, Time};
 pub use totals::{ByCause, Slots, Totals, Window};
 pub use vocabulary::{Cause, Confidence, Doubt, Finding, IncidentId, Kind, Outcome, State, Word};
+
+/// Changes whenever this crate's code does.
+pub const FINGERPRINT: &str = env!("TRIAGE_FINGERPRINT");

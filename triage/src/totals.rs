@@ -137,9 +137,10 @@ impl Slots {
 impl Window {
     pub const DAY: Self = Self(Span::DAY);
     pub const WEEK: Self = Self(Span::days(7));
+    pub const MONTH: Self = Self(Span::days(30));
     pub const LONGEST: Self = Self(Span::days(365));
     /// Those that pages offer.
-    pub const CHOICES: [Self; 4] = [Self::DAY, Self::WEEK, Self(Span::days(30)), Self(Span::days(90))];
+    pub const CHOICES: [Self; 4] = [Self::DAY, Self::WEEK, Self::MONTH, Self(Span::days(90))];
 
     pub fn span(self) -> Span {
         self.0

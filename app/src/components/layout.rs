@@ -8,8 +8,14 @@ use crate::{
     text::count,
 };
 
-const SECTIONS: [(&str, &str); 5] =
-    [("Overview", "/"), ("Wall", "/wall"), ("Incidents", "/incidents"), ("Flakes", "/flakes"), ("Alerts", "/alerts")];
+const SECTIONS: [(&str, &str); 6] = [
+    ("Overview", "/"),
+    ("Wall", "/wall"),
+    ("Incidents", "/incidents"),
+    ("Flakes", "/flakes"),
+    ("Alerts", "/alerts"),
+    ("Accuracy", "/accuracy"),
+];
 
 /// The script keeps elements marked `data-live` up to date.
 #[component]

@@ -63,8 +63,9 @@ pub fn BuildTable(builds: Vec<BuildRow>, #[prop(optional)] with_builder: bool) -
 #[component]
 pub fn IncidentTable(incidents: Vec<IncidentView>, empty: &'static str) -> impl IntoView {
     let rows = each(incidents, |incident| {
+        let ending = incident.ending();
         let state = match (incident.resolved_at, incident.claim) {
-            (Some(_), _) => view! { <span class="quiet">"Resolved"</span> }.into_any(),
+            (Some(_), _) => view! { <span class="quiet">{ending}</span> }.into_any(),
             (None, Some(claim)) => view! { <b>{format!("Claimed by {}", claim.name)}</b> }.into_any(),
             (None, None) => view! { <b>"Open"</b> }.into_any(),
         };

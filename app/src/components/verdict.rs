@@ -2,9 +2,9 @@
 
 use leptos::prelude::*;
 
-use super::{CausePill, CommitLine, Panel, To, each};
+use super::{CausePill, CommitLine, Panel, Table, To, each};
 use crate::{
-    model::{Blame, Contact, VerdictView},
+    model::{Blame, CandidateRow, Contact, VerdictView, Working},
     text::count,
 };
 
@@ -26,28 +26,81 @@ pub fn Verdict(verdict: VerdictView, #[prop(optional)] children: Option<Children
     }
 }
 
+/// How a verdict was reached, folded away.
+pub fn unfold(working: Option<Working>) -> impl IntoView {
+    working.map(|Working { factors, probabilities, decided_from, would_change }| {
+        let weight = |weight: f64| if weight.abs() < 0.05 { String::new() } else { format!("{weight:+.1}") };
+        let mut rows = each(factors, |factor| {
+            let weights = each(factor.weights, |one| view! { <td class="n">{weight(one)}</td> });
+            view! { <tr><td class="wide">{factor.sentence}</td>{weights}</tr> }
+        });
+        let chances = each(probabilities, |one| view! { <td class="n"><b>{chance(one)}</b></td> });
+        rows.push(view! { <tr><td class="wide"><b>"So the chances are"</b></td>{chances}</tr> }.into_any());
+        let note = format!(
+            "Each point makes a cause 2.7 times as likely. A cause is given from {}, and a flake only once it has come and gone.",
+            chance(decided_from)
+        );
+        let is_settled = would_change.is_empty();
+        let turns = each(would_change, |(event, cause)| view! { <li>{event}": "<CausePill cause /></li> });
+        view! {
+            <details id="working">
+                <summary>"How this was decided, and what would change it"</summary>
+                <Table head=&["What is known", "Infra#", "Commit#", "Flake#"] rows />
+                <p class="empty">{note}</p>
+                <ul class="evidence">{turns}{is_settled.then(|| view! { <li>"No single further build would change it."</li> })}</ul>
+            </details>
+        }
+    })
+}
+
 #[component]
 pub fn Suspects(blame: Blame) -> impl IntoView {
-    let Blame { suspects, is_sure, fixed_by, range_size, range } = blame;
-    let note = match (suspects.is_empty(), is_sure) {
-        (true, _) => "Nothing favours one commit, so none is named",
-        (false, true) => "Likeliest first",
-        (false, false) => "Likeliest first; unsure",
+    let Blame { candidates, is_sure, fixed_by, range_size, range } = blame;
+    let note = match (candidates.iter().any(|one| one.is_named), is_sure) {
+        (false, _) => "No commit is likely enough to be named",
+        (true, true) => "Likeliest first",
+        (true, false) => "Likeliest first; unsure",
     };
-    let (shown, open) = (range.len(), suspects.is_empty() && range.len() <= 12);
-    let named = each(suspects, |commit| view! { <li><b>"Suspect"</b><CommitLine commit /></li> });
-    (range_size > 0).then(|| {
+    let (shown, is_wanted) = (range.len(), range_size > 0 || !candidates.is_empty());
+    let rest = 1.0 - candidates.iter().map(|one| one.odds.probability).sum::<f64>();
+    let none = (rest >= 0.005 && !candidates.is_empty())
+        .then(|| view! { <li><b class="chance">{chance(rest)}</b><span class="quiet">"None of these"</span></li> });
+    let listed = each(candidates, |CandidateRow { commit, is_named, odds }| {
+        view! {
+            <li>
+                <b class="chance">{chance(odds.probability)}</b>
+                {is_named.then(|| view! { <b>"Suspect"</b> })}
+                <CommitLine commit />
+                <small class="why">{odds.reasons.join(" ")}</small>
+            </li>
+        }
+    });
+    let whole_range = (range_size > 0).then(|| {
+        view! {
+            <details>
+                <summary>{format!("It began within {}", count(range_size, "commit"))}</summary>
+                <ul class="commits">{each(range, |commit| view! { <li><CommitLine commit /></li> })}</ul>
+                {(shown < range_size).then(|| view! { <p class="empty">{format!("The first {shown} are shown.")}</p> })}
+            </details>
+        }
+    });
+    is_wanted.then(|| {
         view! {
             <Panel title="Suspects" note id="suspects">
-                <ul class="commits">{named}{fixed_by.map(|commit| view! { <li><b>"Fixed by"</b><CommitLine commit /></li> })}</ul>
-                <details open=open>
-                    <summary>{format!("It began within {}", count(range_size, "commit"))}</summary>
-                    <ul class="commits">{each(range, |commit| view! { <li><CommitLine commit /></li> })}</ul>
-                    {(shown < range_size).then(|| view! { <p class="empty">{format!("The first {shown} are shown.")}</p> })}
-                </details>
+                <ul class="commits">{listed}{none}{fixed_by.map(|commit| view! { <li><b>"Fixed by"</b><CommitLine commit /></li> })}</ul>
+                {whole_range}
             </Panel>
         }
     })
+}
+
+/// Rounding must not make anything certain or impossible.
+fn chance(probability: f64) -> String {
+    match probability {
+        ..0.01 => "<1%".to_owned(),
+        0.99.. => ">99%".to_owned(),
+        _ => format!("{:.0}%", probability * 100.0),
+    }
 }
 
 /// Items for a page's line of facts.

@@ -1,10 +1,10 @@
-//! Builds and their verdicts.
+//! Builds.
 
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{CommitView, Contact, Link, Standing};
-use crate::{Cause, Confidence, IncidentId, Kind, Outcome, Span, Time};
+use super::{Blame, CommitView, Contact, Link, Standing, VerdictView, Working};
+use crate::{IncidentId, Outcome, Span, Time};
 
 /// A failed build, as the API lists it.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -20,22 +20,6 @@ pub struct Failure {
     /// The incident of its newest breakage.
     pub incident: Option<IncidentId>,
     pub incidents: Vec<IncidentId>,
-}
-
-#[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct VerdictView {
-    pub cause: Cause,
-    pub kind: Kind,
-    pub confidence: Confidence,
-    /// The most telling log line.
-    pub error: Option<String>,
-    pub evidence: Vec<String>,
-    /// What to try, for trouble with a machine.
-    pub hint: Option<String>,
-    /// Full revisions, likeliest first. Empty when nothing favours one commit.
-    pub suspects: Vec<String>,
-    pub suspect_is_sure: bool,
-    pub fixed_by: Option<String>,
 }
 
 #[derive(Clone)]
@@ -56,6 +40,7 @@ pub struct BuildPage {
     pub buildbot: Option<String>,
     pub head: Option<CommitView>,
     pub verdict: Option<VerdictView>,
+    pub working: Option<Working>,
     pub blame: Blame,
     pub incidents: Vec<Link>,
     pub teams: Vec<Contact>,
@@ -63,17 +48,6 @@ pub struct BuildPage {
     pub logs: Vec<LogView>,
     /// Commands that reproduce it, in the order to run them.
     pub commands: Vec<String>,
-}
-
-/// The commits behind a verdict.
-#[derive(Default)]
-pub struct Blame {
-    pub suspects: Vec<CommitView>,
-    pub is_sure: bool,
-    pub fixed_by: Option<CommitView>,
-    /// The range's size, and the start of it.
-    pub range_size: usize,
-    pub range: Vec<CommitView>,
 }
 
 pub struct StepRow {

@@ -1,9 +1,10 @@
 //! Incidents.
 
+use fleetwatch_triage::incidents::Closure;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Blame, Contact, Link, VerdictView};
+use super::{Blame, Contact, Link, VerdictView, Working};
 use crate::{Cause, IncidentId, Span, Time};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -18,11 +19,20 @@ pub struct IncidentView {
     pub failures: usize,
     pub opened_at: Time,
     pub resolved_at: Option<Time>,
+    /// Set if it ended without being seen to recover.
+    pub closed_as: Option<Closure>,
     pub claim: Option<ClaimView>,
     /// Its page's path.
     pub link: String,
     #[serde(skip)]
     pub duration: Span,
+}
+
+impl IncidentView {
+    /// The word for how it ended.
+    pub fn ending(&self) -> &'static str {
+        self.closed_as.map_or("Resolved", Closure::label)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -34,6 +44,7 @@ pub struct ClaimView {
 
 pub struct IncidentPage {
     pub incident: IncidentView,
+    pub working: Option<Working>,
     pub blame: Blame,
     pub builders: Vec<AffectedRow>,
     pub workers: Vec<Link>,

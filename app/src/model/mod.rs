@@ -1,5 +1,6 @@
 //! View models. Pages and the JSON API show the same ones, so they cannot disagree.
 
+mod accuracy;
 mod build;
 mod builder;
 mod commit;
@@ -8,7 +9,9 @@ mod frame;
 mod health;
 mod incident;
 mod search;
+mod verdict;
 
+pub use accuracy::*;
 pub use build::*;
 pub use builder::*;
 pub use commit::*;
@@ -17,6 +20,7 @@ pub use frame::*;
 pub use health::*;
 pub use incident::*;
 pub use search::*;
+pub use verdict::*;
 
 /// Some text that leads somewhere.
 #[derive(Clone, Debug, PartialEq)]

@@ -11,12 +11,12 @@ use crate::{
 };
 
 pub fn build(frame: Frame, page: BuildPage) -> String {
-    let BuildPage { row, buildbot, head, verdict, blame, incidents, teams, steps, logs, commands } = page;
+    let BuildPage { row, buildbot, head, verdict, working, blame, incidents, teams, steps, logs, commands } = page;
     let title = format!("{} {}", row.builder.text, row.build.text);
     document(|| {
         let cause = verdict.as_ref().map_or(Cause::Unknown, |verdict| verdict.cause);
         let summary = match verdict {
-            Some(verdict) => view! { <Verdict verdict><p class="more">{each(incidents, |link| view! { <To link /> })}</p></Verdict> }.into_any(),
+            Some(verdict) => view! { <Verdict verdict><p class="more">{each(incidents, |link| view! { <To link /> })}</p>{unfold(working)}</Verdict> }.into_any(),
             None => view! { <p class="panel empty">"fleetwatch keeps steps and logs only for builds that failed. Buildbot has this one's."</p> }.into_any(),
         };
         let reproduce = (!commands.is_empty()).then(|| {

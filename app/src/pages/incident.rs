@@ -11,12 +11,15 @@ use crate::{
 };
 
 pub fn incident(frame: Frame, page: IncidentPage) -> String {
-    let IncidentPage { incident, blame, builders, workers, teams, silenced_until, access } = page;
+    let IncidentPage { incident, working, blame, builders, workers, teams, silenced_until, access } = page;
     document(|| {
         let actions = actions(&incident, access, frame.links());
+        let ending = incident.ending();
+        let closure = incident.closed_as.map(|closure| view! { <p class="panel claim">{closure.meaning()}</p> });
+        let over = if closure.is_some() { Standing::Idle } else { Standing::Passing };
         let IncidentView { id, title, verdict, opened_at, resolved_at, claim, duration, failures, .. } = incident;
         let broken = Standing::Broken(verdict.cause);
-        let (standing, label) = if resolved_at.is_some() { (Standing::Passing, "Resolved") } else { (broken, "Open") };
+        let (standing, label) = if resolved_at.is_some() { (over, ending) } else { (broken, "Open") };
         let log = builders
             .first()
             .and_then(|row| row.first.clone())
@@ -33,13 +36,14 @@ pub fn incident(frame: Frame, page: IncidentPage) -> String {
                 <ul class="facts">
                     <li>{format!("Incident {id}")}</li>
                     <li>"Opened "<When at=opened_at /></li>
-                    {resolved_at.map(|at| view! { <li>"Resolved "<When at /></li> })}
+                    {resolved_at.map(|at| view! { <li>{ending}" "<When at /></li> })}
                     <li>{format!("For {duration}")}</li>
                     {silenced_until.map(|at| view! { <li><b>"Silenced until "<When at /></b></li> })}
                     {contacts(teams)}
                 </ul>
+                {closure}
                 {claim}
-                <Verdict verdict><p class="more">{log}</p></Verdict>
+                <Verdict verdict><p class="more">{log}</p>{unfold(working)}</Verdict>
                 <Suspects blame />
                 <Panel title="What it broke" note=spread>
                     <Table head=&["Now", "Builder", "First", "Last", "Failures#", "Recovered"] rows />
@@ -101,6 +105,7 @@ fn actions(incident: &IncidentView, access: Access, links: Links) -> AnyView {
     );
     let correct = view! {
         <label>"The real cause"<select name="cause">{causes}</select></label>
+        <label>"The culprit, if known"<input name="culprit" maxlength="64" placeholder="Hash or PR number" /></label>
         <label>"Why"<input name="note" maxlength="300" /></label>
     };
     view! {
@@ -108,6 +113,7 @@ fn actions(incident: &IncidentView, access: Access, links: Links) -> AnyView {
         {incident.claim.is_some().then(|| form("release", "Release the claim", ().into_any()))}
         {form("silence", "Silence", silence.into_any())}
         {(incident.failures > 0).then(|| form("correct", "Correct", correct.into_any()))}
+        {incident.verdict.corrected.then(|| form("take-back", "Take the correction back", ().into_any()))}
     }
     .into_any()
 }

@@ -1,5 +1,6 @@
 //! One function for each page: a frame and a view model in, HTML out.
 
+mod accuracy;
 mod build;
 mod builder;
 mod commit;
@@ -15,6 +16,7 @@ mod worker;
 
 use leptos::prelude::*;
 
+pub use accuracy::accuracy;
 pub use build::build;
 pub use builder::builder;
 pub use commit::commit;

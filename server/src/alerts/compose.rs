@@ -14,13 +14,14 @@ pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Eve
     let (view, verdict) = (lens.incident(state, incident), &incident.verdict);
     let cause = verdict.cause.noun();
     let label = match event {
-        Event::Resolved => "Resolved".to_owned(),
+        Event::Resolved => view.ending().to_owned(),
         Event::Updated => format!("Update, {cause}"),
         Event::Reminder => format!("Still open, {cause}"),
         _ => verdict.cause.label().to_owned(),
     };
-    let summary = match event {
-        Event::Resolved => format!("It lasted {}, and the cause was: {cause}.", view.duration),
+    let summary = match (event, incident.closure) {
+        (Event::Resolved, Some(closure)) => closure.meaning().to_owned(),
+        (Event::Resolved, None) => format!("It lasted {}, and the cause was: {cause}.", view.duration),
         _ => format!(
             "{} {} ({} confidence).",
             if view.builders.len() == 1 {
@@ -33,8 +34,13 @@ pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Eve
         ),
     };
     let hint = view.verdict.hint.clone().filter(|_| event != Event::Resolved);
-    let evidence =
-        verdict.evidence.iter().filter(|_| event != Event::Resolved).take(3 - usize::from(hint.is_some())).cloned();
+    let evidence = view
+        .verdict
+        .evidence
+        .iter()
+        .filter(|_| event != Event::Resolved)
+        .take(3 - usize::from(hint.is_some()))
+        .cloned();
     let commit = |revision| state.held.history.commits.get(revision);
     let suspect = verdict.suspects.first().and_then(commit).filter(|_| verdict.cause == Cause::Commit);
     let contacts = view

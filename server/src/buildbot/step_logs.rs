@@ -81,8 +81,9 @@ impl Inspector<'_> {
         let Some(earlier) = self.earlier else { return false };
         let red_steps =
             |steps: &[Step]| steps.iter().filter(|step| step.is_red()).map(|step| step.number).collect_vec();
-        let now = Symptom::all(&logs().flat_map(|log| &log.findings).collect_vec());
-        let before = Symptom::all(&self.earlier_logs(step).flat_map(|log| &log.findings).collect_vec());
+        let now = Symptom::in_logs(logs(), &logs().flat_map(|log| &log.findings).collect_vec());
+        let earlier_findings = self.earlier_logs(step).flat_map(|log| &log.findings).collect_vec();
+        let before = Symptom::in_logs(self.earlier_logs(step), &earlier_findings);
         red_steps(&earlier.steps) == red_steps(all)
             && logs().find_map(|log| log.section.as_ref())
                 == self.earlier_logs(step).find_map(|log| log.section.as_ref())
@@ -130,6 +131,7 @@ impl Inspector<'_> {
                 section: reading.section,
                 section_lines: reading.section_lines,
                 findings: reading.findings,
+                failed_tests: reading.more_tests,
                 usual,
             },
         })

@@ -16,7 +16,6 @@ use serde::{Deserialize, Deserializer, de::IgnoredAny};
 use serde_json::Value;
 
 const LONGEST_TEXT: usize = 300;
-const MOST_FILES: usize = 2000;
 
 static REFERENCE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)\b([0-9a-f]{7,40})\b|(?:#|/pull/)(\d{2,9})\b").expect("a fixed pattern"));
@@ -158,11 +157,20 @@ impl RemoteBuild {
 
     /// `got_revision` is whatever the last Git step fetched, so it is believed only if it is a known commit.
     pub fn head(&self, commits: &Commits) -> Option<Arc<Head>> {
-        let fetched = || self.property("got_revision").filter(|hash| commits.position(&(*hash).into()).is_some());
-        let revision = self.revision().or_else(fetched)?;
+        let fetched = self.property("got_revision");
+        let is_known = |hash: &&str| commits.position(&(*hash).into()).is_some();
+        let asked = self.revision();
+        // A forced build can be asked for by a short hash, a tag or a branch's name.
+        let completed = fetched.filter(|full| asked.is_some_and(|short| full.starts_with(short)));
+        let expanded = || Some(commits.expand(asked?)?.as_str());
+        let known = asked.filter(is_known).or(completed).or_else(expanded);
+        let is_hash = |text: &&str| text.len() >= 40;
+        let revision = known.or(asked.filter(is_hash)).or(fetched.filter(is_known)).or(asked)?;
+        let other_revision = fetched.filter(|hash| *hash != revision && !is_known(hash));
         Some(Arc::new(Head {
             revision: text(revision).as_str().into(),
             branch: text(self.property("branch").unwrap_or("")),
+            other_revision: other_revision.map(|hash| text(hash).as_str().into()),
         }))
     }
 
@@ -250,7 +258,7 @@ impl RemoteChange {
             author: field(&self.author),
             title: text(message.lines().next().unwrap_or_default()),
             link: field(&self.revlink),
-            files: self.files.iter().flatten().take(MOST_FILES).map(|file| file.replace('\0', "")).sorted().collect(),
+            files: self.files.iter().flatten().map(|file| file.replace('\0', "")).sorted().collect(),
             reverts: reverts.into_iter().flat_map(references).take(20).collect(),
             mentions: others.into_iter().flat_map(references).take(20).collect(),
         })

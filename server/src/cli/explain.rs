@@ -3,7 +3,10 @@
 use std::fs::File;
 
 use anyhow::{Context, Result, ensure};
-use fleetwatch_triage::logs::{LogReader, RuleSet, Setting};
+use fleetwatch_triage::{
+    cause::Layout,
+    logs::{LogReader, RuleSet, Setting},
+};
 
 use super::print;
 use crate::{
@@ -31,18 +34,18 @@ pub struct Question {
 }
 
 pub async fn run(options: &Options, question: &Question) -> Result<()> {
-    let rules = Config::rules(options)?;
+    let (rules, layout) = Config::rules(options)?;
     let Question { input, changed, baseline, builder, json } = question;
     let explanation = if input.starts_with("http://") || input.starts_with("https://") {
         ensure!(baseline.is_none() && builder.is_none(), "a build's URL brings its own --baseline and --builder");
-        explain::explain_build(input, changed, &rules, options.request_rate.unwrap_or_default()).await?
+        explain::explain_build(input, changed, &rules, &layout, options.request_rate.unwrap_or_default()).await?
     } else {
-        explain_file(question, &rules)?
+        explain_file(question, &rules, &layout)?
     };
     if *json { print(format_args!("{:#}\n", serde_json::json!(explanation))) } else { print(explanation) }
 }
 
-fn explain_file(question: &Question, rules: &RuleSet) -> Result<Explanation> {
+fn explain_file(question: &Question, rules: &RuleSet, layout: &Layout) -> Result<Explanation> {
     let builder = question.builder.as_deref();
     let mut baseline = None;
     if let Some(path) = &question.baseline {
@@ -53,7 +56,7 @@ fn explain_file(question: &Question, rules: &RuleSet) -> Result<Explanation> {
     }
     let mut reader = LogReader::new(rules, Setting { builder, baseline: baseline.as_ref() });
     read(&question.input, &mut reader).with_context(|| format!("cannot explain {}", name_of(&question.input)))?;
-    Ok(explain::explain_log(reader.finish(), &question.changed, rules))
+    Ok(explain::explain_log(reader.finish(), &question.changed, rules, layout))
 }
 
 fn read(path: &str, reader: &mut LogReader) -> Result<()> {

@@ -20,6 +20,7 @@ use tokio::runtime;
 use tracing_subscriber::EnvFilter;
 
 use crate::{
+    backtest::backtest,
     config::{Config, Options},
     store::Store,
 };
@@ -44,6 +45,12 @@ enum Command {
     Demo,
     /// Say what broke a build, from its log, an llvm-ci notice or its URL
     Explain(explain::Question),
+    /// Show what the rules in --config would change in stored history, without writing anything
+    Backtest {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Validate the settings, and try each source
     Check,
     /// Copy the SQLite database to a new file, even while a server is using it
@@ -100,6 +107,13 @@ async fn dispatch(command: Command, options: Options) -> Result<()> {
         Command::Sync => sync::run(Config::load(options)?).await,
         Command::Demo => demo::run(options).await,
         Command::Explain(question) => explain::run(&options, &question).await,
+        Command::Backtest { json } => {
+            let (rules, layout) = Config::rules(&options)?;
+            let store = Store::open_as_it_is(&Config::database(&options)?).await?;
+            let result = backtest(&store, &rules, &layout).await?;
+            store.close().await;
+            if json { print(format_args!("{:#}\n", serde_json::json!(result))) } else { print(result) }
+        }
         Command::Check => check::run(&Config::load(options)?).await,
         Command::Backup { destination } => {
             Store::backup(&Config::database(&options)?, &destination).await?;

@@ -4,7 +4,7 @@ use std::{io::Read, path::Path};
 
 use anyhow::{Context, Result, anyhow};
 use encoding_rs_io::DecodeReaderBytes;
-use fleetwatch_triage::logs::RuleSpec;
+use fleetwatch_triage::{cause::Layout, logs::RuleSpec};
 use serde::Deserialize;
 use url::Url;
 
@@ -22,6 +22,7 @@ pub struct File {
     pub public_url: Option<Url>,
     pub write_token: Option<Secret>,
     pub disabled_rules: Vec<String>,
+    pub layout: Layout,
     pub source: Vec<Source>,
     pub family: Vec<Family>,
     pub team: Vec<Team>,

@@ -12,7 +12,7 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use file::File;
-use fleetwatch_triage::{Span, logs::RuleSet};
+use fleetwatch_triage::{Span, cause::Layout, logs::RuleSet};
 use itertools::Itertools;
 use url::Url;
 
@@ -80,6 +80,7 @@ pub struct Config {
     pub groups: Groups,
     pub webhooks: Vec<Webhook>,
     pub rules: Arc<RuleSet>,
+    pub layout: Layout,
     /// Whether the sources are the built-in simulator.
     pub simulated: bool,
 }
@@ -109,16 +110,17 @@ impl Config {
             public_url: options.public_url.or(file.public_url),
             write_token: options.write_token.or(file.write_token),
             rules: Arc::new(RuleSet::new(file.rule, &file.disabled_rules)?),
+            layout: file.layout,
             simulated: false,
         };
         config.check()?;
         Ok(config)
     }
 
-    /// Only the rules, for `explain`, which must work where a webhook's variable is not set.
-    pub fn rules(options: &Options) -> Result<RuleSet> {
+    /// Only the rules and the layout, for `explain` and `backtest`, which must work where a webhook's variable is not set.
+    pub fn rules(options: &Options) -> Result<(RuleSet, Layout)> {
         let file = File::read(options.config.as_deref())?;
-        RuleSet::new(file.rule, &file.disabled_rules)
+        Ok((RuleSet::new(file.rule, &file.disabled_rules)?, file.layout))
     }
 
     /// Only the database, for `backup`, likewise.

@@ -6,7 +6,7 @@ mod remote;
 
 use fleetwatch_triage::{
     Cause, Confidence, Doubt, Finding, Kind,
-    cause::{Closeness, Locus},
+    cause::{Closeness, Layout, Named},
     logs::{LAST_LINES, Reading, RuleSet, SetAside},
     symptoms::{Nature, Symptom},
 };
@@ -34,12 +34,12 @@ pub struct Explanation {
 }
 
 /// What a log says on its own. Without history, nothing can be called a flake.
-pub fn explain_log(reading: Reading, changed: &[String], rules: &RuleSet) -> Explanation {
+pub fn explain_log(reading: Reading, changed: &[String], rules: &RuleSet, layout: &Layout) -> Explanation {
     let symptoms = Symptom::all(&reading.findings.iter().collect_vec());
     let lead = symptoms.first().and_then(|lead| Some((lead.nature, lead.finding.as_ref()?)));
     let is_only_the_end = lead.is_some_and(|(_, finding)| finding.rule == LAST_LINES);
-    let touched =
-        touched(&reading.findings, changed).filter(|_| lead.is_some_and(|(_, finding)| !finding.kind.is_machine()));
+    let touched = touched(&reading.findings, changed, layout)
+        .filter(|_| lead.is_some_and(|(_, finding)| !finding.kind.is_machine()));
     let (cause, confidence, why) = match lead.map(|(nature, finding)| (nature, finding.kind)) {
         None => (Cause::Unknown, Confidence::Low, "No rule recognises an error in this log."),
         Some((Nature::Machine | Nature::Exhaustion, _)) => {
@@ -109,9 +109,9 @@ fn confidence_in(trouble: &Finding) -> (Confidence, &'static str) {
 }
 
 /// The changed path that is the file or test that a finding names, or its header.
-fn touched<'c>(findings: &[Finding], changed: &'c [String]) -> Option<&'c String> {
-    let loci = findings.iter().flat_map(Locus::all).collect_vec();
-    changed.iter().find(|path| loci.iter().any(|locus| locus.closeness(path) >= Closeness::Twin))
+fn touched<'c>(findings: &[Finding], changed: &'c [String], layout: &Layout) -> Option<&'c String> {
+    let named = Named::new(&findings.iter().collect_vec(), layout);
+    changed.iter().find(|path| named.closeness(path) >= Closeness::Twin)
 }
 
 fn change_evidence(touched: Option<&String>, changed: &[String]) -> Option<String> {

@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use anyhow::{Context, Result, bail};
 use fleetwatch_triage::{
     Cause, Time,
+    cause::{self, Layout},
     facts::{Build, Inspection},
     incidents::{Inputs, Judge},
     logs::{LogReader, RuleSet},
@@ -18,6 +19,7 @@ use crate::{
     config::Rate,
     store::Holdings,
     sync::Intake,
+    views::evidence,
 };
 
 /// How many builds before and after it are looked at, and how many of their logs.
@@ -27,7 +29,13 @@ const MOST_LOGS: usize = 12;
 /// How many commits before and after its own.
 const COMMITS: u32 = 200;
 
-pub async fn explain_build(url: &str, changed: &[String], rules: &RuleSet, rate: Rate) -> Result<Explanation> {
+pub async fn explain_build(
+    url: &str,
+    changed: &[String],
+    rules: &RuleSet,
+    layout: &Layout,
+    rate: Rate,
+) -> Result<Explanation> {
     let link = BuildLink::find(url).and_then(|link| Some((link.number?, link)));
     let (number, link) =
         link.context("that is not a build's URL, such as https://lab.llvm.org/buildbot/#/builders/203/builds/60907")?;
@@ -72,22 +80,23 @@ pub async fn explain_build(url: &str, changed: &[String], rules: &RuleSet, rate:
     let logs = own.report.logs.iter().zip(&own.excerpts);
     let set_aside = logs.flat_map(|(log, excerpt)| LogReader::reread_stored(rules, &name, log, excerpt).set_aside);
     let inputs = Inputs {
-        history: &held.history,
+        context: cause::Context { history: &held.history, layout, corrections: &Default::default() },
         judgements: &held.judgements,
         incidents: &held.incidents,
-        corrections: &Default::default(),
+        is_caught_up: false,
         period: Time(0)..Time::END,
     };
     let judged = Judge::default().judge(&inputs).judgements.into_iter().find(|(build, _)| build.id == target.id);
-    let verdict = judged.context("the build could not be judged")?.1.verdict.clone();
+    let verdict = judged.and_then(|(_, judgement)| judgement).context("the build could not be judged")?.verdict.clone();
     let suspect = verdict.suspects.first().and_then(|revision| held.history.commits.get(revision));
-    let touched = touched(&findings, changed).filter(|_| matches!(verdict.cause, Cause::Commit | Cause::Unknown));
+    let touched =
+        touched(&findings, changed, layout).filter(|_| matches!(verdict.cause, Cause::Commit | Cause::Unknown));
     let named = suspect.map(|commit| format!("The suspect is {}: {}", commit.revision, commit.title));
     Ok(Explanation {
         cause: verdict.cause,
         kind: verdict.kind,
         confidence: verdict.confidence,
-        evidence: verdict.evidence.iter().cloned().chain(named).chain(change_evidence(touched, changed)).collect(),
+        evidence: evidence(&verdict).into_iter().chain(named).chain(change_evidence(touched, changed)).collect(),
         hint: verdict.hint(rules).map(str::to_owned),
         findings,
         set_aside: set_aside.collect(),

@@ -1,4 +1,4 @@
-//! Touched to one source, which are stored together with its progress or not at all.
+//! Changes to one source, which are stored together with its progress or not at all.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use anyhow::Result;
 use fleetwatch_triage::{
     IncidentId, Time, Totals,
     facts::{Build, Builder, BuilderId, Commit, Inspection, SourceId, Worker},
-    incidents::Changes,
+    incidents::{Changes, Closure},
 };
 use itertools::Itertools;
 use sqlx::{AnyConnection, AssertSqlSafe};
@@ -57,7 +57,7 @@ impl Batch {
         }
         for (build, judgement) in self.ruling.judgements {
             if history.track(build.builder).build(build.id).is_some() {
-                held.judgements.put(&build, Some(judgement));
+                held.judgements.put(&build, judgement);
             }
         }
         if !self.ruling.incidents.is_empty() {
@@ -86,15 +86,16 @@ async fn write_facts(connection: &mut AnyConnection, source: SourceId, batch: &B
     let replace = "ON CONFLICT (source, id) DO UPDATE SET detail = excluded.detail";
     let rows =
         batch.builders.iter().map(|builder| [int(source.0), int(builder.id.0), text(&builder.name), json(builder)]);
-    insert(connection, "INSERT INTO builders", replace, rows.collect()).await?;
+    insert(connection, "INSERT INTO builders (source, id, name, detail)", replace, rows.collect()).await?;
     let rows = batch.workers.iter().map(|worker| [int(source.0), int(worker.id.0), text(&worker.name), json(worker)]);
-    insert(connection, "INSERT INTO workers", replace, rows.collect()).await?;
+    insert(connection, "INSERT INTO workers (source, id, name, detail)", replace, rows.collect()).await?;
 
     let rows = batch.commits.iter().map(|commit| {
         let pull_request = Cell::Int(commit.pull_request().map(i64::from));
         [int(commit.id.0), int(source.0), text(commit.revision.as_str()), pull_request, time(commit.seen), json(commit)]
     });
-    insert(connection, "INSERT INTO commits", "ON CONFLICT DO NOTHING", rows.collect()).await?;
+    let into = "INSERT INTO commits (id, source, revision, pull_request, seen_at, detail)";
+    insert(connection, into, "ON CONFLICT DO NOTHING", rows.collect()).await?;
 
     let rows = batch.builds.iter().map(|build| {
         [
@@ -109,13 +110,17 @@ async fn write_facts(connection: &mut AnyConnection, source: SourceId, batch: &B
             Cell::Int(build.outcome().map(|outcome| outcome.code())),
             Cell::Text(build.revision().map(|revision| revision.as_str().to_owned())),
             Cell::Text(build.head.as_ref().map(|head| head.branch.clone())),
+            Cell::Text(build.head.as_ref().and_then(|head| Some(head.other_revision.as_ref()?.as_str().to_owned()))),
             int(if build.is_red() { WANTED } else { NOTHING_TO_FETCH }),
         ]
     });
     let finish = "ON CONFLICT (id) DO UPDATE SET worker = excluded.worker, finished_at = excluded.finished_at, \
                   outcome = excluded.outcome, revision = excluded.revision, branch = excluded.branch, \
-                  inspection = excluded.inspection WHERE builds.finished_at IS NULL";
-    insert(connection, "INSERT INTO builds", finish, rows.collect()).await?;
+                  other_revision = excluded.other_revision, inspection = excluded.inspection \
+                  WHERE builds.finished_at IS NULL";
+    let into = "INSERT INTO builds (id, source, builder, epoch, number, worker, started_at, finished_at, outcome, \
+                revision, branch, other_revision, inspection)";
+    insert(connection, into, finish, rows.collect()).await?;
 
     let ids = batch.inspections.iter().filter(|(build, _)| build.inspected).map(|(build, _)| build.id.0).join(", ");
     if !ids.is_empty() {
@@ -140,25 +145,27 @@ async fn write_judgements(connection: &mut AnyConnection, source: SourceId, batc
             time(incident.opened),
             time(incident.resolved),
             merged,
+            int(incident.closure == Some(Closure::Withdrawn)),
             json(incident),
         ]
     });
     let replace = "ON CONFLICT (id) DO UPDATE SET cause = excluded.cause, opened_at = excluded.opened_at, \
-                   resolved_at = excluded.resolved_at, merged_into = excluded.merged_into, detail = excluded.detail";
-    insert(connection, "INSERT INTO incidents", replace, rows.collect()).await?;
+                   resolved_at = excluded.resolved_at, merged_into = excluded.merged_into, \
+                   withdrawn = excluded.withdrawn, detail = excluded.detail";
+    let into = "INSERT INTO incidents (id, source, cause, opened_at, resolved_at, merged_into, withdrawn, detail)";
+    insert(connection, into, replace, rows.collect()).await?;
 
-    let rows = batch
-        .ruling
-        .judgements
-        .iter()
-        .map(|(build, judgement)| [int(build.id.0), time(build.latest_event()), json(judgement)]);
-    insert(
-        connection,
-        "INSERT INTO verdicts",
-        "ON CONFLICT (build) DO UPDATE SET detail = excluded.detail",
-        rows.collect(),
-    )
-    .await?;
+    let mut rows = Vec::new();
+    for (build, judgement) in &batch.ruling.judgements {
+        match judgement {
+            Some(judgement) => rows.push([int(build.id.0), time(build.latest_event()), json(judgement)]),
+            None => {
+                sqlx::query("DELETE FROM verdicts WHERE build = $1").bind(build.id.0).execute(&mut *connection).await?;
+            }
+        }
+    }
+    let replace = "ON CONFLICT (build) DO UPDATE SET detail = excluded.detail";
+    insert(connection, "INSERT INTO verdicts (build, finished_at, detail)", replace, rows).await?;
 
     let rows = batch.daily.iter().map(|(day, builder, Totals { builds, by_cause, broken, watched, passing })| {
         [
@@ -178,5 +185,7 @@ async fn write_judgements(connection: &mut AnyConnection, source: SourceId, batc
     let replace = "ON CONFLICT (source, day, builder) DO UPDATE SET builds = excluded.builds, infra = excluded.infra, \
                    undecided = excluded.undecided, by_commit = excluded.by_commit, flaky = excluded.flaky, \
                    broken_secs = excluded.broken_secs, watched_secs = excluded.watched_secs, passing_secs = excluded.passing_secs";
-    insert(connection, "INSERT INTO daily_totals", replace, rows.collect()).await
+    let into = "INSERT INTO daily_totals (source, day, builder, builds, infra, undecided, by_commit, flaky, \
+                broken_secs, watched_secs, passing_secs)";
+    insert(connection, into, replace, rows.collect()).await
 }

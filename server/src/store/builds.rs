@@ -26,7 +26,7 @@ pub const WANTED: i64 = 1;
 pub const FETCHED: i64 = 2;
 
 const COLUMNS: &str = "b.id, b.builder, b.number, b.worker, b.started_at, b.finished_at, b.outcome, b.revision, \
-                       b.branch, b.inspection, v.detail";
+                       b.branch, b.inspection, v.detail, b.other_revision";
 
 /// Some stored builds, and the judgements on them.
 #[derive(Default)]
@@ -68,15 +68,16 @@ fn decode(row: &AnyRow, heads: &mut HashSet<Arc<Head>>) -> Result<Build> {
     );
     let required = |column: usize| row.try_get::<i64, _>(column);
     let outcome = int(6)?.and_then(Outcome::from_code);
+    let other_revision = text(11)?.map(|revision| revision.as_str().into());
     let head = text(7)?.zip(text(8)?).map(|(revision, branch)| {
-        let head = Head { revision: revision.as_str().into(), branch };
+        let head = Head { revision: revision.as_str().into(), branch, other_revision };
         heads.get(&head).cloned().unwrap_or_else(|| {
             let head = Arc::new(head);
             heads.insert(head.clone());
             head
         })
     });
-    let report = text(11)?.as_deref().map(from_json).transpose()?;
+    let report = text(12)?.as_deref().map(from_json).transpose()?;
     Ok(Build {
         id: BuildId(required(0)?),
         builder: BuilderId(required(1)? as u32),

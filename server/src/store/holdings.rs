@@ -103,15 +103,17 @@ impl Store {
         held.history.now = held.progress.clock.min(period.end);
         if past.is_none() {
             add_stragglers(connection, id, &mut held.history, &mut held.judgements).await?;
-            held.statuses = Arc::new(statuses(&held.history, &held.judgements));
         }
         let query = sqlx::query_scalar(
             "SELECT detail FROM incidents WHERE source = $1 AND opened_at < $2 AND (resolved_at IS NULL OR resolved_at >= $3 \
-             OR resolved_at >= $4 AND cause <> 'flaky' AND merged_into IS NULL)",
+             OR resolved_at >= $4 AND cause <> 'flaky' AND merged_into IS NULL AND withdrawn = 0)",
         );
         let query = query.bind(id).bind(period.end.0).bind(period.start.0).bind(charted_from.0);
         let incidents: Vec<Incident> = all_from_json(query.fetch_all(&mut *connection).await?)?;
         Arc::make_mut(&mut held.incidents).extend(incidents);
+        if past.is_none() {
+            held.statuses = Arc::new(statuses(&held.history, &held.judgements, &held.incidents));
+        }
         held.daily = daily_totals(connection, id, charted_from..period.end).await?;
         transaction.commit().await?;
         Ok(held)

@@ -31,10 +31,10 @@ impl Store {
         query.fetch_optional(&self.pool).await?.map(decode).transpose()
     }
 
-    /// Incidents that have not been merged into others, newest first.
+    /// Incidents that have been neither merged nor withdrawn, newest first.
     pub async fn incidents(&self, filter: IncidentFilter, limit: usize) -> Result<Vec<(SourceId, Incident)>> {
         let query = sqlx::query_as(
-            "SELECT source, detail FROM incidents WHERE (opened_at, id) < ($1, $2) AND merged_into IS NULL \
+            "SELECT source, detail FROM incidents WHERE (opened_at, id) < ($1, $2) AND merged_into IS NULL AND withdrawn = 0 \
              AND ($3 = '' OR cause = $3) AND ($4 = 0 OR cause <> 'flaky') AND ($5 = 0 OR resolved_at IS NULL) \
              ORDER BY opened_at DESC, id DESC LIMIT $6",
         );
@@ -42,6 +42,12 @@ impl Store {
         let query = query.bind(opened.0).bind(id.0).bind(filter.cause.map_or("", Cause::as_str));
         let query = query.bind(i64::from(filter.without_flakes)).bind(i64::from(filter.only_open)).bind(limit as i64);
         query.fetch_all(&self.pool).await?.into_iter().map(decode).collect()
+    }
+
+    /// Every incident that was opened from `time` on, merged and withdrawn ones too, newest first.
+    pub async fn incidents_since(&self, time: Time) -> Result<Vec<(SourceId, Incident)>> {
+        let query = "SELECT source, detail FROM incidents WHERE opened_at >= $1 ORDER BY opened_at DESC, id DESC";
+        sqlx::query_as(query).bind(time.0).fetch_all(&self.pool).await?.into_iter().map(decode).collect()
     }
 
     /// A few commits whose hashes start with `prefix`, which is lower-case hexadecimal.

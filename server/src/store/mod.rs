@@ -41,7 +41,7 @@ static MIGRATIONS: Migrator = sqlx::migrate!("../migrations");
 const SQLITE_TUNING: &str = "PRAGMA busy_timeout = 5000; PRAGMA synchronous = NORMAL; \
                              PRAGMA journal_size_limit = 16000000; PRAGMA temp_store = MEMORY; PRAGMA cache_spill = OFF";
 
-/// Reads. Touched to history go through a [`Writer`], which only the holder of the [`Lease`] has.
+/// Reads. Changes to history go through a [`Writer`], which only the holder of the [`Lease`] has.
 #[derive(Clone)]
 pub struct Store {
     pool: AnyPool,
@@ -68,6 +68,26 @@ impl Store {
         if let Database::Sqlite(_) = database {
             store.pool.execute("PRAGMA journal_mode = WAL").await?;
         }
+        Ok(store)
+    }
+
+    /// Opens a database that exists and is up to date, without writing to it.
+    pub async fn open_as_it_is(database: &Database) -> Result<Self> {
+        if let Database::Sqlite(path) = database {
+            ensure!(path.exists(), "there is no database at {database}; name it with --database");
+        }
+        let store = Self::connect(database).await?;
+        let stored = sqlx::query_scalar::<_, i64>("SELECT MAX(version) FROM _sqlx_migrations").fetch_one(&store.pool);
+        let stored = stored.await.with_context(|| format!("{database} is not a fleetwatch database"))?;
+        let current = MIGRATIONS.iter().map(|migration| migration.version).max().unwrap_or_default();
+        ensure!(
+            stored <= current,
+            "{database} was written by a newer fleetwatch (schema {stored}); upgrade to open it"
+        );
+        ensure!(
+            stored == current,
+            "{database} was written by an older fleetwatch (schema {stored}); run `fleetwatch sync` or `serve` on it once"
+        );
         Ok(store)
     }
 

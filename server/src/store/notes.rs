@@ -3,8 +3,8 @@
 use anyhow::Result;
 use fleetwatch_triage::{
     IncidentId, Time,
-    facts::{Build, BuildId, BuilderId, SourceId},
-    incidents::Correction,
+    cause::{Correction, Corrections},
+    facts::{BuildId, BuilderId, SourceId},
 };
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use sqlx::{Any, Transaction};
 
 use super::{
     Store,
-    rows::{from_json, insert, int, json, text, time},
+    rows::{Cell, from_json, insert, int, json, text, time},
 };
 
 #[derive(Debug, Default)]
@@ -21,8 +21,8 @@ pub struct Notes {
     pub claims: HashMap<IncidentId, Claim>,
     /// When each silence ends, on the wall clock.
     pub silences: HashMap<Subject, Time>,
-    pub corrections: HashMap<BuildId, Correction>,
-    /// For each correction its version, its build and when that ended.
+    pub corrections: Corrections,
+    /// For each correction, taken back or not, its version, its build and when that ended.
     corrected: Vec<(i64, BuildId, Time)>,
 }
 
@@ -40,6 +40,8 @@ pub enum Subject {
     Incident(IncidentId),
     Builder(SourceId, BuilderId),
 }
+
+type CorrectionRow = (i64, i64, i64, String, Option<String>, Option<String>, String, i64);
 
 impl Notes {
     pub fn silenced_until(&self, subject: Subject, now: Time) -> Option<Time> {
@@ -70,12 +72,18 @@ impl Store {
         {
             notes.silences.insert(from_json(&subject)?, Time(end));
         }
-        let corrections = sqlx::query_as::<_, (i64, i64, String, String, i64)>(
-            "SELECT build, finished_at, cause, note, version FROM corrections",
+        let corrections = sqlx::query_as::<_, CorrectionRow>(
+            "SELECT c.build, b.builder, COALESCE(b.finished_at, b.started_at), c.signature, c.cause, c.culprit, c.note, \
+             c.version FROM corrections c JOIN builds b ON b.id = c.build ORDER BY c.version",
         );
-        for (build, finished, cause, note, version) in corrections.fetch_all(&self.pool).await? {
-            notes.corrections.insert(BuildId(build), Correction { cause: cause.parse()?, note });
+        for row in corrections.fetch_all(&self.pool).await? {
+            let (build, builder, finished, signature, cause, culprit, note, version) = row;
             notes.corrected.push((version, BuildId(build), Time(finished)));
+            if let Some(cause) = cause {
+                let culprit = culprit.map(|revision| revision.as_str().into());
+                let correction = Correction { cause: cause.parse()?, culprit, note, signature };
+                notes.corrections.add(BuildId(build), BuilderId(builder as u32), Time(finished), correction);
+            }
         }
         Ok(notes)
     }
@@ -85,30 +93,38 @@ impl Store {
         let (mut transaction, _) = self.begin_note().await?;
         sqlx::query("DELETE FROM claims WHERE incident = $1").bind(incident.0).execute(&mut *transaction).await?;
         let row = claim.map(|claim| [int(incident.0), text(&claim.name), text(&claim.note), time(claim.made)]);
-        insert(&mut transaction, "INSERT INTO claims", "", Vec::from_iter(row)).await?;
+        insert(&mut transaction, "INSERT INTO claims (incident, name, note, made_at)", "", Vec::from_iter(row)).await?;
         Ok(transaction.commit().await?)
     }
 
     pub async fn silence(&self, subject: Subject, until: Time) -> Result<()> {
         let (mut transaction, _) = self.begin_note().await?;
         let replace = "ON CONFLICT (subject) DO UPDATE SET ends_at = excluded.ends_at";
-        insert(&mut transaction, "INSERT INTO silences", replace, vec![[json(&subject), time(until)]]).await?;
+        insert(
+            &mut transaction,
+            "INSERT INTO silences (subject, ends_at)",
+            replace,
+            vec![[json(&subject), time(until)]],
+        )
+        .await?;
         Ok(transaction.commit().await?)
     }
 
-    pub async fn correct(&self, builds: &[Build], correction: &Correction) -> Result<()> {
+    /// Takes back the `old` corrections, each a build's and a signature's, and makes the `new` ones.
+    pub async fn correct(&self, old: &[(BuildId, &str)], new: &[(BuildId, &Correction)]) -> Result<()> {
         let (mut transaction, version) = self.begin_note().await?;
-        let rows = builds.iter().map(|build| {
-            [
-                int(build.id.0),
-                time(build.latest_event()),
-                text(correction.cause.as_str()),
-                text(&correction.note),
-                int(version),
-            ]
+        for (build, signature) in old {
+            let take_back = "UPDATE corrections SET cause = NULL, version = $1 WHERE build = $2 AND signature = $3";
+            sqlx::query(take_back).bind(version).bind(build.0).bind(*signature).execute(&mut *transaction).await?;
+        }
+        let rows = new.iter().map(|(build, Correction { cause, culprit, note, signature })| {
+            let culprit = Cell::Text(culprit.as_ref().map(|revision| revision.as_str().to_owned()));
+            [int(build.0), text(signature), text(cause.as_str()), culprit, text(note), int(version)]
         });
-        let replace = "ON CONFLICT (build) DO UPDATE SET cause = excluded.cause, note = excluded.note, version = excluded.version";
-        insert(&mut transaction, "INSERT INTO corrections", replace, rows.collect()).await?;
+        let into = "INSERT INTO corrections (build, signature, cause, culprit, note, version)";
+        let replace = "ON CONFLICT (build, signature) DO UPDATE SET cause = excluded.cause, culprit = excluded.culprit, \
+                       note = excluded.note, version = excluded.version";
+        insert(&mut transaction, into, replace, rows.collect()).await?;
         Ok(transaction.commit().await?)
     }
 

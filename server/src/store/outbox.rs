@@ -3,6 +3,7 @@
 use anyhow::Result;
 use fleetwatch_triage::Time;
 use serde::{Serialize, de::DeserializeOwned};
+use sqlx::AssertSqlSafe;
 use strum::{EnumString, IntoStaticStr};
 
 use super::{
@@ -34,6 +35,11 @@ pub enum LetterState {
 
 type LetterRow = (i64, String, String, i64, i64, Option<i64>, i64, Option<String>, String);
 
+fn select(rest: &'static str) -> AssertSqlSafe<String> {
+    let columns = "id, webhook, state, attempts, created_at, tried_at, due_at, error, message";
+    AssertSqlSafe(format!("SELECT {columns} FROM outbox {rest}"))
+}
+
 fn decode<M: DeserializeOwned>(
     (id, webhook, state, attempts, created, tried, due, error, message): LetterRow,
 ) -> Result<Letter<M>> {
@@ -45,12 +51,12 @@ fn decode<M: DeserializeOwned>(
 impl Store {
     /// The oldest message that a webhook has still to get.
     pub async fn next_letter<M: DeserializeOwned>(&self, webhook: &str) -> Result<Option<Letter<M>>> {
-        let query = sqlx::query_as("SELECT * FROM outbox WHERE webhook = $1 AND state = 'pending' ORDER BY id LIMIT 1");
+        let query = sqlx::query_as(select("WHERE webhook = $1 AND state = 'pending' ORDER BY id LIMIT 1"));
         query.bind(webhook).fetch_optional(&self.pool).await?.map(decode).transpose()
     }
 
     pub async fn recent_letters<M: DeserializeOwned>(&self, limit: usize) -> Result<Vec<Letter<M>>> {
-        let query = sqlx::query_as("SELECT * FROM outbox ORDER BY id DESC LIMIT $1").bind(limit as i64);
+        let query = sqlx::query_as(select("ORDER BY id DESC LIMIT $1")).bind(limit as i64);
         query.fetch_all(&self.pool).await?.into_iter().map(decode).collect()
     }
 
@@ -75,7 +81,8 @@ impl Writer {
             let delete = sqlx::query("DELETE FROM alert_records WHERE webhook = $1 AND topic = $2");
             delete.bind(webhook).bind(to_json(topic)).execute(&mut *transaction).await?;
             let row = record.as_ref().map(|record| [text(webhook), json(topic), json(record)]);
-            insert(&mut transaction, "INSERT INTO alert_records", "", Vec::from_iter(row)).await?;
+            insert(&mut transaction, "INSERT INTO alert_records (webhook, topic, detail)", "", Vec::from_iter(row))
+                .await?;
         }
         for message in messages {
             let raise =
@@ -93,7 +100,9 @@ impl Writer {
                 Cell::Text(None),
                 json(message),
             ];
-            insert(&mut transaction, "INSERT INTO outbox", "", vec![row]).await?;
+            let into =
+                "INSERT INTO outbox (id, webhook, state, attempts, created_at, tried_at, due_at, error, message)";
+            insert(&mut transaction, into, "", vec![row]).await?;
         }
         Ok(transaction.commit().await?)
     }

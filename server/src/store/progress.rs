@@ -67,10 +67,16 @@ impl Store {
             if let Some(id) = known.fetch_optional(&self.pool).await? {
                 return Ok(SourceId(id.try_into()?));
             }
-            let add =
-                "INSERT INTO sources SELECT COUNT(*), $1, 0, '{}' FROM sources WHERE 1 = 1 ON CONFLICT DO NOTHING";
+            let add = "INSERT INTO sources (id, name, generation, progress) \
+                       SELECT COUNT(*), $1, 0, '{}' FROM sources WHERE 1 = 1 ON CONFLICT DO NOTHING";
             sqlx::query(add).bind(name).execute(&self.pool).await?;
         }
+    }
+
+    /// Every source that has been stored, whether or not it is still configured.
+    pub async fn sources(&self) -> Result<Vec<(SourceId, String)>> {
+        let rows = sqlx::query_as::<_, (i64, String)>("SELECT id, name FROM sources ORDER BY id");
+        Ok(rows.fetch_all(&self.pool).await?.into_iter().map(|(id, name)| (SourceId(id as u16), name)).collect())
     }
 
     /// A source's generation and progress.

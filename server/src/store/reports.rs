@@ -18,6 +18,7 @@ use super::{
     rows::{Cell, from_json, insert, int, json, time, to_json},
 };
 
+const INTO_REPORTS: &str = "INSERT INTO reports (build, detail)";
 const REPLACE: &str = "ON CONFLICT (build) DO UPDATE SET detail = excluded.detail";
 
 /// Stores the inspections of failures. Of a real pass it is enough to know that it was inspected.
@@ -31,8 +32,8 @@ pub async fn write(connection: &mut AnyConnection, inspections: &[(Build, Inspec
             excerpts.push([int(build.id.0), time(build.latest_event()), Cell::Bytes(body)]);
         }
     }
-    insert(connection, "INSERT INTO reports", REPLACE, reports).await?;
-    insert(connection, "INSERT INTO excerpts", "ON CONFLICT DO NOTHING", excerpts).await
+    insert(connection, INTO_REPORTS, REPLACE, reports).await?;
+    insert(connection, "INSERT INTO excerpts (build, finished_at, body)", "ON CONFLICT DO NOTHING", excerpts).await
 }
 
 fn decode(report: &str, body: Option<Vec<u8>>) -> Result<Inspection> {
@@ -76,7 +77,7 @@ impl Writer {
     pub async fn replace_reports(&self, reports: &[(BuildId, Report)]) -> Result<()> {
         let mut transaction = self.begin().await?;
         let rows = reports.iter().map(|(id, report)| [int(id.0), json(report)]);
-        insert(&mut transaction, "INSERT INTO reports", REPLACE, rows.collect()).await?;
+        insert(&mut transaction, INTO_REPORTS, REPLACE, rows.collect()).await?;
         Ok(transaction.commit().await?)
     }
 

@@ -45,6 +45,9 @@ impl Syncer {
                 ledger.judge().await?;
                 ledger.activity.unread_logs = 0;
                 ledger.advance(|progress| progress.backfilling = false).await?;
+                // What is open now gets its first verdict.
+                ledger.unjudged = true;
+                ledger.judge().await?;
                 ledger.publish();
                 return Ok(());
             };

@@ -106,7 +106,7 @@ impl<'h> Intake<'h> {
         let commits = changes.iter().filter_map(|change| change.commit(id(change)));
         // A master that was restored from a backup lists commits that we hold under earlier ids.
         let held = &self.held.history.commits;
-        let new = commits.filter(|commit| held.get(&commit.revision).is_none_or(|old| !old.follows_line_of(commit)));
+        let new = commits.filter(|commit| !held.has(commit));
         Batch { commits: new.collect(), ..Batch::default() }
     }
 

@@ -5,6 +5,7 @@ use std::{ops::Range, sync::Arc};
 use anyhow::Result;
 use fleetwatch_triage::{
     Slots, Span, Time,
+    cause::{Context, Layout},
     incidents::{Changes, Inputs, Judge},
     status,
 };
@@ -13,7 +14,7 @@ use super::Ledger;
 use crate::store::{Batch, Holdings, Notes};
 
 /// Old history is judged in stretches of this length.
-const ARCHIVE_STEP: Span = Span::days(28);
+pub const ARCHIVE_STEP: Span = Span::days(28);
 
 impl Ledger {
     /// Brings recent verdicts, incidents and totals up to date. It does nothing if no fact has changed.
@@ -36,8 +37,9 @@ impl Ledger {
             self.held.forget_the_old();
         }
         let (held, mut judge) = (self.held.clone(), std::mem::take(&mut self.judge));
-        let (batch, judge) =
-            tokio::task::spawn_blocking(move || (rule(&mut judge, &held, &notes, period), judge)).await?;
+        let config = self.config.clone();
+        let judging = move || (rule(&mut judge, &held, &notes, &config.layout, period), judge);
+        let (batch, judge) = tokio::task::spawn_blocking(judging).await?;
         let is_older = self.archive_period().is_some();
         self.commit(batch, |progress| progress.unjudged_from = progress.unjudged_from.filter(|_| is_older)).await?;
         self.take_roll().await?;
@@ -56,7 +58,9 @@ impl Ledger {
         let Some(period) = self.archive_period() else { return Ok(()) };
         let past = self.writer.store.holdings_around(self.held.source, period.clone()).await?;
         let (notes, end) = (self.board.snapshot().notes.clone(), period.end);
-        let batch = tokio::task::spawn_blocking(move || rule(&mut Judge::default(), &past, &notes, period)).await?;
+        let config = self.config.clone();
+        let judging = move || rule(&mut Judge::default(), &past, &notes, &config.layout, period);
+        let batch = tokio::task::spawn_blocking(judging).await?;
         self.start_afresh();
         self.commit(batch, |progress| progress.unjudged_from = Some(end)).await
     }
@@ -68,19 +72,20 @@ impl Ledger {
 
     /// Works out each builder's state from the new verdicts, and the incidents of workers that run no builds.
     async fn take_roll(&mut self) -> Result<()> {
-        self.held.statuses = Arc::new(status::statuses(&self.held.history, &self.held.judgements));
+        self.held.statuses =
+            Arc::new(status::statuses(&self.held.history, &self.held.judgements, &self.held.incidents));
         let incidents = status::absences(&self.held.history, &self.held.statuses, &self.held.incidents);
         self.commit(Batch { ruling: Changes { incidents, ..Changes::default() }, ..Batch::default() }, |_| ()).await
     }
 }
 
 /// The verdicts, incidents and daily totals in `period` that differ from those held.
-fn rule(judge: &mut Judge, held: &Holdings, notes: &Notes, period: Range<Time>) -> Batch {
+fn rule(judge: &mut Judge, held: &Holdings, notes: &Notes, layout: &Layout, period: Range<Time>) -> Batch {
     let inputs = Inputs {
-        history: &held.history,
+        context: Context { history: &held.history, layout, corrections: &notes.corrections },
         judgements: &held.judgements,
         incidents: &held.incidents,
-        corrections: &notes.corrections,
+        is_caught_up: !held.progress.backfilling && period.end == Time::END,
         period,
     };
     let ruling = judge.judge(&inputs);
@@ -92,7 +97,7 @@ fn rule(judge: &mut Judge, held: &Holdings, notes: &Notes, period: Range<Time>) 
 
     let mut judged = held.clone();
     for (build, judgement) in ruling.judgements.iter().filter(|(build, _)| build.latest_event() < days.period.end) {
-        judged.judgements.put(build, Some(judgement.clone()));
+        judged.judgements.put(build, judgement.clone());
     }
     let mut daily = Vec::new();
     for track in &held.history.tracks {

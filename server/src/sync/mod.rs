@@ -23,6 +23,8 @@ use crate::{
 };
 
 pub use intake::Intake;
+pub use judging::ARCHIVE_STEP;
+pub use rereading::Rereading;
 
 /// `sync` gives up after this many failed tries in a row.
 const TRIES: usize = 3;

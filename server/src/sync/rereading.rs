@@ -2,23 +2,27 @@
 
 use anyhow::Result;
 use fleetwatch_triage::{
-    Time,
-    facts::{BuildId, Inspection, Report},
+    FINGERPRINT, Time,
+    facts::{BuildId, History, Inspection, Report, SourceId},
     logs::{LogReader, RuleSet},
 };
+use itertools::Itertools;
+use sha2::{Digest, Sha256};
 
 use super::Ledger;
-use crate::store::Topic;
+use crate::store::{Store, Topic};
 
 impl Ledger {
-    /// If the rules are not those that the stored findings came from, reads every excerpt and judges again.
+    /// If the rules, the layout or triage's code are not what stored verdicts came from, reads every excerpt and judges again.
     pub async fn apply_new_rules(&mut self) -> Result<()> {
-        let fingerprint = format!("{} {}", env!("CARGO_PKG_VERSION"), self.config.rules.fingerprint());
+        let layout = Sha256::digest(serde_json::to_vec(&self.config.layout)?);
+        let fingerprint =
+            format!("{FINGERPRINT} {} {:02x}", self.config.rules.fingerprint(), layout[..8].iter().format(""));
         if self.held.progress.rules == fingerprint {
             return Ok(());
         }
         if self.held.progress.started {
-            tracing::info!("the rules have changed, so stored history is being judged again");
+            tracing::info!("the rules or fleetwatch itself have changed, so stored history is being judged again");
             self.writer.forget_topic(&Topic::Start(self.held.source)).await?;
         }
         if self.reread_excerpts().await? {
@@ -34,17 +38,39 @@ impl Ledger {
 
     /// Returns whether any finding changed.
     async fn reread_excerpts(&self) -> Result<bool> {
-        let (mut after, mut has_changed) = (*BuildId::all_of(self.held.source).start(), false);
-        loop {
-            let inspections = self.writer.store.inspections_after(after, 500).await?;
-            let Some((last, ..)) = inspections.last() else { return Ok(has_changed) };
-            let reread = inspections.iter().filter_map(|(id, builder, found)| {
-                Some((*id, reread(found, &self.held.history.track(*builder).builder.name, &self.config.rules)?))
-            });
-            let reports: Vec<_> = reread.collect();
+        let mut rereading =
+            Rereading::new(&self.writer.store, self.held.source, &self.held.history, &self.config.rules);
+        let mut has_changed = false;
+        while let Some(reports) = rereading.next_batch().await? {
             self.writer.replace_reports(&reports).await?;
-            (after, has_changed) = (*last, has_changed || !reports.is_empty());
+            has_changed |= !reports.is_empty();
         }
+        Ok(has_changed)
+    }
+}
+
+/// Goes through a source's stored excerpts with some rules.
+pub struct Rereading<'r> {
+    store: &'r Store,
+    history: &'r History,
+    rules: &'r RuleSet,
+    after: BuildId,
+}
+
+impl<'r> Rereading<'r> {
+    pub fn new(store: &'r Store, source: SourceId, history: &'r History, rules: &'r RuleSet) -> Self {
+        Self { store, history, rules, after: *BuildId::all_of(source).start() }
+    }
+
+    /// The reports that come out differently, among the next few hundred. `None` at the end.
+    pub async fn next_batch(&mut self) -> Result<Option<Vec<(BuildId, Report)>>> {
+        let inspections = self.store.inspections_after(self.after, 500).await?;
+        let Some((last, ..)) = inspections.last() else { return Ok(None) };
+        self.after = *last;
+        let changed = inspections.iter().filter_map(|(id, builder, found)| {
+            Some((*id, reread(found, &self.history.track(*builder).builder.name, self.rules)?))
+        });
+        Ok(Some(changed.collect()))
     }
 }
 

@@ -1,33 +1,11 @@
 //! Words the answer to "was it me?".
 
-use fleetwatch_app::model::{Answer, Coverage, Reach};
+use fleetwatch_app::model::{Answer, Coverage, Reach, Standing};
 use fleetwatch_triage::{Cause, Span, facts::Revision, incidents::Incident, text::count};
 use itertools::Itertools;
 
 /// Slow builders stop holding the answer up once this share of the triggered ones has reported.
 const QUORUM: f64 = 0.8;
-/// In a range no longer than this, each commit is too likely a culprit to be told "no".
-const FEW_COMMITS: usize = 5;
-
-/// What an incident leaves on a commit that it has in range but does not name first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Doubt {
-    Slight,
-    Lasting,
-    Open,
-}
-
-impl Doubt {
-    fn left_by(incident: &Incident) -> Self {
-        // Where an incident names anyone, only its runners-up are in doubt, however long its range.
-        let is_likely = range_size(incident) <= FEW_COMMITS || !incident.verdict.suspects.is_empty();
-        match incident.verdict.cause {
-            _ if incident.is_open() => Self::Open,
-            Cause::Commit if is_likely => Self::Lasting,
-            _ => Self::Slight,
-        }
-    }
-}
 
 fn range_size(incident: &Incident) -> usize {
     incident.verdict.range.as_ref().map_or(1, |range| range.count)
@@ -42,7 +20,11 @@ pub fn answer(
     age: Span,
 ) -> (Answer, String) {
     let with = |reaches: &[Reach]| builders.iter().filter(|row| reaches.contains(&row.reach)).count();
-    let reported = with(&[Reach::PointsAtIt, Reach::Undecided, Reach::FailsOtherwise, Reach::Passed]);
+    let has_tried_it = |row: &&Coverage| match row.reach {
+        Reach::FailsOtherwise => !matches!(row.standing, Standing::Broken(Cause::Infra)),
+        reach => matches!(reach, Reach::PointsAtIt | Reach::Undecided | Reach::Passed),
+    };
+    let reported = builders.iter().filter(has_tried_it).count();
     let pending = with(&[Reach::Running, Reach::Queued]);
     let reverted = revert.map(|revert| format!("it has since been reverted by {revert}"));
     if let Some(incident) = blamed.iter().max_by_key(|incident| incident.verdict.suspect_is_sure) {
@@ -62,31 +44,30 @@ pub fn answer(
         };
     }
     let reverted = reverted.map(|reverted| format!(", though {reverted}")).unwrap_or_default();
-    let doubt = possible.iter().map(|incident| (Doubt::left_by(incident), incident)).max_by_key(|(doubt, _)| *doubt);
-    let doubt = doubt.map(|(doubt, incident)| {
-        let size = range_size(incident);
-        let share = if size == 1 { "the only commit".to_owned() } else { format!("one of {size} commits") };
-        (doubt, format!("{share} in the range where a failure began ({})", incident.title))
-    });
     let waiting = if pending > 0 { format!(", and {pending} more are still to report") } else { String::new() };
     let so_far = format!("{} built it or a later commit{waiting}", count(reported, "builder"));
+    if let Some(incident) = possible.iter().max_by_key(|incident| incident.is_open()) {
+        let size = range_size(incident);
+        let share = if size == 1 { "the only commit".to_owned() } else { format!("one of {size} commits") };
+        let doubt = format!("it is {share} in the range where a failure began ({})", incident.title);
+        let (answer, state) = match (incident.is_open(), incident.verdict.suspects.first()) {
+            (true, None) => (Answer::TooEarly, "and nothing singles it out yet".to_owned()),
+            (false, None) => (Answer::CannotTell, "which cleared before anything singled a commit out".to_owned()),
+            (true, Some(other)) => (Answer::TooEarly, format!("and {other} is likelier, but nothing clears it yet")),
+            (false, Some(other)) => (Answer::CannotTell, format!("and {other} is likelier, but nothing cleared it")),
+        };
+        return (answer, format!("{doubt}, {state}{reverted}. {so_far}."));
+    }
     let has_quorum = reported > 0 && reported as f64 >= QUORUM * (reported + pending) as f64;
-    match doubt {
-        Some((Doubt::Open, doubt)) => {
-            (Answer::TooEarly, format!("it is {doubt}, and nothing singles it out yet{reverted}. {so_far}."))
-        }
-        Some((Doubt::Lasting, doubt)) => (
-            Answer::CannotTell,
-            format!("it is {doubt}, which cleared before anything singled this one out{reverted}. {so_far}."),
-        ),
-        _ if !has_quorum && pending > 0 && age < Span::DAY => {
-            (Answer::TooEarly, format!("no failure points at this commit so far{reverted}. {so_far}."))
-        }
-        Some((Doubt::Slight, doubt)) => (
-            Answer::No,
-            format!("no failure points at this commit{reverted}. It is {doubt}, which has since cleared. {so_far}."),
-        ),
-        None => (Answer::No, format!("no failure points at this commit{reverted}. {so_far}.")),
+    let for_now = if age < Span::DAY { Answer::TooEarly } else { Answer::CannotTell };
+    if with(&[Reach::PointsAtIt, Reach::Undecided]) > 0 {
+        (for_now, format!("a build with it failed, and nothing clears it{reverted}. {so_far}."))
+    } else if reported == 0 {
+        (for_now, format!("no builder has tried it{reverted}. {so_far}."))
+    } else if !has_quorum && age < Span::DAY {
+        (Answer::TooEarly, format!("no failure points at this commit so far{reverted}. {so_far}."))
+    } else {
+        (Answer::No, format!("no failure points at this commit{reverted}. {so_far}."))
     }
 }
 

@@ -1,23 +1,24 @@
 //! A build: as a row, as the API lists it, and as a page.
 
 use anyhow::Result;
-use fleetwatch_app::model::{Blame, BuildPage, BuildRow, Failure, Link, Standing, StepRow, VerdictView};
+use fleetwatch_app::model::{Blame, BuildPage, BuildRow, Failure, Link, Standing, StepRow};
 use fleetwatch_triage::{
     Outcome,
-    cause::Verdict,
-    facts::{Build, Commit, Epoch, Inspection, Revision},
+    facts::{Build, Epoch, Inspection},
     incidents::Judgements,
     symptoms::failing_steps,
     text::short_revision,
 };
 
-use super::{Lens, Member, log::log_view};
+use super::{
+    Lens, Member, evidence,
+    log::log_view,
+    verdict::{find_commit, working},
+};
 use crate::{
     snapshot::SourceState,
     store::{Judged, Store},
 };
-
-const MOST_IN_RANGE: usize = 100;
 
 impl Lens<'_> {
     pub fn build_row(self, state: &SourceState, build: &Build, judgements: &Judgements) -> BuildRow {
@@ -28,27 +29,13 @@ impl Lens<'_> {
             build: self.build_label(state, build),
             standing,
             label,
-            error: verdict.and_then(|verdict| verdict.error.clone().or_else(|| verdict.evidence.first().cloned())),
+            error: verdict.and_then(|verdict| verdict.error.clone().or_else(|| evidence(verdict).into_iter().next())),
             commit: build
                 .revision()
                 .map(|hash| Link::new(short_revision(hash.as_str()), self.links.commit(hash.as_str()))),
             worker: build.worker.and_then(|worker| self.worker_link(state, worker)),
             started: build.started,
             duration: build.duration(),
-        }
-    }
-
-    pub fn verdict(self, verdict: &Verdict) -> VerdictView {
-        VerdictView {
-            cause: verdict.cause,
-            kind: verdict.kind,
-            confidence: verdict.confidence,
-            error: verdict.error.clone(),
-            evidence: verdict.evidence.clone(),
-            hint: verdict.hint(&self.config.rules).map(str::to_owned),
-            suspects: verdict.suspects.iter().map(|hash| hash.as_str().to_owned()).collect(),
-            suspect_is_sure: verdict.suspect_is_sure,
-            fixed_by: verdict.fixed_by.as_ref().map(|hash| hash.as_str().to_owned()),
         }
     }
 
@@ -110,10 +97,15 @@ impl Lens<'_> {
             Link::new(format!("Incident {id}{title}"), self.links.incident(*id))
         });
         let failing = failing_steps(&report.steps).next().map(|step| step.number);
+        let head = match build.revision() {
+            Some(revision) => find_commit(store, state, revision).await?,
+            None => None,
+        };
         Ok(BuildPage {
             row: self.build_row(state, build, judgements),
             buildbot: site.as_ref().map(|(site, builder)| site.build(*builder, build.number)),
-            head: commit(store, state, build.revision()).await?.map(|commit| self.commit(&commit)),
+            head: head.map(|commit| self.commit(&commit)),
+            working: verdict.and_then(working),
             verdict: verdict.map(|verdict| self.verdict(verdict)),
             blame: match verdict {
                 Some(verdict) => self.blame(store, state, verdict).await?,
@@ -135,26 +127,6 @@ impl Lens<'_> {
             commands: [report.reproduction.configure, report.reproduction.command].into_iter().flatten().collect(),
         })
     }
-
-    pub(super) async fn blame(self, store: &Store, state: &SourceState, verdict: &Verdict) -> Result<Blame> {
-        let Some(range) = &verdict.range else { return Ok(Blame::default()) };
-        let mut blame = Blame { is_sure: verdict.suspect_is_sure, range_size: range.count, ..Blame::default() };
-        for suspect in &verdict.suspects {
-            blame.suspects.extend(commit(store, state, Some(suspect)).await?.map(|commit| self.commit(&commit)));
-        }
-        blame.fixed_by = commit(store, state, verdict.fixed_by.as_ref()).await?.map(|commit| self.commit(&commit));
-        if let Some((first, last)) =
-            commit(store, state, Some(&range.first)).await?.zip(commit(store, state, Some(&range.last)).await?)
-        {
-            blame.range = store
-                .commit_range(&first, &last, MOST_IN_RANGE)
-                .await?
-                .iter()
-                .map(|commit| self.commit(commit))
-                .collect();
-        }
-        Ok(blame)
-    }
 }
 
 /// How a build is drawn, and its result in a word.
@@ -166,13 +138,5 @@ pub fn standing(build: &Build, judgements: &Judgements) -> (Standing, &'static s
         (None, Some(Outcome::Skipped)) => (Standing::Idle, "Skipped"),
         (None, Some(Outcome::Cancelled)) => (Standing::Idle, "Cancelled"),
         (None, Some(_)) => (Standing::Passing, "Passed"),
-    }
-}
-
-async fn commit(store: &Store, state: &SourceState, revision: Option<&Revision>) -> Result<Option<Commit>> {
-    let Some(revision) = revision else { return Ok(None) };
-    match state.held.history.commits.get(revision) {
-        Some(held) => Ok(Some(held.clone())),
-        None => store.commit(state.held.source, revision).await,
     }
 }

@@ -9,8 +9,8 @@ use fleetwatch_app::{
 };
 use fleetwatch_triage::{
     Cause, Span, State,
-    cause::Verdict,
-    facts::{Build, Commit, Commits, Position, Revision},
+    cause::{CommitRange, Verdict, parameters::IN_DOUBT_FROM},
+    facts::{Build, Commit, Commits, Position},
     incidents::{Incident, Judgements},
     text::list,
 };
@@ -28,6 +28,8 @@ struct Placed<'a> {
     commit: &'a Commit,
     position: Position,
     commits: &'a Commits,
+    /// Ranges that hold it, and whose ends are not among `commits`.
+    long_ranges: Vec<CommitRange>,
 }
 
 impl Lens<'_> {
@@ -80,12 +82,15 @@ impl Lens<'_> {
                 true => state.held.history.commits.clone(),
                 false => Arc::new(store.commits_around(commit).await?),
             };
-            let Some(position) = commits.position(&commit.revision) else { continue };
-            let placed = Placed { commit, position, commits: &commits };
+            let Some(position) = commits.position_on(&commit.revision, &commit.branch) else { continue };
+            let mut placed = Placed { commit, position, commits: &commits, long_ranges: Vec::new() };
             let mut first_failures = Vec::new();
             for incident in
                 state.held.incidents.lasting_until(commit.seen - Span::DAY).filter(|incident| incident.is_breakage())
             {
+                if let Some(range) = incident.verdict.range.as_ref().filter(|_| !is_held) {
+                    placed.learn(range, store).await?;
+                }
                 match placed.reach(&incident.verdict) {
                     Reach::PointsAtIt => {
                         first_failures.extend(incident.builders.iter().flat_map(|hit| hit.first).map(|(id, _)| id));
@@ -143,7 +148,10 @@ impl Lens<'_> {
         let reach =
             |build: &Build| judgements.verdict_of(build).map_or(Reach::FailsOtherwise, |verdict| placed.reach(verdict));
         // A breakage can hide behind an earlier one for some builds.
-        let telling = results.iter().find(|build| reach(build) == Reach::PointsAtIt).or(results.first());
+        let pointing = results.iter().find(|build| reach(build) == Reach::PointsAtIt);
+        // A build that a machine broke says nothing about the code.
+        let on_the_code = || results.iter().find(|build| judgements.cause_of(build) != Some(Cause::Infra));
+        let telling = pointing.or_else(on_the_code).or(results.first());
         let running = others.iter().find(|build| build.ending.is_none());
         let on_its_branch = member
             .track
@@ -188,24 +196,46 @@ impl Lens<'_> {
 impl Placed<'_> {
     /// The position of a build's revision, if that is this commit or a later one on its branch.
     fn position_of(&self, build: &Build) -> Option<Position> {
-        let position = self.commits.position(build.revision().filter(|_| build.started >= self.commit.seen)?)?;
+        let position = self.commits.position_of(build).filter(|_| build.started >= self.commit.seen)?;
         (position >= self.position && self.commits.at(position)?.follows_line_of(self.commit)).then_some(position)
     }
 
+    fn is_in(&self, range: &CommitRange) -> bool {
+        let [first, last] = [&range.first, &range.last].map(|end| self.commits.position_on(end, &self.commit.branch));
+        let on_its_branch = |end| self.commits.at(end).is_some_and(|end| end.follows_line_of(self.commit));
+        match last.or(first) {
+            Some(end) => {
+                on_its_branch(end) && (first.unwrap_or(0)..=last.unwrap_or(Position::MAX)).contains(&self.position)
+            }
+            None => self.long_ranges.contains(range),
+        }
+    }
+
+    /// Looks up a range that may begin before the commits in view and end after them.
+    async fn learn(&mut self, range: &CommitRange, store: &Store) -> Result<()> {
+        if range.count > self.commits.after(self.position).count() && self.commits.position(&range.last).is_none() {
+            let first = store.commit(self.commit.id.source(), &range.first).await?;
+            let last = store.commit(self.commit.id.source(), &range.last).await?;
+            if let Some((first, last)) = first.zip(last)
+                && (first.id..=last.id).contains(&self.commit.id)
+                && last.follows_line_of(self.commit)
+            {
+                self.long_ranges.push(range.clone());
+            }
+        }
+        Ok(())
+    }
+
     fn reach(&self, verdict: &Verdict) -> Reach {
-        let position = |revision: &Revision| self.commits.position(revision);
-        let in_range = verdict.range.as_ref().is_some_and(|range| {
-            let ends = position(&range.first).zip(position(&range.last));
-            ends.is_some_and(|(first, last)| {
-                (first..=last).contains(&self.position)
-                    && self.commits.at(last).is_some_and(|last| last.follows_line_of(self.commit))
-            })
-        });
-        match (verdict.cause, verdict.suspects.iter().position(|suspect| *suspect == self.commit.revision)) {
-            (Cause::Commit, Some(0)) => Reach::PointsAtIt,
-            (Cause::Commit, Some(_)) => Reach::Undecided,
-            (Cause::Commit | Cause::Unknown, None) if in_range && verdict.suspects.is_empty() => Reach::Undecided,
-            _ => Reach::FailsOtherwise,
+        let revision = &self.commit.revision;
+        let is_open_question = matches!(verdict.cause, Cause::Commit | Cause::Unknown) && !verdict.culprit_is_known();
+        let is_in_range = || verdict.range.as_ref().is_some_and(|range| self.is_in(range));
+        if verdict.suspects.first() == Some(revision) {
+            Reach::PointsAtIt
+        } else if verdict.probability_of(revision) >= IN_DOUBT_FROM || is_open_question && is_in_range() {
+            Reach::Undecided
+        } else {
+            Reach::FailsOtherwise
         }
     }
 }

@@ -7,7 +7,7 @@ use fleetwatch_triage::{
     incidents::{Affected, Incident},
 };
 
-use super::Lens;
+use super::{Lens, verdict::working};
 use crate::{
     snapshot::SourceState,
     store::{Store, Subject},
@@ -31,6 +31,7 @@ impl Lens<'_> {
             failures: incident.failures(),
             opened_at: incident.opened,
             resolved_at: incident.resolved,
+            closed_as: incident.closure,
             claim: claim.map(|claim| ClaimView { name: claim.name.clone(), note: claim.note.clone(), at: claim.made }),
             link: self.links.incident(incident.id),
             duration: incident.resolved.unwrap_or(state.held.history.now) - incident.opened,
@@ -65,6 +66,7 @@ impl Lens<'_> {
             }
         };
         Ok(IncidentPage {
+            working: working(&incident.verdict),
             blame: self.blame(store, state, &incident.verdict).await?,
             builders: incident.builders.iter().map(row).collect(),
             workers: incident.workers.iter().filter_map(|worker| self.worker_link(state, *worker)).collect(),

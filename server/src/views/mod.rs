@@ -1,5 +1,6 @@
 //! Turns a snapshot into view models, for pages, the API and alerts alike.
 
+mod accuracy;
 mod answer;
 mod build;
 mod builder;
@@ -9,9 +10,11 @@ mod links;
 mod log;
 mod member;
 mod overview;
+mod reasons;
 mod recurrence;
 mod search;
 mod survey;
+mod verdict;
 mod wall;
 mod worker;
 
@@ -27,6 +30,7 @@ use crate::{
 };
 
 pub use member::Member;
+pub use reasons::evidence;
 pub use search::Search;
 pub use wall::WallScope;
 

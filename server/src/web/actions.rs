@@ -1,12 +1,7 @@
-//! Claiming, silencing and correcting, from an incident's page.
+//! Claiming and silencing, from an incident's page.
 
 use axum::{extract::Path, response::Redirect};
-use fleetwatch_triage::{
-    Cause, IncidentId, Span,
-    facts::{Build, scrub},
-    incidents::Correction,
-    text::shorten,
-};
+use fleetwatch_triage::{IncidentId, Span, facts::scrub, text::shorten};
 use serde::Deserialize;
 
 use super::{
@@ -30,7 +25,7 @@ pub struct ClaimForm {
 }
 
 #[derive(Deserialize)]
-pub struct ReleaseForm {}
+pub struct EmptyForm {}
 
 #[derive(Deserialize)]
 pub struct SilenceForm {
@@ -38,13 +33,6 @@ pub struct SilenceForm {
     #[serde(default)]
     builder: String,
     length: Period,
-}
-
-#[derive(Deserialize)]
-pub struct CorrectionForm {
-    cause: Cause,
-    #[serde(default)]
-    note: String,
 }
 
 pub async fn claim(view: View, Path(id): Path<String>, Authorised(form): Authorised<ClaimForm>) -> Reply<Redirect> {
@@ -57,7 +45,7 @@ pub async fn claim(view: View, Path(id): Path<String>, Authorised(form): Authori
     done(&view, incident.id).await
 }
 
-pub async fn release(view: View, Path(id): Path<String>, _: Authorised<ReleaseForm>) -> Reply<Redirect> {
+pub async fn release(view: View, Path(id): Path<String>, _: Authorised<EmptyForm>) -> Reply<Redirect> {
     let (_, incident) = view.incident(&id).await?;
     for id in incident.ids() {
         view.store().claim(id, None).await?;
@@ -80,45 +68,11 @@ pub async fn silence(view: View, Path(id): Path<String>, Authorised(form): Autho
     done(&view, incident.id).await
 }
 
-/// The correction is keyed to the incident's builds, so it outlasts any regrouping.
-pub async fn correct(
-    view: View,
-    Path(id): Path<String>,
-    Authorised(form): Authorised<CorrectionForm>,
-) -> Reply<Redirect> {
-    let (state, incident) = view.incident(&id).await?;
-    let mut builds = Vec::new();
-    for hit in &incident.builders {
-        let Some(((_, first), (id, last))) = hit.first.zip(hit.last) else { continue };
-        let (before, limit) = ((id.epoch(), first.max(last) + 1), first.abs_diff(last) as usize + 1);
-        let found = view.store().builds_of(state.held.source, hit.builder, before, limit).await?;
-        let is_in_it = |build: &Build| {
-            found.judgements.of(build).is_some_and(|judged| judged.incidents.first() == Some(&incident.id))
-        };
-        builds.extend(found.builds.iter().filter(|build| is_in_it(build)).cloned());
-    }
-    if builds.is_empty() {
-        return Err(Problem::bad_request(
-            "No failed build takes its verdict from this incident, so there is nothing to correct.",
-        ));
-    }
-    view.store().correct(&builds, &Correction { cause: form.cause, note: typed(&form.note, 300) }).await?;
-    let back = done(&view, incident.id).await?;
-    // The leader judges again at once; waiting for it lets the next page show the result.
-    let (source, version, mut snapshots) =
-        (state.held.source, view.service.board.snapshot().notes.version, view.service.board.subscribe());
-    let applied = snapshots.wait_for(|snapshot| {
-        snapshot.source(source).is_some_and(|state| state.held.progress.corrections_version >= version)
-    });
-    let _ = tokio::time::timeout(std::time::Duration::from_secs(3), applied).await;
-    Ok(back)
-}
-
-async fn done(view: &View, incident: IncidentId) -> Reply<Redirect> {
+pub async fn done(view: &View, incident: IncidentId) -> Reply<Redirect> {
     view.service.refresh_notes().await?;
     Ok(Redirect::to(&view.lens().links.incident(incident)))
 }
 
-fn typed(text: &str, most: usize) -> String {
+pub fn typed(text: &str, most: usize) -> String {
     shorten(scrub(&text.replace(char::is_control, " ")).trim(), most)
 }

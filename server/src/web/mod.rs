@@ -4,6 +4,7 @@ mod actions;
 mod api;
 mod badges;
 mod cache;
+mod corrections;
 mod error;
 mod events;
 mod exports;
@@ -73,6 +74,7 @@ fn router(service: Service) -> Router {
         .route("/incidents/{id}", get(pages::incident))
         .route("/commits/{reference}", get(pages::commit))
         .route("/flakes", get(pages::flakes))
+        .route("/accuracy", get(pages::accuracy))
         .route("/search", get(pages::search).post(pages::search_pasted))
         .route("/assets/style.css", get(|| asset("text/css; charset=utf-8", STYLESHEET)))
         .route("/assets/live.js", get(|| asset("text/javascript; charset=utf-8", SCRIPT)))
@@ -89,7 +91,8 @@ fn router(service: Service) -> Router {
         .route("/incidents/{id}/claim", post(actions::claim))
         .route("/incidents/{id}/release", post(actions::release))
         .route("/incidents/{id}/silence", post(actions::silence))
-        .route("/incidents/{id}/correct", post(actions::correct))
+        .route("/incidents/{id}/correct", post(corrections::correct))
+        .route("/incidents/{id}/take-back", post(corrections::take_back))
         .fallback(error::no_such_page)
         .layer(CatchPanicLayer::new())
         .layer(from_fn_with_state(app.clone(), error::present))

@@ -131,6 +131,16 @@ pub async fn flakes(view: View, Params(choices): Params<Choices>) -> Page {
     Ok(Html(pages::flakes(lens.frame(), choices.window, lens.flakes(&lens.members().collect_vec(), choices.window))))
 }
 
+#[derive(Deserialize)]
+pub struct AccuracyChoices {
+    window: Option<Window>,
+}
+
+pub async fn accuracy(view: View, Params(choices): Params<AccuracyChoices>) -> Page {
+    let page = view.lens().accuracy(view.store(), choices.window.unwrap_or(Window::MONTH)).await?;
+    Ok(Html(pages::accuracy(view.lens().frame(), page)))
+}
+
 pub async fn search(view: View, Params(choices): Params<Choices>) -> Reply<Response> {
     Ok(match view.lens().search(view.store(), &choices.q).await? {
         Search::Redirect(to) => Redirect::to(&to).into_response(),

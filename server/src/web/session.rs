@@ -106,7 +106,7 @@ fn may_write<'c>(config: &'c Config, headers: &HeaderMap) -> Reply<&'c Secret> {
     let token = config
         .write_token
         .as_ref()
-        .ok_or_else(|| forbidden("Touched are off until `write_token` is set in the config."))?;
+        .ok_or_else(|| forbidden("Changes are off until `write_token` is set in the config."))?;
     let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
     // Browsers send Sec-Fetch-Site only over HTTPS and to localhost.
     let is_ours = match (text("sec-fetch-site"), text("origin")) {

@@ -5,9 +5,9 @@ use reqwest::Response;
 
 use crate::{alerts::*, rig::*, script::*};
 
-const BEARER: (&str, &str) = ("authorization", "Bearer the-write-token");
+pub const BEARER: (&str, &str) = ("authorization", "Bearer the-write-token");
 
-async fn post(server: &Server, path: &str, form: &str, headers: &[(&str, &str)]) -> Response {
+pub async fn post(server: &Server, path: &str, form: &str, headers: &[(&str, &str)]) -> Response {
     let request =
         server.http.post(format!("{}{path}", server.url)).header("content-type", "application/x-www-form-urlencoded");
     headers
@@ -25,7 +25,7 @@ async fn writes_are_off_without_a_token() {
     rig.world().fleet(&["a"]);
     rig.world().fail(0, Trouble::disk_full());
     let server = rig.serve().await;
-    assert!(server.page("/incidents/1").await.contains("Touched are off"));
+    assert!(server.page("/incidents/1").await.contains("Changes are off"));
     for (path, form) in [("/incidents/1/claim", "name=x"), ("/sign-in", "token=")] {
         assert_eq!(post(&server, path, form, &[("authorization", "Bearer ")]).await.status(), 403);
     }

@@ -6,6 +6,7 @@ use fastrand::Rng;
 use fleetwatch::simulator::Trouble;
 use fleetwatch_triage::{
     IncidentId, Outcome, Span, Time,
+    cause::{Context, Layout},
     facts::*,
     incidents::{Changes, Incidents, Inputs, Judge, Judgements},
     logs::{LogReader, RuleSet},
@@ -42,6 +43,7 @@ fn symptoms(rules: &RuleSet, trouble: Trouble) -> Arc<Symptoms> {
         section: None,
         section_lines: [0; 2],
         usual: Vec::new(),
+        failed_tests: Vec::new(),
         findings,
     };
     Arc::new(
@@ -121,7 +123,8 @@ impl Chaos {
             worker: Some(WorkerId((builder.0 + random.u32(..2)) % WORKERS)),
             started: self.history.now - Span::minutes(random.i64(1..60)),
             ending: Some(Ending { at: self.history.now, outcome }),
-            head: (random.u8(..20) > 0).then(|| Arc::new(Head { revision, branch: "main".into() })),
+            head: (random.u8(..20) > 0)
+                .then(|| Arc::new(Head { revision, branch: "main".into(), other_revision: None })),
             inspected: is_read && outcome.is_red(),
             symptoms: affliction.filter(|_| is_read).map(|trouble| self.troubles[trouble].clone()),
         });
@@ -147,6 +150,7 @@ fn a_kept_judge_rules_as_a_new_one_does() {
         Trouble::no_network(),
     ];
     let troubles = Vec::from(troubles.map(|trouble| symptoms(&rules, trouble)));
+    let layout = Layout::default();
     for seed in 0..12 {
         let (mut chaos, mut judge) = (Chaos::new(seed, troubles.clone()), Judge::default());
         let (mut incidents, mut last) = (Incidents::default(), IncidentId(0));
@@ -155,16 +159,16 @@ fn a_kept_judge_rules_as_a_new_one_does() {
             chaos.step();
             let period = (chaos.history.now - Span::days(2)).floor(Span::DAY)..Time::END;
             let inputs = Inputs {
-                history: &chaos.history,
+                context: Context { history: &chaos.history, layout: &layout, corrections: &Default::default() },
                 judgements: &judgements,
                 incidents: &incidents,
-                corrections: &Default::default(),
+                is_caught_up: true,
                 period,
             };
             let (mut kept, mut new) = (judge.judge(&inputs), Judge::default().judge(&inputs));
             (_, last) = (new.number(last), kept.number(last));
             assert_eq!(changes(&kept), changes(&new), "seed {seed}, step {step}");
-            kept.judgements.into_iter().for_each(|(build, judgement)| judgements.put(&build, Some(judgement)));
+            kept.judgements.into_iter().for_each(|(build, judgement)| judgements.put(&build, judgement));
             incidents.extend(kept.incidents);
         }
         assert!(incidents.all().count() > 10, "seed {seed} had nothing to judge");

@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use regex::Regex;
 
-const ORDER: [&str; 15] = [
+const ORDER: [&str; 16] = [
     "clock",
     "config",
     "http",
@@ -12,6 +12,7 @@ const ORDER: [&str; 15] = [
     "store",
     "snapshot",
     "sync",
+    "backtest",
     "views",
     "alerts",
     "service",

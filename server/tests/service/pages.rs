@@ -9,7 +9,7 @@ use crate::{rig::*, script::*};
 
 const HOSTILE: &str = "c++/x <script>alert(1)</script> \"50%\"";
 
-fn text(html: &str) -> String {
+pub fn text(html: &str) -> String {
     Regex::new("<[^>]*>").unwrap().replace_all(html, "").into_owned()
 }
 
@@ -185,8 +185,9 @@ async fn the_commit_page_answers_was_it_me() {
 }
 
 #[tokio::test]
-async fn a_breakage_that_clears_unexplained_acquits_none_of_a_few_commits() {
-    for (in_range, answer) in [(2, "Cannot tell: it is one of 2 commits"), (6, "No: no failure points")] {
+async fn a_breakage_that_clears_unexplained_acquits_no_commit_in_range() {
+    for (in_range, answer) in [(2, "Cannot tell: it is one of 2 commits"), (40, "Cannot tell: it is one of 40 commits")]
+    {
         let rig = Rig::new().await;
         rig.world().fleet(&["a"]);
         let revisions: Vec<_> = (0..in_range).map(|_| rig.world().commit("llvm/lib/IR/A.cpp").1).collect();

@@ -171,13 +171,16 @@ impl Rig {
             "SELECT build || detail FROM reports",
             "SELECT 'excerpt ' || build FROM excerpts",
             "SELECT build || detail FROM verdicts",
-            "SELECT detail FROM incidents WHERE merged_into IS NULL AND detail NOT LIKE '%\"failures\":0%'",
+            "SELECT detail FROM incidents WHERE merged_into IS NULL AND withdrawn = 0 AND detail NOT LIKE '%\"failures\":0%'",
             "SELECT day || ' ' || builder || ' ' || builds || ' ' || infra || ' ' || by_commit || ' ' || flaky || ' ' || undecided \
              || ' ' || broken_secs FROM daily_totals WHERE builds + broken_secs > 0",
         ] {
             rows.extend(self.select(query).await);
         }
-        let numbers = regex::Regex::new(r#""incidents":\[[^\]]*\]|,"absorbed":[^}]*|^\{"id":\d+,"title""#).unwrap();
+        let numbers = regex::Regex::new(
+            r#""incidents":\[[^\]]*\]|,"absorbed":\[[^\]]*\]|,"first":\{[^}]*\}|^\{"id":\d+,"title""#,
+        )
+        .unwrap();
         let mut rows: Vec<String> = rows.iter().map(|row| numbers.replace_all(row, "").into_owned()).collect();
         rows.sort();
         rows

@@ -1,33 +1,35 @@
 //! Splits the streaks of one signature into breakages: sets of failures with one cause.
 //!
-//! Three shapes are looked for, in this order: an outage (many workers at one time), an onset
-//! (builders that broke within the same commits) and a stint (one worker, for a while).
+//! Failures can hang together in three shapes: they began within the same commits (an onset), at the same time on many
+//! workers (an outage), or on one worker for a while. A shape is kept if the decision on it bears it out.
+
+use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::{Verdict, flakiness::Episodes, reasoning::Reasoner};
-use crate::{
-    Cause, Kind, Span, Time,
-    facts::{BuildId, History, WorkerId},
-    streaks::{Occurrence, Spot, Streak, occurrences, overlap, period, workers},
-    symptoms::{Nature, Signature, Stage, Symptom},
+use super::{
+    Context, Verdict,
+    flakiness::{Episodes, Reputation},
+    observe::a_commit_could_cause,
+    outages::outages,
+    parameters::{FLAKE_GAP, LOST_WORKER_GAP, WORKER_GAP},
 };
-
-/// Failures on one worker with longer gaps than this are separate stints.
-const STINT_GAP: Span = Span::hours(12);
-/// A flake that stays away this long starts a new incident when it returns.
-const FLAKE_GAP: Span = Span::DAY;
-const OUTAGE_GAP: Span = Span::minutes(20);
-const OUTAGE_WORKERS: usize = 3;
+use crate::{
+    Cause, Kind, Time,
+    facts::{BuildId, WorkerId},
+    streaks::{Occurrence, Spot, Streak, occurrences, overlap, period, workers},
+    symptoms::{Signature, Stage, Symptom},
+};
 
 #[derive(PartialEq)]
 pub struct Breakage {
-    pub signature: Signature,
+    /// As the first build showed it, whatever the verdict makes of it.
+    pub symptom: Symptom,
     /// Its occurrences, in order of time.
     pub spots: Vec<Spot>,
     pub first_build: BuildId,
-    /// What the first build's log shows, whatever the verdict makes of it.
-    pub shows: Kind,
+    /// Whether the first build failed in fetching the code.
+    pub is_at_checkout: bool,
     pub began: Time,
     pub last_seen: Time,
     pub verdict: Verdict,
@@ -44,116 +46,146 @@ pub enum Scope {
 }
 
 impl Breakage {
-    fn new<'t>(occurrences: impl Iterator<Item = Occurrence<'t>>, verdict: Verdict, scope: Scope) -> Self {
-        let occurrences = occurrences.sorted_by_key(Occurrence::order).collect_vec();
-        let (first, last) = (occurrences[0], occurrences[occurrences.len() - 1]);
+    fn new<'t>(seen: impl IntoIterator<Item = Occurrence<'t>>, verdict: Verdict, scope: Scope) -> Self {
+        let seen = seen.into_iter().sorted_by_key(Occurrence::order).collect_vec();
+        let (first, last) = (seen[0], seen[seen.len() - 1]);
         Self {
-            signature: first.symptom.signature.clone(),
-            spots: occurrences.iter().map(Occurrence::spot).collect(),
+            symptom: first.symptom.clone(),
+            spots: seen.iter().map(Occurrence::spot).collect(),
             first_build: first.build().id,
-            shows: first.symptom.kind,
+            is_at_checkout: first
+                .build()
+                .symptoms
+                .as_ref()
+                .is_some_and(|symptoms| symptoms.reached.1 == Stage::Checkout),
             began: first.time(),
             last_seen: last.time(),
             verdict,
             scope,
         }
     }
+
+    pub fn signature(&self) -> &Signature {
+        &self.symptom.signature
+    }
 }
 
 /// The breakages in `streaks`, which all have one signature.
-pub fn breakages<'t>(streaks: Vec<Streak<'t>>, history: &'t History) -> Vec<Breakage> {
-    let symptom =
-        streaks.iter().map(|streak| streak.first().symptom).find_or_first(|symptom| symptom.finding.is_some());
-    let Some(symptom) = symptom else { return Vec::new() };
-    let reasoner = Reasoner { history, symptom };
-    match symptom.nature {
-        _ if matches!(symptom.signature, Signature::Unread | Signature::Unreadable) => of_unread(streaks, &reasoner),
-        Nature::Machine | Nature::Exhaustion => of_machines(streaks, &reasoner),
-        Nature::Code | Nature::Test | Nature::Opaque => of_code(streaks, &reasoner),
+pub fn breakages(streaks: Vec<Streak>, context: Context) -> Vec<Breakage> {
+    match streaks.first().map(|streak| &streak.first().symptom.signature) {
+        None => Vec::new(),
+        Some(Signature::Unread) => streaks.chunks(1).map(|alone| undecided(alone, context)).collect(),
+        Some(Signature::Unreadable) => of_unreadable(streaks, context),
+        Some(Signature::Machine(_)) => of_machines(streaks, context),
+        Some(_) => of_code(streaks, context),
     }
+}
+
+fn undecided(streaks: &[Streak], context: Context) -> Breakage {
+    Breakage::new(occurrences(streaks), context.on_onset(streaks, &Reputation::default()), Scope::Code)
 }
 
 /// Failures without logs say nothing of their cause. Those at one time have only the missing logs in common.
-fn of_unread<'t>(mut streaks: Vec<Streak<'t>>, reasoner: &Reasoner<'t>) -> Vec<Breakage> {
+fn of_unreadable(mut streaks: Vec<Streak>, context: Context) -> Vec<Breakage> {
     streaks.sort_by_key(|streak| streak.first().order());
     let mut spells: Vec<Vec<Streak>> = Vec::new();
     for streak in streaks {
-        let goes_on = |spell: &&mut Vec<Streak>| streak.first().time() - period(spell).end <= STINT_GAP;
-        match spells.last_mut().filter(goes_on) {
-            Some(spell) if reasoner.symptom.signature == Signature::Unreadable => spell.push(streak),
-            _ => spells.push(vec![streak]),
+        match spells.last_mut().filter(|spell| streak.first().time() - period(spell).end <= WORKER_GAP) {
+            Some(spell) => spell.push(streak),
+            None => spells.push(vec![streak]),
         }
     }
-    spells.iter().map(|spell| Breakage::new(occurrences(spell), reasoner.unread(spell), Scope::Code)).collect()
+    spells.iter().map(|spell| undecided(spell, context)).collect()
 }
 
-/// Machine trouble is a worker's, unless many workers got it at one time or at one commit.
-fn of_machines<'t>(streaks: Vec<Streak<'t>>, reasoner: &Reasoner<'t>) -> Vec<Breakage> {
-    let mut found = Vec::new();
-    let (fresh, recurring): (Vec<_>, Vec<_>) = streaks.iter().cloned().partition(|streak| {
+/// Machine trouble is a worker's, unless many workers got the same at one commit or at one time.
+fn of_machines(streaks: Vec<Streak>, context: Context) -> Vec<Breakage> {
+    let is_fresh = |streak: &Streak| {
         a_commit_could_cause(streak.first())
             && streak.before.is_some()
             && !streaks.iter().any(|earlier| foreshadows(earlier, streak))
-    });
-    let mut rest = occurrences(&recurring).collect_vec();
-    for onset in onsets(fresh) {
-        match reasoner.shared_machine_trouble(&onset) {
-            Some(verdict) => found.push(Breakage::new(occurrences(&onset), verdict, Scope::Code)),
-            None => rest.extend(occurrences(&onset)),
+    };
+    let mut found = Vec::new();
+    let mut on_single_workers = Vec::new();
+    let by_trouble = streaks.iter().cloned().into_group_map_by(|streak| trouble_in(streak));
+    for (_, alike) in by_trouble.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)) {
+        let (fresh, recurring): (Vec<_>, Vec<_>) = alike.into_iter().partition(is_fresh);
+        let mut rest = occurrences(&recurring).collect_vec();
+        for mut onset in onsets(fresh) {
+            // A worker that goes on failing after the others have recovered has trouble of its own.
+            let mended = onset.iter().filter_map(Streak::mending).map(|range| range.end).sorted().nth(onset.len() / 2);
+            let outlasts = |streak: &mut Streak| {
+                let is_mended_by = |end| streak.mending().is_some_and(|own| own.end <= end);
+                mended.is_some_and(|end| streak.last().entry().position >= end && !is_mended_by(end))
+            };
+            rest.extend(occurrences(&onset.extract_if(.., outlasts).collect_vec()));
+            let verdict = context.on_onset(&onset, &Reputation::default());
+            if verdict.cause == Cause::Commit {
+                found.push(Breakage::new(occurrences(&onset), verdict, Scope::Code));
+            } else {
+                rest.extend(occurrences(&onset));
+            }
         }
+        let (outages, rest) = outages(rest);
+        found.extend(outages.iter().map(|seen| Breakage::new(seen.clone(), context.on_outage(seen), Scope::Outage)));
+        on_single_workers.extend(rest);
     }
-    rest.sort_by_key(Occurrence::order);
-    let (outages, rest) = outages(rest, reasoner.symptom);
-    for outage in outages {
-        let verdict = reasoner.outage(&outage);
-        found.push(Breakage::new(outage.into_iter(), verdict, Scope::Outage));
-    }
-    for stint in stints(rest.into_iter()) {
-        let (verdict, scope) = (reasoner.sick_machine(&stint), Scope::Worker(stint[0].worker()));
-        found.push(Breakage::new(stint.into_iter(), verdict, scope));
+    for seen in by_worker(on_single_workers) {
+        let (verdict, scope) = (context.on_one_worker(&seen, &[], &[]), Scope::Worker(seen[0].worker()));
+        found.push(Breakage::new(seen, verdict, scope));
     }
     found
 }
 
 /// An error in code is a commit's or a flake, unless it stays on one worker.
-fn of_code<'t>(streaks: Vec<Streak<'t>>, reasoner: &Reasoner<'t>) -> Vec<Breakage> {
+fn of_code(streaks: Vec<Streak>, context: Context) -> Vec<Breakage> {
     let mut found = Vec::new();
     let mut onsets = onsets(streaks);
     let all = onsets.iter().flat_map(|onset| occurrences(onset)).collect_vec();
     let local = onsets.iter().filter(|onset| workers(onset).len() == 1).flat_map(|onset| occurrences(onset));
-    for stint in stints(local.sorted_by_key(Occurrence::order)) {
-        let is_inside = |onset: &Vec<Streak>| stint.iter().any(|seen| seen.build().id == onset[0].first().build().id);
+    for seen in by_worker(local.collect()).into_iter().filter(|seen| seen.len() > 1) {
+        let is_inside = |onset: &Vec<Streak>| seen.iter().any(|one| one.build().id == onset[0].first().build().id);
         let inside = onsets.iter().filter(|onset| is_inside(onset)).map(Vec::as_slice).collect_vec();
-        if let Some(verdict) = reasoner.bound_to_worker(&stint, &inside, &all) {
+        if inside.len() < 2 {
+            continue;
+        }
+        let verdict = context.on_one_worker(&seen, &inside, &all);
+        if verdict.cause == Cause::Infra {
             let taken = onsets.extract_if(.., |onset| is_inside(onset)).concat();
-            found.push(Breakage::new(occurrences(&taken), verdict, Scope::Worker(stint[0].worker())));
+            found.push(Breakage::new(occurrences(&taken), verdict, Scope::Worker(seen[0].worker())));
         }
     }
     onsets.sort_by_key(|onset| period(onset).start);
     let episodes = Episodes::new(onsets.iter().map(Vec::as_slice));
-    let mut spell: Option<(Time, Time)> = None;
+    let mut flaking: Option<(Time, Time)> = None;
     for onset in &onsets {
-        let verdict = reasoner.commit_or_flake(onset, &episodes.around(onset));
-        let scope = if verdict.cause == Cause::Flaky {
-            let now = period(onset);
-            let began = spell.filter(|(_, last)| now.start - *last <= FLAKE_GAP).map_or(now.start, |(began, _)| began);
-            spell = Some((began, now.end));
-            Scope::Flake(began)
-        } else {
-            Scope::Code
+        let verdict = context.on_onset(onset, &episodes.around(onset));
+        let scope = match verdict.cause {
+            Cause::Flaky => {
+                let now = period(onset);
+                let goes_on = flaking.filter(|(_, last)| now.start - *last <= FLAKE_GAP);
+                let began = goes_on.map_or(now.start, |(began, _)| began);
+                flaking = Some((began, now.end));
+                Scope::Flake(began)
+            }
+            Cause::Infra if workers(onset).len() > 1 => Scope::Outage,
+            Cause::Infra => Scope::Worker(onset[0].first().worker()),
+            Cause::Commit | Cause::Unknown => Scope::Code,
         };
         found.push(Breakage::new(occurrences(onset), verdict, scope));
     }
     found
 }
 
-fn a_commit_could_cause(occurrence: Occurrence) -> bool {
-    let after_checkout = occurrence
-        .build()
-        .symptoms
-        .as_ref()
-        .is_none_or(|symptoms| symptoms.reached.1 > Stage::Setup && !symptoms.untested);
-    after_checkout && !matches!(occurrence.symptom.kind, Kind::Disk | Kind::Network | Kind::Checkout | Kind::WorkerLost)
+/// What two workers must share to have the same trouble. A missing tool here and too few file handles there are two.
+fn trouble_in(streak: &Streak) -> String {
+    let finding = streak.occurrences.iter().find_map(|seen| seen.symptom.finding.as_ref());
+    let is_broad =
+        matches!(streak.first().symptom.kind, Kind::Environment | Kind::Config | Kind::Permissions | Kind::StaleBuild);
+    match finding {
+        Some(finding) if is_broad && a_commit_could_cause(streak.first()) => finding.rule.clone(),
+        _ => String::new(),
+    }
 }
 
 /// Whether the worker of `streak` already had this trouble shortly before the commits where `streak` began.
@@ -161,17 +193,16 @@ fn foreshadows(earlier: &Streak, streak: &Streak) -> bool {
     earlier.last().worker() == streak.first().worker()
         && earlier.onset().end <= streak.onset().start
         && earlier.first().time() < streak.first().time()
-        && streak.first().build().started - earlier.last().time() < STINT_GAP
+        && streak.first().build().started - earlier.last().time() < WORKER_GAP
 }
 
 /// Gathers the streaks that one commit could explain.
 fn onsets(mut streaks: Vec<Streak>) -> Vec<Vec<Streak>> {
-    streaks
-        .sort_by_key(|streak| (streak.onset().end, std::cmp::Reverse(streak.onset().start), streak.first().build().id));
+    streaks.sort_by_key(|streak| (streak.onset().end, Reverse(streak.onset().start), streak.first().build().id));
     let mut onsets: Vec<Vec<Streak>> = Vec::new();
     for streak in streaks {
-        let recent = onsets.iter_mut().rev().take_while(|onset| onset[0].onset().end > streak.onset().start);
-        match recent.into_iter().find(|onset| fits(onset, &streak)) {
+        let mut recent = onsets.iter_mut().rev().take_while(|onset| onset[0].onset().end > streak.onset().start);
+        match recent.find(|onset| fits(onset, &streak)) {
             Some(onset) => onset.push(streak),
             None => onsets.push(vec![streak]),
         }
@@ -181,58 +212,23 @@ fn onsets(mut streaks: Vec<Streak>) -> Vec<Vec<Streak>> {
 
 fn fits(onset: &[Streak], streak: &Streak) -> bool {
     let (lead, new) = (onset[0].first(), streak.first());
-    let still_broken = |other: &Streak| other.after.is_none_or(|after| streak.onset().end < after.position);
+    let is_still_broken = |other: &Streak| other.after.is_none_or(|after| streak.onset().end < after.position);
     lead.timeline.branch == new.timeline.branch
         && lead.build().id.epoch() == new.build().id.epoch()
         && overlap(onset.iter().chain([streak]).map(Streak::onset)).is_some()
-        && onset.iter().any(still_broken)
-        && (streak.before.is_some() || new.build().started - period(onset).end < STINT_GAP)
+        && onset.iter().any(is_still_broken)
+        && (streak.before.is_some() || new.build().started - period(onset).end < WORKER_GAP)
 }
 
-/// Splits occurrences, given in order of time, into those that are part of an outage and the rest.
-fn outages<'t>(occurrences: Vec<Occurrence<'t>>, symptom: &Symptom) -> (Vec<Vec<Occurrence<'t>>>, Vec<Occurrence<'t>>) {
-    // Workers drop their connections all day, so it takes more of them, closer together.
-    let (gap, enough) = match symptom.kind {
-        Kind::Network | Kind::Checkout => (OUTAGE_GAP, OUTAGE_WORKERS),
-        Kind::WorkerLost => (Span::minutes(2), 2 * OUTAGE_WORKERS),
-        _ => return (Vec::new(), occurrences),
-    };
-    // A worker that fails for hours on end would chain unrelated failures together.
-    let is_chronic = |stint: &Vec<Occurrence>| stint[stint.len() - 1].time() - stint[0].time() > Span::hours(2);
-    let (chronic, brief): (Vec<_>, Vec<_>) = stints(occurrences.into_iter()).into_iter().partition(is_chronic);
-    let brief = brief.into_iter().flatten().sorted_by_key(Occurrence::order).collect_vec();
-    let (mut outages, small): (Vec<_>, Vec<_>) = brief
-        .chunk_by(|earlier, later| later.time() - earlier.time() <= gap)
-        .map(<[_]>::to_vec)
-        .partition(|burst| burst.iter().map(Occurrence::worker).unique().count() >= enough);
-    let mut rest = small.concat();
-    for stint in chronic {
-        let during = |outage: &[Occurrence], seen: &Occurrence| {
-            (outage[0].time() - gap..=outage[outage.len() - 1].time() + gap).contains(&seen.time())
-        };
-        // Its failures belong to outages only if nothing is left over.
-        match stint
-            .iter()
-            .map(|seen| outages.iter().position(|outage| during(outage, seen)))
-            .collect::<Option<Vec<_>>>()
-        {
-            Some(homes) => homes.into_iter().zip(stint).for_each(|(home, seen)| outages[home].insert(1, seen)),
-            None => rest.extend(stint),
-        }
-    }
-    rest.sort_by_key(Occurrence::order);
-    (outages, rest)
-}
-
-/// Groups occurrences, given in order of time, by worker, and splits them at long gaps.
-fn stints<'t>(occurrences: impl Iterator<Item = Occurrence<'t>>) -> Vec<Vec<Occurrence<'t>>> {
+/// Groups occurrences by worker, each in order of time, and splits them at long gaps.
+fn by_worker(mut seen: Vec<Occurrence>) -> Vec<Vec<Occurrence>> {
     let continues = |earlier: &Occurrence, later: &Occurrence| {
-        let gap = if earlier.symptom.kind == Kind::WorkerLost { Span::HOUR } else { STINT_GAP };
+        let gap = if earlier.symptom.kind == Kind::WorkerLost { LOST_WORKER_GAP } else { WORKER_GAP };
         let mut between = earlier.later().take_while(|entry| entry.build.started < later.build().started);
-        let unbroken = earlier.timeline.id == later.timeline.id
+        let is_unbroken = earlier.timeline.id == later.timeline.id
             && !between.any(|entry| entry.build.worker == earlier.worker() && earlier.is_gone_in(entry));
-        unbroken || later.build().started - earlier.time() <= gap
+        is_unbroken || later.build().started - earlier.time() <= gap
     };
-    let by_worker = occurrences.sorted_by_key(Occurrence::worker).collect_vec();
-    by_worker.chunk_by(|a, b| a.worker() == b.worker() && continues(a, b)).map(<[_]>::to_vec).collect()
+    seen.sort_by_key(|one| (one.worker(), one.order()));
+    seen.chunk_by(|a, b| a.worker() == b.worker() && continues(a, b)).map(<[_]>::to_vec).collect()
 }

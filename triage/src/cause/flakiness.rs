@@ -2,15 +2,12 @@
 
 use itertools::Itertools;
 
+use super::parameters::{BRIEF, COINCIDING_BUILDS, FLAKE_PRIOR, MEMORY, NO_COINCIDENCE};
 use crate::{
-    Span, Time,
-    streaks::{Occurrence, Streak, builder_count, occurrences, period},
+    Time,
+    streaks::{Entry, Occurrence, Streak, builder_count, occurrences, period},
+    symptoms::Nature,
 };
-
-/// Occurrences further off than this say nothing about each other.
-pub const MEMORY: Span = Span::days(7);
-/// An episode of more failures than this is not counted towards a reputation.
-const BRIEF: usize = 2;
 
 /// The brief, self-mending episodes of one signature, in order of time.
 pub struct Episodes<'t> {
@@ -18,12 +15,24 @@ pub struct Episodes<'t> {
 }
 
 /// What the others say around one episode, leaving that episode out.
+#[derive(Default)]
 pub struct Reputation {
     pub earlier: usize,
     pub later: usize,
     pub builders: usize,
-    /// The chance that, having flaked once, it would flake as often as it did here.
-    pub chance: f64,
+    /// Whether, having flaked once, it would hardly flake as often as it did here.
+    pub beyond_chance: bool,
+}
+
+/// How often in the week before `seen` its builder failed a test once, between two passes. It stops at four.
+pub fn blips_before(seen: Occurrence) -> usize {
+    let earlier = seen.timeline.entries[..seen.index].windows(3).rev();
+    let lately = earlier.take_while(|three| seen.time() - three[1].build.started < MEMORY);
+    let is_blip = |three: &&[Entry]| {
+        let failed_a_test = three[1].symptoms.first().is_some_and(|symptom| symptom.nature == Nature::Test);
+        failed_a_test && three[0].build.passed() && three[2].build.passed()
+    };
+    lately.filter(is_blip).take(4).count()
 }
 
 impl<'t> Episodes<'t> {
@@ -51,8 +60,7 @@ impl<'t> Episodes<'t> {
             // Only up to its last failure here, so that a later pass never reopens the question.
             let last = flakes.clone().map(|seen| seen.index).fold(streak.last().index, usize::max);
             let builds = timeline.entries[..=last].iter().filter(|entry| (entry.build.started - at).0.abs() < MEMORY.0);
-            // Starts from 2 in 100, which a builder with few builds cannot disprove.
-            (flakes.count() as f64 + 0.5) / (builds.count() as f64 + 25.0)
+            (flakes.count() as f64 + FLAKE_PRIOR.0) / (builds.count() as f64 + FLAKE_PRIOR.1)
         };
         let chance = match occurrences(streaks).count() {
             1 => 1.0,
@@ -61,17 +69,15 @@ impl<'t> Episodes<'t> {
                 let rates = streaks.iter().map(|streak| (rate(streak), streak.occurrences.len())).collect_vec();
                 let all = rates.iter().map(|(rate, times)| rate.powi(*times as i32)).product::<f64>();
                 let first = rates.iter().map(|(rate, _)| *rate).fold(0.0, f64::max);
-                // Across builders there are several builds that could have coincided.
-                all / first * 4_f64.powi(builder_count(streaks) as i32 - 1)
+                all / first * COINCIDING_BUILDS.powi(builder_count(streaks) as i32 - 1)
             }
         };
         let builders = seen_before.map(|seen| seen.build().builder).unique().count();
-        Reputation { earlier, later: others.len() - earlier, builders, chance }
-    }
-}
-
-impl Reputation {
-    pub fn episodes(&self) -> usize {
-        self.earlier + self.later
+        Reputation {
+            earlier,
+            later: others.len() - earlier,
+            builders,
+            beyond_chance: !others.is_empty() && chance < NO_COINCIDENCE,
+        }
     }
 }

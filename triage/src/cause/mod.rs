@@ -1,12 +1,24 @@
 //! From what is known of a breakage to its cause and its suspects.
+//!
+//! `breakage` gathers a signature's streaks by shape. `observe` describes each as `signals`, and `decision` weighs those
+//! by the `parameters`. `suspects` gives each commit in range its probability.
 
 mod breakage;
-mod closeness;
+mod corrections;
+mod decision;
 mod flakiness;
-mod reasoning;
+mod observe;
+mod outages;
+pub mod parameters;
+mod signals;
 mod suspects;
 mod verdict;
 
 pub use breakage::{Breakage, Scope, breakages};
-pub use closeness::{Closeness, Locus};
-pub use verdict::{CommitRange, Verdict};
+pub use corrections::{Correction, Corrections};
+pub use decision::{Decision, Factor, PerCause, Weighed, WhatIf, decide, what_would_change};
+pub use observe::Context;
+pub use parameters::{PARAMETERS, Parameters};
+pub use signals::{End, LogSays, Signals, Start};
+pub use suspects::{Closeness, Feature, Layout, Named};
+pub use verdict::{Candidate, CommitRange, Proof, Reason, Tie, Verdict};

@@ -1,7 +1,8 @@
-//! What triage concludes about a failure.
+//! What triage concludes about a failure. It is stored as JSON, so a new field needs a default.
 
 use serde::{Deserialize, Serialize};
 
+use super::{Correction, Factor, Feature, Signals};
 use crate::{Cause, Confidence, Kind, facts::Revision, logs::RuleSet};
 
 /// A cause with its reasons, for one failure or for a whole incident.
@@ -14,13 +15,25 @@ pub struct Verdict {
     pub error: Option<String>,
     /// The rule that matched that line.
     pub rule: Option<String>,
-    pub evidence: Vec<String>,
-    /// Likeliest first; empty when nothing favours one commit.
+    #[serde(alias = "evidence")]
+    pub reasons: Vec<Reason>,
+    /// What the decision was made from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signals: Option<Box<Signals>>,
+    /// The likeliest commits in range, whether or not one is named.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub candidates: Vec<Candidate>,
+    /// Those that are named, likeliest first.
     pub suspects: Vec<Revision>,
     /// Whether the first suspect is all but certain.
     pub suspect_is_sure: bool,
     pub range: Option<CommitRange>,
     pub fixed_by: Option<Revision>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
+    /// fleetwatch's own verdict, if this one is a person's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overruled: Option<Box<Verdict>>,
 }
 
 /// The commits among which a failure began.
@@ -31,24 +44,175 @@ pub struct CommitRange {
     pub count: usize,
 }
 
-impl Verdict {
-    /// What to try, for trouble with a machine.
-    pub fn hint<'r>(&self, rules: &'r RuleSet) -> Option<&'r str> {
-        rules.hint(self.rule.as_deref().filter(|_| self.cause == Cause::Infra && self.kind.is_machine())?)
-    }
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Candidate {
+    pub revision: Revision,
+    /// That a commit is the cause, and that it is this one.
+    pub probability: f64,
+    /// Weightiest first.
+    pub ties: Vec<Tie>,
+}
 
-    pub fn new(cause: Cause, kind: Kind, confidence: Confidence, evidence: Vec<String>) -> Self {
+/// A feature that a commit has, and the file, word or commit that it is about.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tie(pub Feature, pub String);
+
+/// What happened later that settles the cause, whatever was made of it before.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Proof {
+    /// The failure ended at this commit's revert, or at a fix that mentions it.
+    Culprit(Revision),
+    /// The same revision passed, so no commit did it.
+    NoCommit,
+}
+
+/// One piece of evidence. The views put it into words.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    /// What the build's own log showed.
+    Finding {
+        kind: Kind,
+        step: String,
+        rule: String,
+    },
+    NoRuleFits {
+        step: String,
+    },
+    LogIsGone {
+        step: String,
+    },
+    NotReadYet,
+    Unreadable {
+        why: String,
+    },
+    WorkerLost {
+        worker: String,
+    },
+    Untested {
+        step: String,
+    },
+
+    /// A factor that carried the decision. Its figures are in the signals.
+    Factor(Factor),
+    Undecided,
+    /// Where it began, and why the first suspect is named or none is.
+    Range,
+    RevertedInVain {
+        commit: Revision,
+        revert: Revision,
+    },
+
+    AlreadyRed,
+    StillRedAfter {
+        fix: Revision,
+    },
+    WaitingFor {
+        fix: Revision,
+    },
+    Corrected {
+        note: String,
+        culprit: Option<Revision>,
+    },
+    /// A whole sentence, as about an absent worker.
+    #[serde(untagged)]
+    Said(String),
+}
+
+impl Verdict {
+    pub fn new(cause: Cause, kind: Kind, confidence: Confidence, reasons: Vec<Reason>) -> Self {
         Self {
             cause,
             kind,
             confidence,
             error: None,
             rule: None,
-            evidence,
+            reasons,
+            signals: None,
+            candidates: Vec::new(),
             suspects: Vec::new(),
             suspect_is_sure: false,
             range: None,
             fixed_by: None,
+            proof: None,
+            overruled: None,
         }
+    }
+
+    /// What to try, for trouble with a machine.
+    pub fn hint<'r>(&self, rules: &'r RuleSet) -> Option<&'r str> {
+        rules.hint(self.rule.as_deref().filter(|_| self.cause == Cause::Infra && self.kind.is_machine())?)
+    }
+
+    /// What fleetwatch itself concludes, whatever a person has said.
+    pub fn own(&self) -> &Self {
+        self.overruled.as_deref().unwrap_or(self)
+    }
+
+    /// The commit that a person has named.
+    pub fn corrected_culprit(&self) -> Option<&Revision> {
+        match self.reasons.first() {
+            Some(Reason::Corrected { culprit, .. }) => culprit.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Whether the other commits in range can be cleared.
+    pub fn culprit_is_known(&self) -> bool {
+        self.suspect_is_sure || matches!(self.proof, Some(Proof::Culprit(_)))
+    }
+
+    pub fn probability_of(&self, revision: &Revision) -> f64 {
+        self.candidates.iter().find(|candidate| candidate.revision == *revision).map_or(0.0, |found| found.probability)
+    }
+
+    /// The verdict as a person has set it, with nothing left that argues against them. `shown` is what the log shows.
+    pub fn corrected(self, correction: &Correction, shown: Kind) -> Self {
+        let Correction { cause, culprit, note, .. } = correction;
+        let kind = if *cause == Cause::Infra && !shown.is_machine() { Kind::Environment } else { shown };
+        let said = Reason::Corrected { note: note.clone(), culprit: culprit.clone() };
+        let mut verdict = Self::new(*cause, kind, Confidence::High, vec![said]);
+        verdict.reasons.extend(self.reasons.iter().filter(|reason| reason.is_what_the_log_showed()).cloned());
+        verdict.error = self.error.clone();
+        verdict.rule = self.rule.clone();
+        if *cause == Cause::Commit {
+            verdict.range = self.range.clone();
+            if culprit.is_none() || culprit.as_ref() == self.suspects.first() {
+                verdict.fixed_by = self.fixed_by.clone();
+            }
+            if let Some(culprit) = culprit {
+                verdict.candidates = vec![Candidate { revision: culprit.clone(), probability: 1.0, ties: Vec::new() }];
+                verdict.suspects = vec![culprit.clone()];
+                verdict.suspect_is_sure = true;
+            } else if self.cause == Cause::Commit {
+                verdict.candidates = self.candidates.clone();
+                verdict.suspects = self.suspects.clone();
+                verdict.suspect_is_sure = self.suspect_is_sure;
+                verdict.reasons.extend(self.range.as_ref().map(|_| Reason::Range));
+            }
+        }
+        Self { overruled: Some(Box::new(self)), ..verdict }
+    }
+}
+
+impl Tie {
+    pub fn is_against_the_commit(&self) -> bool {
+        use Feature::*;
+        !matches!(self.0, OnlyTests | OnlyDocs | Revert | Unwatched | EndedOtherwise | RevertedInVain)
+    }
+}
+
+impl Reason {
+    pub fn is_what_the_log_showed(&self) -> bool {
+        matches!(
+            self,
+            Self::Finding { .. }
+                | Self::NoRuleFits { .. }
+                | Self::LogIsGone { .. }
+                | Self::NotReadYet
+                | Self::WorkerLost { .. }
+                | Self::Untested { .. }
+        )
     }
 }

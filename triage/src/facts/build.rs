@@ -32,6 +32,8 @@ pub struct Ending {
 pub struct Head {
     pub revision: Revision,
     pub branch: String,
+    /// What it fetched from another repository, such as a test suite's, if Buildbot says.
+    pub other_revision: Option<Revision>,
 }
 
 impl Build {

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{CommitId, Revision};
+use super::{Build, CommitId, Revision};
 use crate::Time;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Commit {
     pub id: CommitId,
     pub revision: Revision,
@@ -32,7 +33,8 @@ pub type Position = usize;
 #[derive(Clone, Debug, Default)]
 pub struct Commits {
     ordered: Vec<Arc<Commit>>,
-    positions: HashMap<Revision, Position>,
+    /// A revision has one on each branch that it was pushed to.
+    positions: HashMap<Revision, Vec<Position>>,
 }
 
 impl Commit {
@@ -51,7 +53,22 @@ impl Commit {
     }
 
     pub fn is_revert(&self) -> bool {
-        !self.reverts.is_empty() || self.title.starts_with("Revert ")
+        (!self.reverts.is_empty() || self.title.starts_with("Revert ")) && !self.is_reland()
+    }
+
+    /// Its message says that it reverts a revert, but it brings a change in rather than taking one out.
+    pub fn is_reland(&self) -> bool {
+        let title = self.title.to_lowercase().replace("re-", "re");
+        let mut words = title.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty());
+        let reverts = words.clone().take_while(|word| *word == "revert").count();
+        let says_so = words.any(|word| ["reland", "relands", "reapply", "recommit", "resubmit"].contains(&word));
+        // Each further revert turns the meaning round.
+        if reverts > 0 { reverts % 2 == 0 && !says_so } else { says_so }
+    }
+
+    pub fn shares_a_file_with(&self, other: &Self) -> bool {
+        let ours: HashSet<&String> = self.files.iter().collect();
+        other.files.iter().any(|file| ours.contains(file))
     }
 
     pub fn undoes(&self, earlier: &Self) -> bool {
@@ -92,15 +109,45 @@ impl Commits {
     }
 
     fn reindex(&mut self) {
-        self.positions = self.ordered.iter().map(|commit| commit.revision.clone()).zip(1..).collect();
+        self.positions.clear();
+        for (position, commit) in (1..).zip(&self.ordered) {
+            self.positions.entry(commit.revision.clone()).or_default().push(position);
+        }
     }
 
     pub fn all(&self) -> &[Arc<Commit>] {
         &self.ordered
     }
 
+    /// Where the master first saw a revision.
     pub fn position(&self, revision: &Revision) -> Option<Position> {
-        self.positions.get(revision).copied()
+        self.positions.get(revision)?.first().copied()
+    }
+
+    /// Where a revision is on a branch, or else where it was first seen.
+    pub fn position_on(&self, revision: &Revision, branch: &str) -> Option<Position> {
+        let positions = self.positions.get(revision)?.iter().copied();
+        positions.find_or_first(|position| self.ordered[position - 1].branch == branch)
+    }
+
+    /// Where the commit that a build built is, if that is known.
+    pub fn position_of(&self, build: &Build) -> Option<Position> {
+        let head = build.head.as_ref()?;
+        self.position_on(&head.revision, &head.branch)
+            .or_else(|| self.position_on(self.expand(head.revision.as_str())?, &head.branch))
+    }
+
+    /// The one revision that a short hash stands for, as people type into a forced build.
+    pub fn expand(&self, short: &str) -> Option<&Revision> {
+        if !(7..40).contains(&short.len()) {
+            return None;
+        }
+        self.positions.keys().filter(|revision| revision.as_str().starts_with(short)).exactly_one().ok()
+    }
+
+    pub fn has(&self, commit: &Commit) -> bool {
+        let mut copies = self.positions.get(&commit.revision).into_iter().flatten();
+        copies.any(|position| self.ordered[position - 1].follows_line_of(commit))
     }
 
     pub fn get(&self, revision: &Revision) -> Option<&Commit> {

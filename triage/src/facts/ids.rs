@@ -54,7 +54,7 @@ packed_id!(BuildId);
 packed_id!(CommitId);
 
 /// A full commit hash.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Revision(Arc<str>);
 
 impl Revision {

@@ -45,6 +45,9 @@ pub struct Log {
     #[serde(default)]
     pub section_lines: [u64; 2],
     pub findings: Vec<Finding>,
+    /// The failed tests that were too many to be findings, by name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_tests: Vec<String>,
     /// The lines that were dismissed because a pass prints them too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub usual: Vec<String>,

@@ -1,74 +1,92 @@
-//! Says which stored verdicts and incidents have to change.
+//! Says which stored judgements and incidents have to change.
 
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::{
-    Incident, Incidents, Judgement, Judgements,
+    Closure, FirstVerdict, Incident, Incidents, Judgement, Judgements,
     draft::Draft,
     identity::{Identity, identify},
     parts::{self, Part},
 };
 use crate::{
-    Cause, Confidence, IncidentId, Time,
-    cause::Verdict,
-    facts::{Build, BuildId, History},
+    Cause, IncidentId, Time,
+    cause::{Context, Correction, Verdict},
+    facts::{Build, BuildId},
 };
 
-/// Everything that a ruling is made from.
+/// Everything that judging starts from.
 pub struct Inputs<'a> {
-    pub history: &'a History,
+    pub context: Context<'a>,
     pub judgements: &'a Judgements,
     pub incidents: &'a Incidents,
-    pub corrections: &'a HashMap<BuildId, Correction>,
     /// Verdicts of builds that ended outside this period stand: those builds are only context.
     pub period: Range<Time>,
+    /// Whether history and its logs are all in, so that a verdict is one that people are given.
+    pub is_caught_up: bool,
 }
 
-/// A person's word on a build's cause.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Correction {
-    pub cause: Cause,
-    pub note: String,
-}
-
-/// What changed. New incidents have negative ids until [`Changes::number`] is called.
+/// New incidents have negative ids until [`Changes::number`] is called.
 #[derive(Default)]
 pub struct Changes {
-    pub judgements: Vec<(Build, Arc<Judgement>)>,
+    /// `None` withdraws a build's judgement.
+    pub judgements: Vec<(Build, Option<Arc<Judgement>>)>,
     pub incidents: Vec<Incident>,
 }
 
+type Parts<'t> = BTreeMap<BuildId, Vec<Part<'t>>>;
+
 impl Changes {
-    /// `drafts` must include every one that shares a build with any of them.
-    pub(super) fn on(drafts: &[Draft], inputs: &Inputs) -> Self {
-        let (parts, identities) = (parts::by_build(drafts), identify(drafts, inputs));
-        let (mut ruling, mut shared) = (Self::default(), Vec::new());
+    /// `drafts` must include every one that shares a build with any of them. Returns the old incidents that go on, too.
+    pub(super) fn on(drafts: &[Draft], inputs: &Inputs) -> (Self, HashSet<IncidentId>) {
+        let parts = parts::by_build(drafts, inputs.context.corrections);
+        let identities = identify(drafts, inputs);
+        let mut changes = Self::default();
+        let mut conclusions = Vec::new();
         for (index, (draft, identity)) in drafts.iter().zip(&identities).enumerate() {
+            let verdict = inputs.verdict(draft, identity);
             let correction = inputs.correction_of(draft, index, &parts);
-            let verdict = corrected(inputs.verdict(draft, identity), correction);
-            ruling.incidents.extend(inputs.incident(draft, identity, &verdict));
-            ruling.incidents.extend(inputs.merges(identity));
-            // Each episode of a flake has reasons of its own.
-            shared.push((correction.is_some() || verdict.cause != Cause::Flaky).then_some(verdict));
+            changes.incidents.extend(inputs.incident(draft, identity, &verdict, correction));
+            changes.incidents.extend(inputs.endings(identity));
+            conclusions.push((verdict, correction));
         }
-        ruling.incidents.retain(|new| inputs.incidents.get(new.id) != Some(new));
+        changes.incidents.retain(|new| inputs.incidents.get(new.id) != Some(new));
 
         for parts in parts.values().filter(|parts| inputs.may_revise(parts[0].occurrence.build())) {
             let (main, build) = (&parts[0], parts[0].occurrence.build());
-            let verdict = parts::particular(shared[main.draft].as_ref().unwrap_or(main.verdict), parts, inputs.history);
+            let (shared, correction) = &conclusions[main.draft];
+            // Each episode of a flake has reasons of its own.
+            let shared = if shared.cause == Cause::Flaky { main.verdict } else { shared };
+            let mut verdict = parts::particular(shared, parts, inputs.context.history);
+            if let Some(correction) = correction {
+                verdict = verdict.corrected(correction, main.occurrence.symptom.kind);
+            }
             let judgement = Judgement {
-                verdict: corrected(verdict, inputs.corrections.get(&build.id)),
+                verdict,
                 incidents: parts.iter().filter_map(|part| identities[part.draft].id).collect(),
                 provisional: build.is_red() && !build.inspected,
             };
             if inputs.judgements.of(build) != Some(&judgement) {
-                ruling.judgements.push((build.clone(), Arc::new(judgement)));
+                changes.judgements.push((build.clone(), Some(Arc::new(judgement))));
             }
         }
-        ruling
+        (changes, identities.iter().flat_map(Identity::earlier).map(|old| old.id).collect())
+    }
+
+    /// After all of history has been judged: withdraws whatever no fact supports any more.
+    pub(super) fn withdraw_the_rest(&mut self, inputs: &Inputs, going_on: &HashSet<IncidentId>) {
+        let history = inputs.context.history;
+        let cleared = history.builds().filter(|build| !build.failed() && inputs.judgements.of(build).is_some());
+        self.judgements.extend(cleared.map(|build| (build.clone(), None)));
+        for old in inputs.incidents.lasting_until(inputs.period.start) {
+            let mut lasts = old.builders.iter().map(|hit| history.track(hit.builder).build(hit.last?.0));
+            let is_in_view = inputs.period.contains(&old.opened) && lasts.all(|last| last.is_some());
+            if is_in_view && old.stands() && !going_on.contains(&old.id) {
+                self.incidents.push(old.closed(Closure::Withdrawn, history.now));
+            }
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -84,7 +102,7 @@ impl Changes {
             renumber(&mut incident.id);
             incident.merged_into.iter_mut().for_each(renumber);
         }
-        for (_, judgement) in &mut self.judgements {
+        for judgement in self.judgements.iter_mut().filter_map(|(_, judgement)| judgement.as_mut()) {
             Arc::make_mut(judgement).incidents.iter_mut().for_each(renumber);
         }
         IncidentId(last.0 + ids.len() as i64)
@@ -93,51 +111,74 @@ impl Changes {
 
 impl Inputs<'_> {
     fn may_revise(&self, build: &Build) -> bool {
+        let is_unsettled = |judgement: &Judgement| judgement.provisional || judgement.verdict.overruled.is_some();
         self.period.contains(&build.latest_event())
-            || self.corrections.contains_key(&build.id)
-            || self.judgements.of(build).is_none_or(|judgement| judgement.provisional)
+            || !self.context.corrections.of(build.id).is_empty()
+            || self.judgements.of(build).is_none_or(is_unsettled)
     }
 
-    /// The newest correction of a build that takes its verdict from this draft, number `index`.
-    fn correction_of(&self, draft: &Draft, index: usize, parts: &BTreeMap<BuildId, Vec<Part>>) -> Option<&Correction> {
-        let corrected = draft.occurrences().map(|seen| seen.build().id).filter(|id| self.corrections.contains_key(id));
-        self.corrections.get(&corrected.filter(|id| parts[id][0].draft == index).max()?)
+    /// The correction of the newest build that has one for this draft, which is number `index`.
+    fn correction_of(&self, draft: &Draft, index: usize, parts: &Parts) -> Option<&Correction> {
+        let corrections = self.context.corrections;
+        let corrected = draft.occurrences().map(|seen| seen.build().id).filter(|id| !corrections.of(*id).is_empty());
+        corrected.sorted().rev().dedup().find_map(|id| {
+            let is_meant = |correction: &&Correction| {
+                let is_named = |part: &&Part| part.signatures.contains(&correction.signature);
+                parts[&id].iter().find(is_named).unwrap_or(&parts[&id][0]).draft == index
+            };
+            corrections.of(id).iter().rfind(is_meant)
+        })
+    }
+
+    /// The earliest of the incidents that a draft continues, if its start is too old to be judged again.
+    fn elder<'i>(&self, identity: &Identity<'i>) -> Option<&'i Incident> {
+        identity.earlier().filter(|old| old.opened < self.period.start).min_by_key(|old| old.opened)
     }
 
     fn verdict(&self, draft: &Draft, identity: &Identity) -> Verdict {
-        let (old, fresh) = (identity.old, &draft.lead().verdict);
-        // An old incident's start has left the history that is held, and with it the reasons.
-        match old.filter(|old| old.opened < self.period.start && old.verdict.cause != Cause::Flaky) {
-            Some(old) => {
-                Verdict { fixed_by: fresh.fixed_by.clone().or(old.verdict.fixed_by.clone()), ..old.verdict.clone() }
-            }
-            None => fresh.clone(),
+        let fresh = draft.verdict();
+        match self.elder(identity).map(|elder| elder.verdict.own()).filter(|old| old.cause != Cause::Flaky) {
+            // The start has left the history that is held, and with it the reasons.
+            Some(old) => Verdict { fixed_by: fresh.fixed_by.or(old.fixed_by.clone()), ..old.clone() },
+            None => fresh,
         }
     }
 
     /// The draft as an incident, unless it is none or is too old to revise.
-    fn incident(&self, draft: &Draft, identity: &Identity, verdict: &Verdict) -> Option<Incident> {
-        let (id, old) = (identity.id?, identity.old);
-        if !old.is_some_and(|old| old.is_open()) && !draft.occurrences().any(|seen| self.may_revise(seen.build())) {
+    fn incident(
+        &self,
+        draft: &Draft,
+        identity: &Identity,
+        verdict: &Verdict,
+        correction: Option<&Correction>,
+    ) -> Option<Incident> {
+        let id = identity.id?;
+        let is_revised = draft.occurrences().any(|seen| self.may_revise(seen.build()));
+        if !is_revised && !identity.old.is_some_and(Incident::is_open) {
             return None;
         }
-        let merged = identity.merged.iter().copied();
-        let absorbed = old.into_iter().chain(merged).flat_map(|old| old.ids()).filter(|other| *other != id).unique();
-        let incident = Incident { absorbed: absorbed.collect(), ..draft.incident(id, verdict.clone(), self.history) };
-        Some(match old.filter(|old| old.opened < self.period.start.min(incident.opened)) {
-            Some(old) => continued(old, incident, &draft.builds()),
-            None => incident,
-        })
+        let mut incident = draft.incident(id, verdict.clone(), correction, self.context.history);
+        incident.absorbed = identity.earlier().flat_map(Incident::ids).filter(|other| *other != id).unique().collect();
+        incident.first = identity.earlier().find_map(|old| old.first.clone());
+        if self.is_caught_up && incident.is_open() {
+            incident.first = FirstVerdict::kept(incident.first, incident.verdict.own());
+        }
+        match self.elder(identity).filter(|elder| elder.opened < incident.opened) {
+            Some(elder) => Some(continued(elder, incident, &draft.builds())),
+            None => Some(incident),
+        }
     }
 
-    /// The incidents that now redirect to `identity`.
-    fn merges(&self, identity: &Identity) -> impl Iterator<Item = Incident> {
-        let merged = identity.merged.iter().copied();
-        merged.filter(|old| self.period.contains(&old.opened) || old.is_open()).map(|old| Incident {
-            merged_into: identity.id,
-            resolved: old.resolved.or(Some(self.history.now)),
-            ..old.clone()
-        })
+    /// The old incidents that now redirect to `identity`, or that turn out to have been none.
+    fn endings(&self, identity: &Identity) -> Vec<Incident> {
+        let now = self.context.history.now;
+        let Some(id) = identity.id else {
+            return identity.earlier().map(|old| old.closed(Closure::Withdrawn, now)).collect();
+        };
+        let merged = identity.merged.iter().filter(|old| self.period.contains(&old.opened) || old.is_open());
+        merged
+            .map(|old| Incident { merged_into: Some(id), resolved: old.resolved.or(Some(now)), ..(*old).clone() })
+            .collect()
     }
 }
 
@@ -156,16 +197,4 @@ fn continued(old: &Incident, incident: Incident, builds: &[&Build]) -> Incident 
     }
     let workers = old.workers.iter().chain(&incident.workers).copied().sorted().dedup().collect();
     Incident { opened: old.opened, title: old.title.clone(), builders, workers, ..incident }
-}
-
-fn corrected(mut verdict: Verdict, correction: Option<&Correction>) -> Verdict {
-    let Some(Correction { cause, note }) = correction else { return verdict };
-    const OPENING: &str = "A person set the cause to";
-    let reason = if note.is_empty() { ".".to_owned() } else { format!(": {note}") };
-    verdict.evidence.retain(|sentence| !sentence.starts_with(OPENING));
-    verdict.evidence.insert(0, format!("{OPENING} {cause}{reason}"));
-    if *cause != Cause::Commit {
-        (verdict.suspects, verdict.suspect_is_sure, verdict.fixed_by) = (Vec::new(), false, None);
-    }
-    Verdict { cause: *cause, confidence: Confidence::High, ..verdict }
 }

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::{Affected, Incident};
+use super::{Affected, Incident, grouping::chance_of_two_culprits};
 use crate::{
     Cause, IncidentId, Kind, Time,
-    cause::{Breakage, Scope, Verdict},
+    cause::{Breakage, Candidate, Correction, Scope, Verdict, parameters::MOST_CANDIDATES},
     facts::{Build, History},
     streaks::{Occurrence, Timelines},
     symptoms::Signature,
@@ -24,14 +24,38 @@ impl<'t> Draft<'t> {
     /// `None` without breakages.
     pub fn new(mut breakages: Vec<&'t Breakage>, timelines: &'t Timelines) -> Option<Self> {
         breakages.sort_by_key(|one| {
-            let Verdict { cause, suspects, confidence, .. } = &one.verdict;
-            (*cause == Cause::Unknown, Reverse((*confidence, !suspects.is_empty())), one.began)
+            let Verdict { cause, suspects, suspect_is_sure, confidence, .. } = &one.verdict;
+            (
+                *cause == Cause::Unknown,
+                one.scope != Scope::Outage,
+                Reverse((*suspect_is_sure, *confidence, !suspects.is_empty())),
+                one.began,
+            )
         });
         (!breakages.is_empty()).then_some(Self { breakages, timelines })
     }
 
     pub fn lead(&self) -> &'t Breakage {
         self.breakages[0]
+    }
+
+    /// The best understood breakage's, which also lists a second culprit that another breakage may have.
+    pub fn verdict(&self) -> Verdict {
+        let mut verdict = self.lead().verdict.clone();
+        for other in self.breakages[1..].iter().map(|breakage| &breakage.verdict) {
+            let chance = chance_of_two_culprits(&self.lead().verdict, other);
+            let Some(second) = other.candidates.first().filter(|_| chance > 0.0) else { continue };
+            let probability = (chance * second.probability * 1000.0).round() / 1000.0;
+            if probability > verdict.probability_of(&second.revision) {
+                verdict.candidates.retain(|known| known.revision != second.revision);
+                verdict.candidates.push(Candidate { probability, ..second.clone() });
+            }
+        }
+        if let Some((_, runners_up)) = verdict.candidates.split_first_mut() {
+            runners_up.sort_by(|a, b| b.probability.total_cmp(&a.probability));
+        }
+        verdict.candidates.truncate(MOST_CANDIDATES);
+        verdict
     }
 
     pub fn occurrences(&self) -> impl Iterator<Item = Occurrence<'t>> {
@@ -59,19 +83,29 @@ impl<'t> Draft<'t> {
         }
     }
 
-    pub fn incident(&self, id: IncidentId, mut verdict: Verdict, history: &History) -> Incident {
+    pub fn incident(
+        &self,
+        id: IncidentId,
+        mut verdict: Verdict,
+        correction: Option<&Correction>,
+        history: &History,
+    ) -> Incident {
         let telling = self.occurrences_of(self.lead()).find_or_first(|seen| seen.symptom.finding.is_some());
         let telling = telling.expect("a breakage has occurrences");
         if let Some(finding) = &telling.symptom.finding {
             (verdict.error, verdict.rule) = (Some(finding.text.clone()), Some(finding.rule.clone()));
         }
+        if let Some(correction) = correction {
+            verdict = verdict.corrected(correction, telling.symptom.kind);
+        }
         let seen = self.occurrences().sorted_by_key(Occurrence::order).collect_vec();
         let by_builder = seen.iter().copied().sorted_by_key(|seen| seen.build().builder).collect_vec();
-        let builders = by_builder
+        let mut builders = by_builder
             .chunk_by(|a, b| a.build().builder == b.build().builder)
             .sorted_by_key(|seen| seen[0].order())
             .map(|seen| self.affected(seen, history.now))
             .collect_vec();
+        self.recover_with_the_worker(&mut builders, &seen);
         Incident {
             id,
             title: self.title(&verdict, telling, history),
@@ -82,6 +116,27 @@ impl<'t> Draft<'t> {
             builders,
             merged_into: None,
             absorbed: Vec::new(),
+            closure: None,
+            signature: self.lead().signature().to_string(),
+            first: None,
+        }
+    }
+
+    /// A sick worker is well once a builder that it broke passes on it, in a build begun after its last failure.
+    fn recover_with_the_worker(&self, builders: &mut [Affected], seen: &[Occurrence]) {
+        let Scope::Worker(sick) = self.lead().scope else { return };
+        // Each builder has a checkout and a build folder of its own.
+        if self.breakages.iter().any(|one| matches!(one.symptom.kind, Kind::StaleBuild | Kind::Checkout | Kind::Config))
+        {
+            return;
+        }
+        let last_failure = seen[seen.len() - 1].time();
+        let latest = seen.iter().rev().unique_by(|one| one.timeline.id);
+        let later = latest.flat_map(|one| one.later()).map(|entry| entry.build);
+        let proofs = later.filter(|build| build.passed() && build.worker == sick && build.started >= last_failure);
+        let Some(well) = proofs.map(Build::latest_event).min() else { return };
+        for affected in builders {
+            affected.recovered = Some(affected.recovered.map_or(well, |own| own.min(well)));
         }
     }
 
@@ -105,9 +160,11 @@ impl<'t> Draft<'t> {
 
     fn title(&self, verdict: &Verdict, telling: Occurrence, history: &History) -> String {
         let (what, signature) = (verdict.kind.label(), &telling.symptom.signature);
-        let subjects = self.breakages.iter().map(|one| &one.signature).unique().count();
+        let subjects = self.breakages.iter().map(|one| one.signature()).unique().count();
         let more = if subjects > 1 { format!(" and {} more", subjects - 1) } else { String::new() };
-        match (self.lead().scope, signature, signature.subject()) {
+        // A person may have said that it is no machine's doing.
+        let scope = if verdict.cause == Cause::Infra { self.lead().scope } else { Scope::Code };
+        match (scope, signature, signature.subject()) {
             (_, Signature::Unreadable, _) => {
                 let builders = self.occurrences().map(|seen| seen.build().builder).unique().count();
                 format!("Failures with unreadable logs on {}", count(builders, "builder"))
@@ -116,6 +173,10 @@ impl<'t> Draft<'t> {
                 format!("{what} on {}", count(self.occurrences().map(|seen| seen.worker()).unique().count(), "worker"))
             }
             (Scope::Worker(worker), ..) => format!("{what} on {}", history.worker_name(worker)),
+            (_, Signature::ManyTests(_), _) => {
+                let most = self.occurrences().filter_map(|seen| Some(seen.symptom.tests.as_ref()?.len())).max();
+                format!("{} fail", count(most.unwrap_or_default(), "test"))
+            }
             (_, Signature::Test(_), Some(test)) if subjects == 1 => format!("{test} fails"),
             (_, Signature::Test(_), Some(test)) => format!("{test}{more} fail"),
             (_, Signature::Symbol(_), Some(symbol)) => format!("{what} at {symbol}{more}"),

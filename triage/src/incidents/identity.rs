@@ -17,6 +17,13 @@ pub struct Identity<'i> {
     pub merged: Vec<&'i Incident>,
 }
 
+impl<'i> Identity<'i> {
+    /// The stored incidents that it continues.
+    pub fn earlier(&self) -> impl Iterator<Item = &'i Incident> {
+        self.old.into_iter().chain(self.merged.iter().copied())
+    }
+}
+
 /// A draft's bid for an id that some of its builds carry.
 struct Bid {
     draft: usize,
@@ -41,16 +48,17 @@ pub fn identify<'i>(drafts: &[Draft], inputs: &Inputs<'i>) -> Vec<Identity<'i>> 
         |incident: &Incident| incident.builders.iter().flat_map(|hit| hit.last).any(|(id, _)| in_view.contains(&id));
     let mut won = vec![Vec::new(); drafts.len()];
     for (id, bids) in bids {
-        let Some(incident) = old.get(id).filter(|old| old.merged_into.is_none() && is_in_view(old)) else { continue };
+        let Some(incident) = old.get(id).filter(|old| old.stands() && is_in_view(old)) else { continue };
         won[likest(&bids, incident, drafts)].push(incident);
     }
     let identity = |(index, (draft, mut won)): (usize, (&Draft, Vec<&'i Incident>))| {
         // People are likeliest to have been told of the oldest id that had this cause.
         let cause = draft.lead().verdict.cause;
         won.sort_by_key(|old| (old.verdict.cause != cause, old.verdict.cause == Cause::Flaky, old.id));
-        let (old, new) = (won.first().copied(), draft.is_incident().then_some(IncidentId(-1 - index as i64)));
+        let old = won.first().copied();
+        let id = old.map_or(IncidentId(-1 - index as i64), |old| old.id);
         Identity {
-            id: old.map(|old| old.id).or(new),
+            id: draft.is_incident().then_some(id),
             old,
             merged: won.into_iter().skip(1).sorted_by_key(|old| old.id).collect(),
         }
@@ -63,7 +71,7 @@ fn likest(bids: &[Bid], incident: &Incident, drafts: &[Draft]) -> usize {
         let draft = &drafts[bid.draft];
         let mut errors = draft.occurrences().filter_map(|seen| seen.symptom.finding.as_ref());
         let same_error = errors.any(|found| Some(&found.text) == incident.verdict.error.as_ref());
-        let same_sort = (draft.lead().verdict.cause == Cause::Flaky) == (incident.verdict.cause == Cause::Flaky);
+        let same_sort = (draft.lead().verdict.cause == Cause::Flaky) == (incident.verdict.own().cause == Cause::Flaky);
         (same_error, bid.shared_builds, same_sort, Reverse(bid.builds), Reverse(bid.draft))
     };
     bids.iter().max_by_key(likeness).map_or(0, |bid| bid.draft)

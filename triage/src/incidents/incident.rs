@@ -1,11 +1,12 @@
 //! One root cause, with every builder that it broke.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{
     Cause, IncidentId, Time,
     cause::Verdict,
-    facts::{BuildId, BuilderId, WorkerId},
+    facts::{BuildId, BuilderId, Revision, WorkerId},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +25,59 @@ pub struct Incident {
     /// The incidents that were merged into this one. Their claims and silences carry over.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub absorbed: Vec<IncidentId>,
+    /// Set if it ended without being seen to recover.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closure: Option<Closure>,
+    /// The signature of its best understood breakage, as text.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub signature: String,
+    /// `None` if it was over before fleetwatch saw it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first: Option<FirstVerdict>,
+}
+
+/// Why an incident ended without a recovery.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Closure {
+    /// New rules, code or facts show that there was no such incident.
+    Withdrawn,
+}
+
+impl Closure {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Withdrawn => "Withdrawn",
+        }
+    }
+
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Withdrawn => "Judged again with newer rules or facts, this was no incident.",
+        }
+    }
+}
+
+/// What people were told before anyone knew how it would end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FirstVerdict {
+    pub cause: Cause,
+    pub suspect: Option<Revision>,
+    pub suspect_is_sure: bool,
+}
+
+impl FirstVerdict {
+    /// The first cause stays. The first suspect may come later, but not once the repair has given it away.
+    pub fn kept(first: Option<Self>, verdict: &Verdict) -> Option<Self> {
+        if verdict.fixed_by.is_some()
+            || verdict.proof.is_some()
+            || first.as_ref().is_some_and(|first| first.suspect.is_some())
+        {
+            return first;
+        }
+        let cause = first.map_or(verdict.cause, |first| first.cause);
+        Some(Self { cause, suspect: verdict.suspects.first().cloned(), suspect_is_sure: verdict.suspect_is_sure })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,9 +95,18 @@ impl Incident {
         self.resolved.is_none() && self.merged_into.is_none()
     }
 
+    /// Whether it is still an incident of its own: neither merged nor withdrawn.
+    pub fn stands(&self) -> bool {
+        self.merged_into.is_none() && self.closure != Some(Closure::Withdrawn)
+    }
+
+    pub fn closed(&self, closure: Closure, now: Time) -> Self {
+        Self { closure: Some(closure), resolved: self.resolved.or(Some(now)), ..self.clone() }
+    }
+
     /// Whether it counts as an incident in figures. Flakes have their own.
     pub fn is_breakage(&self) -> bool {
-        self.merged_into.is_none() && self.verdict.cause != Cause::Flaky
+        self.stands() && self.verdict.cause != Cause::Flaky
     }
 
     /// Its own id, then those that it has absorbed.

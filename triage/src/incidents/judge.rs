@@ -1,6 +1,6 @@
-//! What triage remembers between rulings, so that each takes up only what new facts bear on.
+//! What triage remembers between rounds, so that each takes up only what new facts bear on.
 //!
-//! It is only a cache: an empty judge reaches the same ruling, by taking up everything.
+//! It is only a cache: an empty judge reaches the same changes, by taking up everything.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -13,12 +13,11 @@ use itertools::Itertools;
 use super::{Changes, Incidents, Inputs, draft::Draft, grouping};
 use crate::{
     Time,
-    cause::{Breakage, breakages},
-    facts::History,
+    cause::{Breakage, Context, breakages},
     streaks::{Occurrence, Timelines, Touched},
 };
 
-/// Start a new one when anything but its own rulings has changed the verdicts, incidents or corrections.
+/// Start a new one when anything but its own rounds has changed the verdicts, incidents or corrections.
 #[derive(Default)]
 pub struct Judge {
     period: Range<Time>,
@@ -29,46 +28,51 @@ pub struct Judge {
 
 struct Filed {
     breakage: Breakage,
-    /// The draft that the last ruling had it in, unless it has changed since.
+    /// The draft that the last round had it in, unless it has changed since.
     ruled_in: Option<usize>,
 }
 
 impl Judge {
-    /// The period of its last ruling.
+    /// The period of its last round.
     pub fn period(&self) -> &Range<Time> {
         &self.period
     }
 
-    /// The caller must apply each ruling before it asks for the next.
+    /// The caller must apply each round's changes before it asks for the next.
     pub fn judge(&mut self, inputs: &Inputs) -> Changes {
-        if self.period != inputs.period || !self.timelines.fit(&inputs.history.commits) {
+        let history = inputs.context.history;
+        let is_fresh = self.period != inputs.period || !self.timelines.fit(&history.commits);
+        if is_fresh {
             *self = Self { period: inputs.period.clone(), ..Self::default() };
         }
-        let changes = self.timelines.update(inputs.history);
-        self.refile(&changes, inputs.history);
+        let touched = self.timelines.update(history);
+        self.refile(&touched, inputs.context);
         let draft_of = grouping::draft_of_each(&self.filed.iter().map(|filed| &filed.breakage).collect_vec());
-        let ruling = Changes::on(&self.drafts_due(&draft_of, inputs.incidents), inputs);
+        let (mut changes, going_on) = Changes::on(&self.drafts_due(&draft_of, inputs.incidents), inputs);
+        if is_fresh {
+            changes.withdraw_the_rest(inputs, &going_on);
+        }
         self.filed.iter_mut().zip(draft_of).for_each(|(filed, draft)| filed.ruled_in = Some(draft));
-        ruling
+        changes
     }
 
     /// Works out afresh the breakages of each signature that has changed.
-    fn refile(&mut self, changes: &Touched, history: &History) {
-        let stale = self.filed.extract_if(.., |filed| changes.signatures.contains(&filed.breakage.signature));
+    fn refile(&mut self, touched: &Touched, context: Context) {
+        let stale = self.filed.extract_if(.., |filed| touched.signatures.contains(filed.breakage.signature()));
         let mut stale: HashMap<_, _> = stale.map(|filed| (filed.breakage.spots[0], filed)).collect();
         let shown_in = stale.values().flat_map(|filed| &filed.breakage.spots).map(|spot| spot.timeline).dedup();
         let mut streaks = BTreeMap::new();
-        for id in shown_in.chain(changes.timelines()).collect::<BTreeSet<_>>() {
-            self.timelines.get(id).inspect(|timeline| timeline.collect_streaks(&changes.signatures, &mut streaks));
+        for id in shown_in.chain(touched.timelines()).collect::<BTreeSet<_>>() {
+            self.timelines.get(id).inspect(|timeline| timeline.collect_streaks(&touched.signatures, &mut streaks));
         }
-        for breakage in streaks.into_values().flat_map(|streaks| breakages(streaks, history)) {
+        for breakage in streaks.into_values().flat_map(|streaks| breakages(streaks, context)) {
             let first = breakage.spots[0];
             let is_unchanged = stale.get(&first).is_some_and(|old| old.breakage == breakage)
-                && !breakage.spots.iter().any(|spot| changes.reach(*spot));
+                && !breakage.spots.iter().any(|spot| touched.reach(*spot));
             let old = is_unchanged.then(|| stale.remove(&first)).flatten();
             self.filed.push(old.unwrap_or(Filed { breakage, ruled_in: None }));
         }
-        self.filed.sort_by(|a, b| a.breakage.signature.cmp(&b.breakage.signature));
+        self.filed.sort_by(|a, b| a.breakage.signature().cmp(b.breakage.signature()));
         // What is left of a draft that has lost a breakage has changed too.
         let reduced: HashSet<_> = stale.into_values().map(|old| old.ruled_in).collect();
         self.filed.iter_mut().filter(|filed| reduced.contains(&filed.ruled_in)).for_each(|filed| filed.ruled_in = None);
@@ -98,9 +102,9 @@ impl Judge {
     /// Where the breakage that an occurrence belongs to is filed.
     fn place_of(&self, seen: Occurrence) -> Option<usize> {
         let signature = &seen.symptom.signature;
-        let first = self.filed.partition_point(|filed| filed.breakage.signature < *signature);
+        let first = self.filed.partition_point(|filed| filed.breakage.signature() < signature);
         let alike =
-            self.filed[first..].iter().map(|filed| &filed.breakage).take_while(|one| one.signature == *signature);
+            self.filed[first..].iter().map(|filed| &filed.breakage).take_while(|one| *one.signature() == *signature);
         let includes = |one: &Breakage| {
             (one.began..=one.last_seen).contains(&seen.time())
                 && one

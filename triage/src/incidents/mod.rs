@@ -1,5 +1,6 @@
 //! From verdicts on breakages to incidents with lasting ids.
 
+mod accuracy;
 mod changes;
 mod draft;
 mod grouping;
@@ -10,8 +11,9 @@ mod judge;
 mod judgements;
 mod parts;
 
-pub use changes::{Changes, Correction, Inputs};
-pub use incident::{Affected, Incident};
+pub use accuracy::Hindsight;
+pub use changes::{Changes, Inputs};
+pub use incident::{Affected, Closure, FirstVerdict, Incident};
 pub use index::Incidents;
 pub use judge::Judge;
 pub use judgements::{Judgement, Judgements};

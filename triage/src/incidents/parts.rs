@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::draft::Draft;
 use crate::{
     Cause, Outcome, Time,
-    cause::Verdict,
+    cause::{Corrections, Reason, Verdict},
     facts::{BuildId, History},
     logs::LAST_LINES,
     streaks::Occurrence,
@@ -18,12 +18,14 @@ pub struct Part<'t> {
     pub draft: usize,
     pub occurrence: Occurrence<'t>,
     pub verdict: &'t Verdict,
+    /// Those of its breakages that the build shows, as text, where the build has been corrected.
+    pub signatures: Vec<String>,
     /// When this builder first showed the breakage.
     since: Time,
 }
 
 /// Each failed build's parts. The first is the newest that lasts: a flake beside it matters less.
-pub fn by_build<'t>(drafts: &[Draft<'t>]) -> BTreeMap<BuildId, Vec<Part<'t>>> {
+pub fn by_build<'t>(drafts: &[Draft<'t>], corrections: &Corrections) -> BTreeMap<BuildId, Vec<Part<'t>>> {
     let mut parts: BTreeMap<BuildId, Vec<Part>> = BTreeMap::new();
     for (index, draft) in drafts.iter().enumerate() {
         let mut first_shown = HashMap::default();
@@ -36,7 +38,16 @@ pub fn by_build<'t>(drafts: &[Draft<'t>]) -> BTreeMap<BuildId, Vec<Part<'t>>> {
                 let of_build = parts.entry(occurrence.build().id).or_default();
                 if of_build.last().is_none_or(|part| part.draft != index) {
                     let since = first_shown[&occurrence.build().builder];
-                    of_build.push(Part { draft: index, occurrence, verdict: &breakage.verdict, since });
+                    of_build.push(Part {
+                        draft: index,
+                        occurrence,
+                        verdict: &breakage.verdict,
+                        signatures: Vec::new(),
+                        since,
+                    });
+                }
+                if let Some(part) = of_build.last_mut().filter(|_| !corrections.of(occurrence.build().id).is_empty()) {
+                    part.signatures.push(breakage.signature().to_string());
                 }
             }
         }
@@ -49,43 +60,48 @@ pub fn by_build<'t>(drafts: &[Draft<'t>]) -> BTreeMap<BuildId, Vec<Part<'t>>> {
 
 /// Adds to what holds for a whole incident what holds for this build alone.
 pub fn particular(shared: &Verdict, parts: &[Part], history: &History) -> Verdict {
-    let occurrence = parts[0].occurrence;
-    let (build, finding) = (occurrence.build(), occurrence.symptom.finding.as_ref());
-    let opening = match (&build.symptoms, finding) {
-        _ if build.outcome() == Some(Outcome::Retry) => {
-            format!("The master lost {} in mid-build, and queued the build again.", history.worker_name(build.worker))
+    let Part { occurrence, verdict: own, since, .. } = parts[0];
+    let mut reasons = vec![what_the_log_showed(occurrence, history)];
+    let is_said_already = |reason: &&Reason| matches!(reason, Reason::Factor(factor) if factor.is_about_the_log());
+    reasons.extend(shared.reasons.iter().filter(|reason| !is_said_already(reason)).cloned());
+    reasons.dedup();
+    if parts[1..].iter().any(|part| part.verdict.cause != Cause::Flaky && part.since < since) {
+        reasons.push(Reason::AlreadyRed);
+    }
+    if let Some(fix) = shared.fixed_by.clone()
+        && let Some(position) = history.commits.position_on(&fix, occurrence.timeline.branch)
+    {
+        if occurrence.entry().position >= position {
+            reasons.push(Reason::StillRedAfter { fix });
+        } else if occurrence.later().next().is_none() {
+            reasons.push(Reason::WaitingFor { fix });
         }
-        (None, _) => "Its logs have not been read yet.".to_owned(),
-        (Some(symptoms), _) if symptoms.untested => {
-            format!("Buildbot shows it green, but it gave up in step {} and tested nothing.", symptoms.step)
-        }
-        (Some(symptoms), _) if symptoms.unreadable.is_some() => {
-            "Its logs cannot be read, and will be tried again.".to_owned()
-        }
-        (Some(symptoms), Some(finding)) if finding.rule == LAST_LINES => {
-            format!("Step {} failed, and no rule recognises an error. This is how its log ends.", symptoms.step)
-        }
-        (Some(symptoms), Some(finding)) => {
-            format!("{} in step {}, by rule {}.", finding.kind.label(), symptoms.step, finding.rule)
-        }
-        (Some(symptoms), None) if symptoms.all.is_empty() => {
-            format!("Step {} failed, and Buildbot no longer has its log.", symptoms.step)
-        }
-        (Some(symptoms), None) => format!("Step {} failed, and no rule recognises anything in its log.", symptoms.step),
-    };
-    let older = parts[1..].iter().any(|part| part.verdict.cause != Cause::Flaky && part.since < parts[0].since);
-    let hidden = older.then(|| "This failure is new: the builder was already red for another reason.".to_owned());
-    let fix = shared.fixed_by.as_ref().and_then(|fix| Some((fix, history.commits.position(fix)?)));
-    let fixed = fix.and_then(|(fix, position)| match occurrence.entry().position >= position {
-        true => Some(format!("Still red after {fix}, which mended other builders: its build directory may be stale.")),
-        false => occurrence.later().next().is_none().then(|| format!("Fixed by {fix}; waiting for the next build.")),
-    });
+    }
+    let finding = occurrence.symptom.finding.as_ref();
     Verdict {
-        evidence: [opening].into_iter().chain(shared.evidence.iter().cloned()).chain(hidden).chain(fixed).collect(),
+        reasons,
         // One commit can be a compile error here and a test failure there.
-        kind: if parts[0].verdict.cause == shared.cause { parts[0].verdict.kind } else { shared.kind },
+        kind: if own.cause == shared.cause { own.kind } else { shared.kind },
         error: finding.map(|finding| finding.text.clone()),
         rule: finding.map(|finding| finding.rule.clone()),
         ..shared.clone()
+    }
+}
+
+fn what_the_log_showed(occurrence: Occurrence, history: &History) -> Reason {
+    let build = occurrence.build();
+    if build.outcome() == Some(Outcome::Retry) {
+        return Reason::WorkerLost { worker: history.worker_name(build.worker).to_owned() };
+    }
+    let Some(symptoms) = &build.symptoms else { return Reason::NotReadYet };
+    let step = symptoms.step.clone();
+    match (&symptoms.unreadable, &occurrence.symptom.finding) {
+        _ if symptoms.untested => Reason::Untested { step },
+        (Some(why), _) => Reason::Unreadable { why: why.clone() },
+        (None, Some(finding)) if finding.rule != LAST_LINES => {
+            Reason::Finding { kind: finding.kind, step, rule: finding.rule.clone() }
+        }
+        _ if symptoms.all.is_empty() => Reason::LogIsGone { step },
+        _ => Reason::NoRuleFits { step },
     }
 }

@@ -24,6 +24,8 @@ const OPENING_BYTES: usize = 16 << 10;
 pub struct Reading {
     /// Most telling first.
     pub findings: Vec<Finding>,
+    /// The failed tests that were too many to be findings.
+    pub more_tests: Vec<String>,
     pub set_aside: Vec<SetAside>,
     pub excerpt: Excerpt,
     /// The name of the section that failed, and the lines where it begins and ends.
@@ -147,6 +149,7 @@ impl<'r> LogReader<'r> {
         anchors.errors.splice(0..0, findings.iter().map(|finding| finding.line));
         Reading {
             findings,
+            more_tests: sections.iter().flat_map(|section| &section.more_tests).cloned().collect(),
             set_aside: set_aside.in_order(),
             excerpt: self.excerpter.finish(&anchors),
             section: failed.name.clone(),

@@ -1,11 +1,14 @@
 //! What one section of a log said, within bounds, and how far each line was from the point where something gave up.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 
 use crate::{Finding, Kind};
 
-/// More failed tests than this are only counted.
+/// More failed tests than this are only listed by name, up to a limit.
 const MOST_TESTS: usize = 30;
+const MOST_NAMES: usize = 5000;
 const MOST_PER_RULE: usize = 6;
 const MOST_PER_TEST: usize = 2;
 /// An error in code can have so many lines of notes and parallel work after it, and still have stopped the build.
@@ -72,6 +75,8 @@ pub struct Section {
     pub entries: Vec<Entry>,
     /// Where a runner last said that tests had failed.
     pub tests_failed_at: Option<u64>,
+    /// The failed tests that there was no room for. Past the limit the first in order stay, whatever order they ran in.
+    pub more_tests: BTreeSet<String>,
     now: Place,
     in_failed_command: bool,
 }
@@ -199,7 +204,11 @@ impl Section {
         match known {
             Some(known) if known.len() < name.len() => self.rename_test(&known, name),
             Some(_) => {}
-            None => return self.failed_tests().count() < MOST_TESTS,
+            None if self.failed_tests().count() < MOST_TESTS => return true,
+            None => _ = self.more_tests.insert(name.to_owned()),
+        }
+        if self.more_tests.len() > MOST_NAMES {
+            self.more_tests.pop_last();
         }
         false
     }
@@ -264,6 +273,9 @@ impl Section {
     }
 
     pub fn rename_test(&mut self, old: &str, new: &str) {
+        if self.more_tests.remove(old) {
+            self.more_tests.insert(new.to_owned());
+        }
         for entry in self.entries.iter_mut().filter(|entry| entry.finding.test.as_deref() == Some(old)) {
             entry.finding.test = Some(new.to_owned());
         }

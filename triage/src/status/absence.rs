@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Absence, Status};
 use crate::{
     Cause, Confidence, IncidentId, Kind, State,
-    cause::Verdict,
+    cause::{Reason, Verdict},
     facts::History,
     incidents::{Affected, Incident, Incidents},
 };
@@ -23,13 +23,16 @@ pub fn absences(history: &History, statuses: &[Status], known: &Incidents) -> Ve
             let incident = current.entry((*worker, kind)).or_insert_with(|| Incident {
                 id,
                 title: format!("{} is {kind}", history.worker(*worker).name),
-                verdict: Verdict::new(Cause::Infra, kind, Confidence::High, vec![why.clone()]),
+                verdict: Verdict::new(Cause::Infra, kind, Confidence::High, vec![Reason::Said(why.clone())]),
                 builders: Vec::new(),
                 workers: vec![*worker],
                 opened: status.since.unwrap_or(*since),
                 resolved: None,
                 merged_into: None,
                 absorbed: Vec::new(),
+                closure: None,
+                signature: String::new(),
+                first: None,
             });
             let builder = track.builder.id;
             incident.builders.push(Affected { builder, first: None, last: None, failures: 0, recovered: None });

@@ -7,7 +7,7 @@ pub use absence::absences;
 use crate::{
     Cause, Span, State, Time,
     facts::{Build, History, Track, Worker, WorkerId},
-    incidents::Judgements,
+    incidents::{Incidents, Judgements},
     text::count,
 };
 
@@ -43,7 +43,7 @@ struct Occupation {
 }
 
 /// One status for each of the history's builders.
-pub fn statuses(history: &History, judgements: &Judgements) -> Vec<Status> {
+pub fn statuses(history: &History, judgements: &Judgements, incidents: &Incidents) -> Vec<Status> {
     let mut occupations = vec![Occupation::default(); history.workers.len()];
     let mut staff = vec![Vec::new(); history.tracks.len()];
     for track in &history.tracks {
@@ -58,12 +58,14 @@ pub fn statuses(history: &History, judgements: &Judgements) -> Vec<Status> {
     for worker in history.workers.iter() {
         worker.builders.iter().for_each(|builder| staff[builder.0 as usize].push(worker));
     }
-    history
+    let mut statuses: Vec<_> = history
         .tracks
         .iter()
         .zip(staff)
         .map(|(track, staff)| status(track, &staff, &occupations, history, judgements))
-        .collect()
+        .collect();
+    backdate(&mut statuses, history, judgements, incidents);
+    statuses
 }
 
 fn status(
@@ -116,7 +118,7 @@ fn status(
 /// The newest result, unless that is the rebuild of an older commit, which says little about the head.
 fn standing_result<'h>(track: &'h Track, history: &History, judgements: &Judgements) -> Option<&'h Build> {
     let newest = track.results().next()?;
-    let position = |build: &Build| history.commits.position(build.revision()?);
+    let position = |build: &Build| history.commits.position_of(build);
     if position(newest).is_none() || judgements.cause_of(newest) == Some(Cause::Infra) {
         return Some(newest);
     }
@@ -157,4 +159,16 @@ fn idle_beside_work(track: &Track, staff: &[&Worker], occupations: &[Occupation]
         })
     };
     staff.iter().filter(|worker| worker.connected).map(idle).collect()
+}
+
+/// A builder that has been red for longer than is held has been so since its incident opened.
+fn backdate(statuses: &mut [Status], history: &History, judgements: &Judgements, incidents: &Incidents) {
+    for (status, track) in statuses.iter_mut().zip(&history.tracks) {
+        if status.state == State::Failing && track.results().all(Build::failed) {
+            let oldest = track.results().last().and_then(|build| judgements.of(build));
+            let opened =
+                oldest.iter().flat_map(|judged| &judged.incidents).filter_map(|id| Some(incidents.get(*id)?.opened));
+            status.since = opened.chain(status.since).min();
+        }
+    }
 }

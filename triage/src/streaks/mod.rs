@@ -1,5 +1,6 @@
 //! Builds in commit order, and where each symptom begins and ends.
 
+mod many_tests;
 mod timeline;
 mod timelines;
 

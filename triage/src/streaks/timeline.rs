@@ -5,14 +5,13 @@ use std::{borrow::Cow, collections::BTreeMap, ops::Range};
 use foldhash::HashSet;
 use itertools::Itertools;
 
+use super::many_tests;
 use crate::{
-    Kind, Outcome, Span, Time,
+    Kind, Outcome, Time,
+    cause::parameters::FORGOTTEN_AFTER,
     facts::{Build, BuildId, Builder, BuilderId, Commits, Position, Track, WorkerId},
     symptoms::{Signature, Stage, Symptom, Symptoms},
 };
-
-/// A failure that its builder has not shown for this long is over, even if it is only hidden.
-const FORGOTTEN_AFTER: Span = Span::DAY;
 
 /// One builder on one branch, between two resets of the master.
 pub struct Timeline<'h> {
@@ -87,6 +86,7 @@ impl<'h> Timeline<'h> {
         let timeline = |(place, ((_, branch), mut entries)): (_, ((_, _), Vec<Entry<'h>>))| {
             entries.shrink_to_fit();
             entries.sort_by_key(|entry| entry.position);
+            many_tests::separate(&mut entries);
             lend_symptoms(&mut entries);
             let failures = entries.iter().positions(|entry| !entry.symptoms.is_empty()).collect();
             let guessed = entries.iter().positions(|entry| !entry.exact).collect();
@@ -148,7 +148,7 @@ impl<'h> Timeline<'h> {
 
 /// A build's position, and whether it is exact.
 fn place(build: &Build, commits: &Commits) -> (Position, bool) {
-    let known = build.revision().and_then(|revision| commits.position(revision));
+    let known = commits.position_of(build);
     (known.unwrap_or_else(|| commits.position_at(build.started)), known.is_some())
 }
 
@@ -266,10 +266,23 @@ impl<'t> Streak<'t> {
         self.after.map(|entry| self.last().entry().position..entry.position)
     }
 
+    /// Whether another symptom that the build before did not show began with it.
+    pub fn began_in_company(&self) -> bool {
+        let earlier = self.first().index.checked_sub(1).map(|index| &self.first().timeline.entries[index]);
+        self.first().companions().any(|other| !earlier.is_some_and(|entry| entry.shows(&other.symptom.signature)))
+    }
+
+    /// Whether its first build fetched something else from another repository than the last good one did.
+    pub fn other_repository_moved(&self) -> bool {
+        let fetched = |build: &'t Build| build.head.as_ref()?.other_revision.as_ref();
+        let both = self.before.and_then(|entry| fetched(entry.build)).zip(fetched(self.first().build()));
+        both.is_some_and(|(good, bad)| good != bad)
+    }
+
     /// The build of a failing revision that did not show it, if there is one.
     pub fn contradiction(&self) -> Option<&'t Entry<'t>> {
         let same = |other: Option<&'t Entry<'t>>, own: &Entry| {
-            other.filter(|other| other.build.revision().is_some() && other.build.revision() == own.build.revision())
+            other.filter(|other| other.build.head.is_some() && other.build.head == own.build.head)
         };
         same(self.after, self.last().entry()).or(same(self.before, self.first().entry()))
     }

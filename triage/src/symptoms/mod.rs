@@ -5,16 +5,19 @@ mod signature;
 
 pub use signature::{Signature, source_name, unqualified};
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
 use crate::{
     Finding, Kind, Outcome,
-    facts::{LogState, Report, Step},
+    cause::parameters::MANY_TESTS,
+    facts::{Log, LogState, Report, Step},
     logs,
 };
 
-/// A build that names this many failures probably has more than it names.
-const MOST_SYMPTOMS: usize = 20;
+/// No more separate errors than this are followed in one build.
+const MOST_SYMPTOMS: usize = MANY_TESTS + 2;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Symptoms {
@@ -39,6 +42,8 @@ pub struct Symptom {
     pub finding: Option<Finding>,
     /// A test's most telling line of output.
     pub detail: Option<Finding>,
+    /// The names, in order, if it stands for many tests.
+    pub tests: Option<Arc<[Arc<str>]>>,
 }
 
 /// What the log alone says about the cause.
@@ -75,7 +80,7 @@ impl Symptoms {
         let section = report.logs.iter().find_map(|log| log.section.as_deref());
         let name = section.or(step.map(|step| step.name.as_str())).unwrap_or("unknown");
         let findings = report.findings().collect_vec();
-        let mut symptoms = Symptom::all(&findings);
+        let mut symptoms = Symptom::in_logs(&report.logs, &findings);
         // How a log ends is worth showing, but varies too much to tell one failure from another.
         if let Some(first) = symptoms.first_mut()
             && first.finding.as_ref().is_some_and(|finding| finding.rule == logs::LAST_LINES)
@@ -109,8 +114,7 @@ impl Symptoms {
         Some(Self {
             reached: (step.map_or(0, |step| step.number), stage.unwrap_or(Stage::Build)),
             step: name.to_owned(),
-            lists_all_tests: (1..MOST_SYMPTOMS).contains(&symptoms.len())
-                && symptoms.iter().all(|symptom| symptom.nature == Nature::Test),
+            lists_all_tests: !symptoms.is_empty() && symptoms.iter().all(|symptom| symptom.nature == Nature::Test),
             all: symptoms,
             untested,
             unreadable: report.unreadable.clone(),
@@ -153,11 +157,38 @@ impl Symptom {
         [lead].into_iter().chain(others).unique_by(|symptom| &symptom.signature).take(MOST_SYMPTOMS).cloned().collect()
     }
 
-    /// Whether two builds failed alike. Of very many failures, each names only some.
+    /// Like [`Self::all`], but many failed tests are one symptom.
+    pub fn in_logs<'l>(logs: impl IntoIterator<Item = &'l Log>, findings: &[&'l Finding]) -> Vec<Self> {
+        let mut symptoms = Self::all(findings);
+        let found = findings.iter().filter_map(|finding| finding.test.as_deref());
+        let listed = logs.into_iter().flat_map(|log| &log.failed_tests).map(String::as_str);
+        let tests = listed.chain(found).sorted().dedup().collect_vec();
+        if tests.len() > MANY_TESTS && symptoms.first().is_some_and(|lead| lead.nature == Nature::Test) {
+            let tests = Some(tests.into_iter().map(Arc::from).collect());
+            let many = Self { signature: Signature::ManyTests(0), tests, ..symptoms[0].clone() };
+            symptoms.retain(|symptom| symptom.nature != Nature::Test);
+            symptoms.insert(0, many);
+        }
+        symptoms
+    }
+
+    /// A test that is known only from a list, in the log that `like` is from.
+    pub fn listed_test(name: &str, like: &Self) -> Self {
+        let line = like.finding.as_ref().map_or(0, |finding| finding.line);
+        let finding = Finding { test: Some(name.to_owned()), ..Finding::new("lit-summary", Kind::Test, line, name) };
+        Self::of(&finding, &[])
+    }
+
+    /// The test that failed, by the name that its builder gives it.
+    pub fn test(&self) -> Option<&str> {
+        self.finding.as_ref().filter(|_| self.nature == Nature::Test)?.test.as_deref()
+    }
+
+    /// Whether two builds failed alike. Many tests count as alike, since the end of a log lists them all.
     pub fn are_the_same(ours: &[Self], theirs: &[Self]) -> bool {
         let signatures =
             |symptoms: &[Self]| symptoms.iter().map(|symptom| symptom.signature.clone()).sorted().collect_vec();
-        ours.len().min(theirs.len()) == MOST_SYMPTOMS || signatures(ours) == signatures(theirs)
+        signatures(ours) == signatures(theirs)
     }
 
     fn of(finding: &Finding, all: &[&Finding]) -> Self {
@@ -181,15 +212,23 @@ impl Symptom {
             nature,
             finding: Some(finding.clone()),
             detail: detail.copied().cloned(),
+            tests: None,
         }
     }
 
     pub fn machine(kind: Kind) -> Self {
-        Self { signature: Signature::Machine(kind), kind, nature: Nature::Machine, finding: None, detail: None }
+        Self {
+            signature: Signature::Machine(kind),
+            kind,
+            nature: Nature::Machine,
+            finding: None,
+            detail: None,
+            tests: None,
+        }
     }
 
     pub fn opaque(signature: Signature) -> Self {
-        Self { signature, kind: Kind::Other, nature: Nature::Opaque, finding: None, detail: None }
+        Self { signature, kind: Kind::Other, nature: Nature::Opaque, finding: None, detail: None, tests: None }
     }
 
     fn stage(&self) -> Option<Stage> {

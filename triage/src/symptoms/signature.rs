@@ -13,6 +13,8 @@ use crate::{
 pub enum Signature {
     Machine(Kind),
     Test(Arc<str>),
+    /// Many tests that began to fail together. The number tells such sets apart on one builder.
+    ManyTests(u8),
     /// A file's name without its directory.
     File(Kind, Arc<str>),
     Symbol(Arc<str>),
@@ -47,7 +49,12 @@ impl Signature {
     pub fn subject(&self) -> Option<&str> {
         match self {
             Self::Test(name) | Self::File(_, name) | Self::Symbol(name) => Some(name),
-            Self::Machine(_) | Self::Message(_) | Self::Step(_) | Self::Unread | Self::Unreadable => None,
+            Self::Machine(_)
+            | Self::ManyTests(_)
+            | Self::Message(_)
+            | Self::Step(_)
+            | Self::Unread
+            | Self::Unreadable => None,
         }
     }
 }
@@ -56,6 +63,7 @@ impl std::fmt::Display for Signature {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Machine(kind) => f.write_str(kind.label()),
+            Self::ManyTests(_) => f.write_str("Many tests at once"),
             Self::Test(text) | Self::Message(text) => f.write_str(text),
             Self::File(kind, file) => write!(f, "{} in {file}", kind.label()),
             Self::Symbol(symbol) => write!(f, "{} at {symbol}", Kind::Link.label()),

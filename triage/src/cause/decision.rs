@@ -1,0 +1,277 @@
+//! Weighs a breakage's signals. Each factor that holds adds to the score of each cause, and the highest wins.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use strum::VariantArray;
+
+use super::{End, LogSays, Parameters, Signals, Start};
+use crate::{Cause, Confidence};
+
+/// Something that can be true of a breakage, and that bears on its cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, VariantArray)]
+#[serde(rename_all = "kebab-case")]
+pub enum Factor {
+    LogShowsMachine,
+    LogHintsAtMachine,
+    LogShowsDevice,
+    LogShowsExhaustion,
+    LogShowsBuildError,
+    LogShowsFailedTest,
+    LogShowsManyTests,
+    LogIsVague,
+    NoCommitCould,
+
+    Outage,
+    SeveralWorkers,
+    SameTroubleAtOneCommit,
+    DevicesAtOneCommit,
+    FailsAgain,
+    KeepsFailing,
+    HasCompany,
+    StartUnknown,
+    StartsScattered,
+    KeepsToOneWorker,
+    SiblingsPass,
+    SameRevisionPassed,
+
+    KnownFlake,
+    FlakyBuilder,
+    BeyondChance,
+    SeenElsewhere,
+    CorrectedToInfra,
+    CorrectedToCommit,
+    CorrectedToFlaky,
+
+    CommitsFit,
+    CommitsDoNotFit,
+    OtherRepositoryMoved,
+    EndedAtRevert,
+    EndedAtChange,
+    EndedUnexplained,
+    MendedQuietly,
+    PassedNextTime,
+}
+
+/// A number for each cause that can be decided on.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct PerCause {
+    pub infra: f64,
+    pub commit: f64,
+    pub flaky: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Weighed {
+    pub factor: Factor,
+    pub weights: PerCause,
+}
+
+#[derive(Clone, Debug)]
+pub struct Decision {
+    pub cause: Cause,
+    pub confidence: Confidence,
+    pub probabilities: PerCause,
+    /// Every factor that holds.
+    pub factors: Vec<Weighed>,
+}
+
+/// Something that may yet be seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
+pub enum WhatIf {
+    NextBuildPasses,
+    FailsAgain,
+    RebuildPasses,
+    AnotherWorkerFails,
+    SiblingsPass,
+    EndsAtRevert,
+}
+
+pub fn decide(signals: &Signals, parameters: &Parameters) -> Decision {
+    let mut scores = PerCause::default();
+    let mut factors = Vec::new();
+    for &factor in Factor::VARIANTS {
+        let strength = factor.strength(signals);
+        if strength > 0.0 {
+            let weights = (parameters.weights)(factor).map(|weight| weight * strength);
+            scores = scores.plus(weights);
+            factors.push(Weighed { factor, weights });
+        }
+    }
+    let odds = scores.map(f64::exp);
+    let probabilities = odds.map(|one| one / (odds.infra + odds.commit + odds.flaky));
+    let (likeliest, probability) = probabilities.highest();
+    // A log cannot show a flake, and to call a broken thing fine is worse than to wait.
+    let is_founded = likeliest != Cause::Flaky || factors.iter().any(|one| one.factor.shows_a_flake());
+    let is_decided = probability >= parameters.decided_from && is_founded && signals.log != LogSays::Unread;
+    let confidence = if !is_decided || probability < parameters.medium_from {
+        Confidence::Low
+    } else if probability < parameters.high_from || matches!(signals.log, LogSays::PerhapsMachine | LogSays::Vague) {
+        Confidence::Medium
+    } else {
+        Confidence::High
+    };
+    Decision { cause: if is_decided { likeliest } else { Cause::Unknown }, confidence, probabilities, factors }
+}
+
+/// What could still happen that would change the cause, and to what.
+pub fn what_would_change(signals: &Signals, parameters: &Parameters) -> Vec<(WhatIf, Cause)> {
+    let now = decide(signals, parameters).cause;
+    let outcomes = WhatIf::VARIANTS
+        .iter()
+        .filter_map(|event| Some((*event, decide(&event.applied_to(signals)?, parameters).cause)));
+    outcomes.filter(|(_, cause)| *cause != now).collect()
+}
+
+impl Factor {
+    /// 0 where it does not hold, and otherwise what its weights are multiplied by.
+    fn strength(self, signals: &Signals) -> f64 {
+        let Signals { log, failures, builders, workers, start, end, .. } = *signals;
+        let flakes = signals.earlier_flakes + signals.later_flakes;
+        let is_known_flake = flakes > 0 && !signals.beyond_chance;
+        let spreads = start == Start::OneRange && workers > 1 && !is_known_flake;
+        let is_in_a_row = start != Start::Scattered && failures > builders && !is_known_flake;
+        let is_steady = signals.own_passes * 4 <= failures && failures > 1;
+        let corrected_to = |cause| signals.corrected_before.as_ref().is_some_and(|(said, _)| *said == cause);
+        let holds = match self {
+            Self::LogShowsMachine => log == LogSays::Machine,
+            Self::LogHintsAtMachine => log == LogSays::PerhapsMachine,
+            Self::LogShowsDevice => log == LogSays::Device,
+            Self::LogShowsExhaustion => log == LogSays::Exhaustion,
+            Self::LogShowsBuildError => log == LogSays::BuildError,
+            Self::LogShowsFailedTest => log == LogSays::FailedTest,
+            Self::LogShowsManyTests => log == LogSays::ManyTests,
+            Self::LogIsVague => log == LogSays::Vague,
+            Self::NoCommitCould => signals.no_commit_could,
+
+            Self::Outage => start == Start::AtOnce,
+            Self::SeveralWorkers if spreads && (!log.is_machine() || log == LogSays::Exhaustion) => {
+                // One builder's workers are often one pool, which fails as one.
+                let is_one_pool = builders == 1 && log == LogSays::Vague;
+                return if is_one_pool { 0.0 } else { 1.0 + f64::from(workers > 2) / 2.0 };
+            }
+            Self::SeveralWorkers => false,
+            Self::SameTroubleAtOneCommit => spreads && matches!(log, LogSays::Machine | LogSays::PerhapsMachine),
+            // Two GPU workers often share a host.
+            Self::DevicesAtOneCommit => spreads && log == LogSays::Device && workers > 2,
+            Self::FailsAgain => is_in_a_row && failures == builders + 1,
+            Self::KeepsFailing => is_in_a_row && failures > builders + 1,
+            Self::HasCompany => signals.has_company && flakes == 0,
+            Self::StartUnknown => start == Start::Unknown,
+            Self::StartsScattered => start == Start::Scattered,
+            Self::KeepsToOneWorker if workers != 1 || signals.own_passes > 2 * failures => false,
+            Self::KeepsToOneWorker => match (log, start) {
+                (LogSays::FailedTest | LogSays::ManyTests, Start::Scattered) => is_steady && builders > 1,
+                (_, Start::Scattered) => builders > 1 || failures > 2,
+                // Builders that share a worker also share a platform, which a commit can break.
+                (LogSays::Vague, _) => builders > 1,
+                _ => false,
+            },
+            Self::SiblingsPass if is_steady && signals.sibling_passes > 0 => return 1.0 + f64::from(failures > 3),
+            Self::SiblingsPass => false,
+            Self::SameRevisionPassed => signals.same_revision_passed.is_some() && (!spreads || log.is_machine()),
+
+            Self::KnownFlake if is_known_flake => return (flakes.min(4) as f64).sqrt(),
+            Self::KnownFlake => false,
+            Self::FlakyBuilder if log == LogSays::FailedTest && failures == 1 && flakes == 0 => {
+                return (signals.builder_blips as f64).sqrt();
+            }
+            Self::FlakyBuilder => false,
+            Self::BeyondChance => flakes > 0 && signals.beyond_chance,
+            Self::SeenElsewhere => signals.seen_elsewhere,
+            Self::CorrectedToInfra => corrected_to(Cause::Infra),
+            Self::CorrectedToCommit => corrected_to(Cause::Commit),
+            Self::CorrectedToFlaky => corrected_to(Cause::Flaky),
+
+            Self::CommitsFit => return signals.fit.max(0.0),
+            Self::CommitsDoNotFit if signals.other_repository_moved => false,
+            // What a build error names is often far from its cause.
+            Self::CommitsDoNotFit if log == LogSays::BuildError => return -signals.fit.min(0.0) / 2.0,
+            Self::CommitsDoNotFit => return -signals.fit.min(0.0),
+            Self::OtherRepositoryMoved => signals.other_repository_moved,
+            // When a known flake strikes beside a real breakage, the revert was for that.
+            Self::EndedAtRevert => end == End::AtRevert && !(is_known_flake && signals.has_company),
+            Self::EndedAtChange => end == End::AtChange && !(is_known_flake && signals.has_company),
+            Self::EndedUnexplained => end == End::Unexplained && !signals.other_repository_moved,
+            Self::MendedQuietly => {
+                let is_unrelated = signals.fit < 0.0 && !signals.other_repository_moved;
+                end == End::Unexplained && workers == 1 && failures > 2 && is_unrelated && !is_known_flake
+            }
+            Self::PassedNextTime => end == End::Unexplained && failures == 1 && log == LogSays::FailedTest,
+        };
+        f64::from(holds)
+    }
+
+    fn shows_a_flake(self) -> bool {
+        matches!(self, Self::KnownFlake | Self::SameRevisionPassed | Self::PassedNextTime | Self::CorrectedToFlaky)
+    }
+
+    pub fn is_about_the_log(self) -> bool {
+        (self as usize) < Self::NoCommitCould as usize
+    }
+}
+
+impl Decision {
+    /// The factors that carried it, weightiest first, with what the log says last. If undecided, those that tell most.
+    pub fn reasons(&self) -> Vec<Factor> {
+        let margin = |one: &Weighed| match self.cause {
+            Cause::Unknown => one.weights.map(f64::abs).highest().1,
+            cause => one.weights.lead_of(cause),
+        };
+        let telling = self.factors.iter().filter(|one| margin(one) >= 0.5);
+        let telling = telling.sorted_by(|a, b| margin(b).total_cmp(&margin(a)));
+        telling.map(|one| one.factor).sorted_by_key(|factor| factor.is_about_the_log()).collect()
+    }
+}
+
+impl PerCause {
+    fn map(self, change: impl Fn(f64) -> f64) -> Self {
+        Self { infra: change(self.infra), commit: change(self.commit), flaky: change(self.flaky) }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { infra: self.infra + other.infra, commit: self.commit + other.commit, flaky: self.flaky + other.flaky }
+    }
+
+    pub fn each(self) -> [(Cause, f64); 3] {
+        [(Cause::Infra, self.infra), (Cause::Commit, self.commit), (Cause::Flaky, self.flaky)]
+    }
+
+    fn highest(self) -> (Cause, f64) {
+        self.each().into_iter().fold((Cause::Unknown, f64::MIN), |best, next| if next.1 > best.1 { next } else { best })
+    }
+
+    /// By how much it favours `cause` over the mean of the other two.
+    fn lead_of(self, cause: Cause) -> f64 {
+        self.each().iter().map(|(one, value)| if *one == cause { *value } else { -value / 2.0 }).sum()
+    }
+}
+
+impl WhatIf {
+    /// `None` if it can no longer happen.
+    fn applied_to(self, signals: &Signals) -> Option<Signals> {
+        let mut next = signals.clone();
+        let is_open = signals.end == End::NotYet;
+        match self {
+            Self::NextBuildPasses if is_open => next.end = End::Unexplained,
+            Self::EndsAtRevert if is_open && signals.start == Start::OneRange => next.end = End::AtRevert,
+            Self::FailsAgain if is_open => {
+                next.failures += 2;
+                next.beyond_chance = true;
+            }
+            Self::RebuildPasses if signals.same_revision_passed.is_none() => next.same_revision_passed = Some(0),
+            Self::AnotherWorkerFails if signals.workers == 1 && signals.start == Start::OneRange => {
+                next.workers += 1;
+                next.builders += 1;
+                next.failures += 1;
+                next.beyond_chance = true;
+            }
+            Self::SiblingsPass if signals.workers == 1 && is_open => {
+                next.failures += 2;
+                next.sibling_passes += 2;
+                next.start = Start::Scattered;
+            }
+            _ => return None,
+        }
+        Some(next)
+    }
+}

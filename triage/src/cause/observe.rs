@@ -1,0 +1,153 @@
+//! Describes each shape of breakage as signals, and makes the decision on them a verdict.
+
+use itertools::Itertools;
+
+use super::{
+    Corrections, End, Layout, LogSays, PARAMETERS, Proof, Reason, Signals, Start, Verdict, decide,
+    flakiness::{Reputation, blips_before},
+    parameters::{MANY, MEMORY},
+    suspects::Suspects,
+};
+use crate::{
+    Cause, Kind,
+    facts::History,
+    streaks::{Occurrence, Streak, occurrences},
+    symptoms::{Nature, Signature, Stage},
+};
+
+/// What a verdict is reached against.
+#[derive(Clone, Copy)]
+pub struct Context<'c> {
+    pub history: &'c History,
+    pub layout: &'c Layout,
+    pub corrections: &'c Corrections,
+}
+
+impl Context<'_> {
+    /// On streaks that began within the same commits.
+    pub(super) fn on_onset(&self, onset: &[Streak], reputation: &Reputation) -> Verdict {
+        let seen = occurrences(onset).sorted_by_key(Occurrence::order).collect_vec();
+        let suspects = Suspects::new(onset, &self.history.commits, self.layout);
+        let is_bounded = onset.iter().any(|streak| streak.before.is_some());
+        let signals = Signals {
+            start: if is_bounded { Start::OneRange } else { Start::Unknown },
+            has_company: onset.iter().any(Streak::began_in_company),
+            same_revision_passed: onset.iter().find_map(Streak::contradiction).map(|entry| entry.build.number),
+            earlier_flakes: reputation.earlier,
+            later_flakes: reputation.later.min(3),
+            flaky_builders: reputation.builders,
+            builder_blips: blips_before(seen[0]),
+            beyond_chance: reputation.beyond_chance,
+            fit: suspects.fit,
+            other_repository_moved: suspects.other_repository_moved,
+            end: suspects.end,
+            ..self.signals_of(&seen)
+        };
+        verdict(signals, &seen, &suspects)
+    }
+
+    /// On what one worker has shown for a while. `onsets` are the times that it began, and `all` its every occurrence.
+    pub(super) fn on_one_worker(&self, seen: &[Occurrence], onsets: &[&[Streak]], all: &[Occurrence]) -> Verdict {
+        let near = all.iter().filter(|other| (other.time() - seen[0].time()).0.abs() < MEMORY.0);
+        let fits = onsets.iter().map(|onset| Suspects::new(onset, &self.history.commits, self.layout).fit);
+        let mut signals = Signals {
+            start: if seen.len() > 1 { Start::Scattered } else { Start::OneRange },
+            seen_elsewhere: near.count() > seen.len(),
+            fit: fits.fold(0.0, f64::max),
+            ..self.signals_of(seen)
+        };
+        self.count_passes(seen, &mut signals);
+        verdict(signals, seen, &Suspects::default())
+    }
+
+    pub(super) fn on_outage(&self, seen: &[Occurrence]) -> Verdict {
+        verdict(Signals { start: Start::AtOnce, ..self.signals_of(seen) }, seen, &Suspects::default())
+    }
+
+    /// What holds for any shape. `seen` is in order of time.
+    fn signals_of(&self, seen: &[Occurrence]) -> Signals {
+        let (first, build) = (seen[0], seen[0].build());
+        let builders = seen.iter().map(|one| one.build().builder).unique().count();
+        let workers = seen.iter().map(Occurrence::worker).unique().count();
+        let remembered = self.corrections.before(&first.symptom.signature, build.builder, build.id, first.time());
+        Signals {
+            log: log_says(seen),
+            no_commit_could: first.symptom.kind.is_machine() && seen.iter().all(|one| !a_commit_could_cause(*one)),
+            failures: seen.len().min(builders + MANY),
+            builders,
+            workers,
+            worker: if workers == 1 { self.history.worker_name(first.worker()).to_owned() } else { String::new() },
+            corrected_before: remembered.map(|correction| (correction.cause, correction.note.clone())),
+            ..Signals::default()
+        }
+    }
+
+    /// Counts the builds that did not show it, between each builder's first failure and its last.
+    fn count_passes(&self, seen: &[Occurrence], signals: &mut Signals) {
+        let mut siblings = Vec::new();
+        let mut own_passes = 0;
+        let by_builder = seen.iter().sorted_by_key(|one| (one.timeline.id, one.index)).collect_vec();
+        for on_builder in by_builder.chunk_by(|a, b| a.timeline.id == b.timeline.id) {
+            let (first, last) = (on_builder[0], on_builder[on_builder.len() - 1]);
+            let meanwhile = first.later().take_while(|entry| entry.position <= last.entry().position);
+            for entry in meanwhile.filter(|entry| first.is_gone_in(entry)) {
+                if entry.build.worker == first.worker() {
+                    own_passes += 1;
+                } else {
+                    siblings.push(self.history.worker_name(entry.build.worker));
+                }
+            }
+        }
+        // In proportion, since the count of failures stops growing.
+        signals.own_passes = own_passes * signals.failures / seen.len();
+        signals.sibling_passes = siblings.len().min(MANY);
+        signals.passing_siblings = siblings.into_iter().sorted().dedup().take(MANY).map(str::to_owned).collect();
+    }
+}
+
+pub fn a_commit_could_cause(seen: Occurrence) -> bool {
+    let symptoms = seen.build().symptoms.as_ref();
+    let used_the_code = symptoms.is_none_or(|symptoms| symptoms.reached.1 > Stage::Setup && !symptoms.untested);
+    used_the_code && !matches!(seen.symptom.kind, Kind::Disk | Kind::Network | Kind::Checkout | Kind::WorkerLost)
+}
+
+fn log_says(seen: &[Occurrence]) -> LogSays {
+    let symptom = seen[0].symptom;
+    let mut findings = seen.iter().filter_map(|one| one.symptom.finding.as_ref()).peekable();
+    let is_doubtful = findings.peek().is_some() && findings.all(|finding| finding.doubt.is_some());
+    match (&symptom.signature, symptom.nature) {
+        (Signature::Unread | Signature::Unreadable, _) => LogSays::Unread,
+        (Signature::ManyTests(_), _) => LogSays::ManyTests,
+        (_, Nature::Exhaustion) => LogSays::Exhaustion,
+        (_, Nature::Machine) if symptom.kind == Kind::Device => LogSays::Device,
+        (_, Nature::Machine) if is_doubtful => LogSays::PerhapsMachine,
+        (_, Nature::Machine) => LogSays::Machine,
+        (_, Nature::Test) => LogSays::FailedTest,
+        // A program that crashes can do so by chance, unlike a compiler that rejects a file.
+        (_, Nature::Code) if matches!(symptom.kind, Kind::Crash | Kind::Sanitizer) => LogSays::FailedTest,
+        (_, Nature::Code) => LogSays::BuildError,
+        (_, Nature::Opaque) => LogSays::Vague,
+    }
+}
+
+fn verdict(signals: Signals, seen: &[Occurrence], suspects: &Suspects) -> Verdict {
+    let decision = decide(&signals, &PARAMETERS);
+    let shown = seen[0].symptom.kind;
+    let kind = if decision.cause == Cause::Infra && !shown.is_machine() { Kind::Environment } else { shown };
+    let mut verdict = Verdict::new(decision.cause, kind, decision.confidence, Vec::new());
+    if signals.log == LogSays::Unread {
+        let why = seen.iter().find_map(|one| one.build().symptoms.as_ref()?.unreadable.clone());
+        verdict.reasons.extend(why.map(|why| Reason::Unreadable { why }));
+        verdict.range = suspects.range.clone();
+        return verdict;
+    }
+    if decision.cause == Cause::Unknown {
+        verdict.reasons.push(Reason::Undecided);
+    }
+    verdict.reasons.extend(decision.reasons().into_iter().map(Reason::Factor));
+    suspects.add_to(&mut verdict, decision.probabilities.commit, signals.builders);
+    if signals.same_revision_passed.is_some() && signals.workers == 1 && signals.end != End::AtRevert {
+        verdict.proof = Some(Proof::NoCommit);
+    }
+    Verdict { signals: Some(Box::new(signals)), ..verdict }
+}

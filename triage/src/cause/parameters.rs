@@ -1,0 +1,189 @@
+//! Every number that a verdict depends on, with its reason.
+
+use super::{Factor, Feature, PerCause};
+use crate::Span;
+
+pub struct Parameters {
+    pub weights: fn(Factor) -> PerCause,
+    /// The probabilities from which a cause is given at all, with medium confidence and with high.
+    pub decided_from: f64,
+    pub medium_from: f64,
+    pub high_from: f64,
+    /// The score of an innocent commit, fitted along with the features.
+    pub bystander: f64,
+    /// The odds that no commit in range is the culprit, beside those of a commit with no feature at all. The first is for
+    /// a failure outside the repository's projects, of which features say little, and the second for one inside.
+    /// They are divided by the number of builders that fail.
+    pub none_of_these: [f64; 2],
+    /// The share of a commit's odds that goes to something stale it left behind, if its revert does not end the failure.
+    pub left_behind: f64,
+    /// As `none_of_these`, for another repository that moved.
+    pub other_repository: [f64; 2],
+    /// The share of the odds from which a commit is named, and the probability from which it is called sure.
+    pub named_from: f64,
+    pub sure_from: f64,
+}
+
+pub const PARAMETERS: Parameters = Parameters {
+    weights: factor_weights,
+    // "Not known yet" is better than a coin's toss.
+    decided_from: 0.6,
+    medium_from: 0.75,
+    high_from: 0.95,
+    bystander: 5.77,
+    // The real breakages that the weights come from all have their culprit in range. A fleet's do not.
+    none_of_these: [0.05, 1.0],
+    // Incremental builds keep generated files that a revert does not make again.
+    left_behind: 0.05,
+    // What fails outside the repository, such as a test suite, is nearly always that suite's doing when it has moved.
+    other_repository: [20.0, 3.0],
+    // The lowest share at which at most one named commit in twenty is innocent, when cross-validated.
+    named_from: 0.55,
+    sure_from: 0.9,
+};
+
+/// The logs of likelihood ratios, set by judgement and checked on simulated fleets: 2.3 is ten to one.
+fn factor_weights(factor: Factor) -> PerCause {
+    let (infra, commit, flaky) = match factor {
+        // A commit can ask for a tool that hosts lack, but on one worker that is the rare case.
+        Factor::LogShowsMachine => (4.5, 0.0, -4.0),
+        Factor::LogHintsAtMachine => (3.5, 0.0, -3.0),
+        Factor::LogShowsDevice => (3.5, 0.0, -3.0),
+        // A weak machine and a costly commit both cause it, and the machine is the commoner.
+        Factor::LogShowsExhaustion => (2.0, 0.0, -3.0),
+        // Compilers and linkers are deterministic.
+        Factor::LogShowsBuildError => (-1.5, 1.5, -1.5),
+        // A test that has never flaked is more often broken than flaking for the first time.
+        Factor::LogShowsFailedTest => (-2.0, 1.5, 0.0),
+        Factor::LogShowsManyTests => (-1.0, 1.0, -1.5),
+        Factor::LogIsVague => (0.0, 0.0, 0.0),
+        Factor::NoCommitCould => (3.0, -6.0, 0.0),
+
+        // Machines do not fall ill together by chance, and nor do tests flake together.
+        Factor::Outage => (4.0, 0.0, 0.0),
+        Factor::SeveralWorkers => (0.0, 4.5, 0.0),
+        // Not enough on its own: hosts that share an image are also updated together.
+        Factor::SameTroubleAtOneCommit => (0.0, 2.5, 0.0),
+        Factor::DevicesAtOneCommit => (0.0, 5.0, 0.0),
+        // A flake strikes a few builds in a hundred.
+        Factor::FailsAgain => (0.0, 0.0, -3.0),
+        Factor::KeepsFailing => (0.0, 0.0, -6.0),
+        Factor::HasCompany => (0.0, 0.0, -1.5),
+        Factor::StartUnknown => (0.0, -2.0, 0.0),
+        // It would take a new bad commit for each start.
+        Factor::StartsScattered => (0.0, -5.0, 0.0),
+        Factor::KeepsToOneWorker => (3.0, 0.0, 0.0),
+        Factor::SiblingsPass => (3.5, 0.0, 0.0),
+        Factor::SameRevisionPassed => (0.0, -7.0, 2.0),
+
+        // Grows with the root of the number of times, up to four.
+        Factor::KnownFlake => (0.0, 0.0, 3.2),
+        // Where other tests flake, this one is likelier to. It grows in the same way.
+        Factor::FlakyBuilder => (0.0, 0.0, 1.8),
+        Factor::BeyondChance => (0.0, 0.0, -1.0),
+        // A flake that happens to strike one worker twice is not that worker's fault.
+        Factor::SeenElsewhere => (-3.0, 0.0, 0.0),
+        // A person's word on the last time counts for much, but this time may differ.
+        Factor::CorrectedToInfra => (4.0, 0.0, 0.0),
+        Factor::CorrectedToCommit => (0.0, 2.0, 0.0),
+        Factor::CorrectedToFlaky => (0.0, 0.0, 3.0),
+
+        // For each unit of fit, which is discounted because it was learnt only from failures that had a culprit.
+        Factor::CommitsFit => (0.0, 0.8, 0.0),
+        Factor::CommitsDoNotFit => (0.0, -0.5, 0.0),
+        Factor::OtherRepositoryMoved => (0.0, 1.0, 0.0),
+        Factor::EndedAtRevert => (0.0, 4.0, 0.0),
+        Factor::EndedAtChange => (0.0, 0.5, 0.0),
+        Factor::EndedUnexplained => (0.0, -2.0, 0.0),
+        // A broken commit is mended by a commit, and a broken machine by its keeper.
+        Factor::MendedQuietly => (3.0, 0.0, 0.0),
+        Factor::PassedNextTime => (0.0, 0.0, 1.0),
+    };
+    PerCause { infra, commit, flaky }
+}
+
+/// The log of how much likelier a commit with this feature is to be the culprit.
+pub fn feature_weight(feature: Feature) -> f64 {
+    match feature {
+        // From `examples/fit_suspects.rs`.
+        Feature::SameFile => 1.22,
+        Feature::TwinFile => -0.20,
+        Feature::SameFolder => 1.22,
+        Feature::SameArea => 0.37,
+        Feature::SameProject => 1.89,
+        Feature::ProjectCode => 2.29,
+        Feature::ProjectHeader => 0.44,
+        Feature::ProjectBuildFiles => 0.72,
+        Feature::UnderlyingHeader => 1.36,
+        Feature::NameInTitle => 0.85,
+        Feature::NameInPaths => 2.76,
+        Feature::FolderWords => 2.00,
+        Feature::Size => 0.02,
+        Feature::OnlyTests => 0.34,
+        Feature::Revert => -0.91,
+
+        // Set by judgement, since those breakages have no error text, no builders and no repair.
+        // What was reverted once was broken once.
+        Feature::Reland => 0.7,
+        Feature::OnlyDocs => -3.0,
+        // They have no commit to `llvm/` or `cmake/`, which everything else is built on.
+        Feature::UnderlyingCode => 1.0,
+        // A little less than a project's own, which also count as in the same project.
+        Feature::UnderlyingBuildFiles => 2.2,
+        // Nearly as telling as the failing file itself.
+        Feature::SymbolInTitle => 4.0,
+        Feature::SymbolsFile => 3.0,
+        Feature::BuildFiles => 3.5,
+        Feature::Unwatched => -4.0,
+        // For one commit at the end. Each is divided among the commits that the failure may have ended at.
+        Feature::Reverted | Feature::Fixed => 7.0,
+        Feature::Amended => 2.7,
+        Feature::EndedOtherwise => -1.0,
+        Feature::RevertedInVain => -10.0,
+    }
+}
+
+pub fn is_fitted(feature: Feature) -> bool {
+    (feature as usize) < Feature::Reland as usize
+}
+
+/// Counts in signals stop here. No factor tells more from more.
+pub const MANY: usize = 12;
+/// The fit stops here, since beyond it the model is surer than its few hundred cases allow.
+pub const STRONGEST_FIT: f64 = 6.0;
+/// A longer range is shown but not searched.
+pub const LONGEST_RANGE: usize = 1000;
+pub const MOST_CANDIDATES: usize = 5;
+/// Runners-up are listed among the suspects from this share.
+pub const LISTED_FROM: f64 = 0.1;
+/// A commit with this probability is never told that it was not the one.
+pub const IN_DOUBT_FROM: f64 = 0.05;
+/// The odds that breakages which begin in one build have two culprits, before looking at the commits.
+pub const TWO_CULPRITS: f64 = 0.15;
+
+/// More tests than this that begin to fail together are one symptom.
+pub const MANY_TESTS: usize = 20;
+/// Occurrences further apart than this say nothing about each other.
+pub const MEMORY: Span = Span::days(7);
+/// An episode of more failures than this does not count towards a reputation for flaking.
+pub const BRIEF: usize = 2;
+/// Below this chance, a burst of a known flake is taken for a real breakage.
+pub const NO_COINCIDENCE: f64 = 0.006;
+/// A flake's rate starts from 0.5 in 25 builds, which a builder with few builds cannot disprove.
+pub const FLAKE_PRIOR: (f64, f64) = (0.5, 25.0);
+/// How many builds on another builder could have coincided with a flake.
+pub const COINCIDING_BUILDS: f64 = 4.0;
+/// A flake that stays away this long starts a new incident when it returns.
+pub const FLAKE_GAP: Span = Span::DAY;
+/// Trouble that stays off a worker this long is new when it returns. Connections drop more casually.
+pub const WORKER_GAP: Span = Span::hours(12);
+pub const LOST_WORKER_GAP: Span = Span::HOUR;
+/// A failure that its builder has not shown for this long is over, even if it is only hidden.
+pub const FORGOTTEN_AFTER: Span = Span::DAY;
+
+/// So many workers, each within so long of another, make an outage.
+pub const OUTAGE: (usize, Span) = (3, Span::minutes(20));
+/// Workers drop their connections all day, so that takes more of them, closer together.
+pub const LOST_WORKERS_OUTAGE: (usize, Span) = (6, Span::minutes(2));
+/// Slow builders meet an outage later, so the gap may be this long while the others are still red.
+pub const SLOW_OUTAGE_GAP: Span = Span::hours(3);
