@@ -7,6 +7,8 @@ pub mod facts;
 pub mod incidents;
 pub mod logs;
 pub mod status;
+#[cfg(test)]
+mod stories;
 pub mod streaks;
 pub mod symptoms;
 pub mod text;
