@@ -11,6 +11,7 @@ mod browser;
 mod delivery;
 mod explain;
 mod faults;
+mod hindsight;
 mod judge;
 mod layers;
 mod logs;
