@@ -17,6 +17,15 @@ from typing import Any
 from harness import expect, fetch, fetch_json, free_port, serving
 
 GAPS = ["failures_missing", "failures_invented", "untested_overlooked", "offline_missed", "offline_invented"]
+# One seed's figures scatter, so these lie below the means in docs/verdicts.md. They hold for a week, with a replay of three days.
+HINDSIGHT_FLOORS = {"infra_precision": 0.92, "infra_recall": 0.9, "commit_precision": 0.92, "commit_recall": 0.92,
+                    "flaky_precision": 0.88, "flaky_recall": 0.9, "culprit_named_first": 0.85}
+HINDSIGHT_CEILINGS = {"innocent_named_first": 0.08}
+FIRST_SIGHT_FLOORS = {"infra_precision": 0.85, "infra_recall": 0.72, "commit_precision": 0.85, "commit_recall": 0.82,
+                      "culprit_named_first": 0.72}
+FIRST_SIGHT_CEILINGS = {"openings_per_fault": 1.2}
+# A day or less has only a handful of faults of each cause.
+SHORT_RUN_SLACK = 0.2
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("binary", type=Path)
@@ -37,6 +46,15 @@ def testbed(*arguments: object) -> str:
 
 def score(url: str) -> Any:
     return json.loads(testbed("score", url, "--json"))["fleetwatch"]
+
+
+def check_figures(what: str, figures: dict[str, Any], floors: dict[str, float], ceilings: dict[str, float]) -> None:
+    print(f"{what}:", figures)
+    slack = SHORT_RUN_SLACK if args.days < 7 else 0
+    known = {name: figure for name, figure in figures.items() if figure is not None}
+    short = {name: known[name] for name, floor in floors.items() if known.get(name, floor) < floor - slack}
+    over = {name: known[name] for name, ceiling in ceilings.items() if known.get(name, ceiling) > ceiling + slack}
+    expect(f"no figure {what} is beyond its bound", short | over, {})
 
 
 def check_family_counts(url: str, master: sqlite3.Connection) -> None:
@@ -92,9 +110,10 @@ def check(folder: Path) -> None:
         time.sleep(2)
         expect("nothing is sent for the backfill", "Nothing has been sent" in fetch(f"{url}/alerts"), True)
         if args.replay:
-            print("first sight:", json.loads(testbed("replay", url, "--receiver", receiver, "--json"))["fleetwatch"])
+            replayed = json.loads(testbed("replay", url, "--receiver", receiver, "--json"))["fleetwatch"]
+            check_figures("at first sight", replayed, FIRST_SIGHT_FLOORS, FIRST_SIGHT_CEILINGS)
         figures = score(url)
-        print("hindsight:", figures)
+        check_figures("with hindsight", figures, HINDSIGHT_FLOORS, HINDSIGHT_CEILINGS)
         expect("nothing is missing or invented", {gap: figures[gap] for gap in GAPS}, dict.fromkeys(GAPS, 0))
         master = sqlite3.connect(f"file:{gettempdir()}/buildbot-testbed-{port}/state.sqlite?mode=ro", uri=True)
         check_family_counts(url, master)
