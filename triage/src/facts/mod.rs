@@ -17,5 +17,5 @@ pub use ids::{BuildId, BuilderId, CommitId, Epoch, Revision, SourceId, WorkerId}
 pub use report::{Excerpt, Inspection, Log, LogState, Report, Reproduction, Step};
 pub use roster::{Builder, Queue, Worker};
 pub use scorecard::Scorecard;
-pub use scrub::scrub;
+pub use scrub::{mask, scrub};
 pub use track::Track;
