@@ -40,9 +40,22 @@ impl File {
         // The parser's own report quotes the line, which may hold a webhook's URL.
         let report = |key: String, error: &toml::de::Error| {
             let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
-            anyhow!("{}, line {line}: {key}{}", path.display(), error.message())
+            anyhow!("{}, line {line}: {key}{}", path.display(), without_the_value(error.message()))
         };
         let document = toml::Deserializer::parse(&text).map_err(|error| report(String::new(), &error))?;
         serde_path_to_error::deserialize(document).map_err(|error| report(format!("{}: ", error.path()), error.inner()))
+    }
+}
+
+/// serde quotes a value of the wrong type, which may be a secret.
+fn without_the_value(message: &str) -> String {
+    match message.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected ")) {
+        Some((found, "a sequence")) => {
+            format!("invalid type: {}, expected a list or [[tables]]", found.split(' ').next().unwrap_or_default())
+        }
+        Some((found, wanted)) => {
+            format!("invalid type: {}, expected {wanted}", found.split(' ').next().unwrap_or_default())
+        }
+        None => message.to_owned(),
     }
 }

@@ -5,6 +5,8 @@ use std::str::FromStr;
 use serde::Deserialize;
 use url::Url;
 
+use super::secret::url_with_password;
+
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "SourceSpec")]
 pub struct Source {
@@ -31,8 +33,10 @@ impl Source {
         if !name.starts_with(|letter: char| letter.is_ascii_alphanumeric()) || !name.chars().all(is_plain) {
             return Err("a source's name is letters, digits, `-`, `_` and `.`, as in staging=URL".to_owned());
         }
-        let base = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let mut base = base.ok_or_else(|| format!("the URL of source `{name}` must begin with http:// or https://"))?;
+        if !["http://", "https://"].iter().any(|scheme| url.trim().to_lowercase().starts_with(scheme)) {
+            return Err(format!("the URL of source `{name}` must begin with http:// or https://"));
+        }
+        let mut base = url_with_password(url).map_err(|why| format!("the URL of source `{name}` {why}"))?;
         let path = format!("{}/", base.path());
         let root = path.split("/api/v2/").next().unwrap_or_default().trim_end_matches('/');
         base.set_path(&format!("{root}/"));
