@@ -114,6 +114,9 @@ fn actions(incident: &IncidentView, access: Access, links: Links) -> AnyView {
         {form("silence", "Silence", silence.into_any())}
         {(incident.failures > 0).then(|| form("correct", "Correct", correct.into_any()))}
         {incident.verdict.corrected.then(|| form("take-back", "Take the correction back", ().into_any()))}
+        <form class="action" method="post" action=links.to("/sign-out")>
+            <input type="hidden" name="key" value=key.clone() /><button>"Sign out"</button>
+        </form>
     }
     .into_any()
 }

@@ -23,7 +23,7 @@ pub fn sign_in(frame: Frame, back_to: Option<IncidentId>, refused: bool) -> Stri
         view! {
             <Page frame title="Sign in">
                 <h1>"Sign in"</h1>
-                <p>{if refused { "That is not the write token." } else { "Whoever runs this fleetwatch has its write token. This browser stays signed in." }}</p>
+                <p>{if refused { "That is not the write token." } else { "Whoever runs this fleetwatch has its write token. This browser stays signed in for 14 days." }}</p>
                 <form class="panel action" method="post" action=action>
                     {back_to.map(|id| view! { <input type="hidden" name="incident" value=id.to_string() /> })}
                     <label>"Write token"<input type="password" name="token" autocomplete="current-password" required /></label>

@@ -14,14 +14,18 @@ use std::{
 };
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{
+    Parser, Subcommand,
+    error::{ContextKind, ContextValue},
+};
+use fleetwatch_triage::{facts::mask, text::count};
 use itertools::Itertools;
 use tokio::runtime;
 use tracing_subscriber::EnvFilter;
 
 use crate::{
     backtest::backtest,
-    config::{Config, Options},
+    config::{Config, Database, Options},
     store::Store,
 };
 
@@ -55,6 +59,12 @@ enum Command {
     Check,
     /// Copy the SQLite database to a new file, even while a server is using it
     Backup { destination: PathBuf },
+    /// Copy the whole database to an empty one, between SQLite and PostgreSQL, and verify the copy
+    Copy {
+        /// A new SQLite file, or a postgres:// URL
+        #[arg(long, value_name = "PATH|URL")]
+        to: String,
+    },
     /// Try a webhook
     #[command(subcommand)]
     Alerts(AlertsCommand),
@@ -72,7 +82,7 @@ enum AlertsCommand {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| without_secrets(error).exit());
     let filter = EnvFilter::try_from_env("FLEETWATCH_LOG").unwrap_or_else(|_| "error,fleetwatch=info".into());
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
     // A full disk must not turn a failed log line into a panic.
@@ -84,6 +94,20 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// clap quotes what it refuses. A misplaced URL or connection string may hold a password.
+fn without_secrets(mut error: clap::Error) -> clap::Error {
+    let is_a_source = error.get(ContextKind::InvalidArg).is_some_and(|flag| flag.to_string().starts_with("--source"));
+    for place in [ContextKind::InvalidValue, ContextKind::InvalidSubcommand, ContextKind::InvalidArg] {
+        if let Some(ContextValue::String(text)) = error.get(place)
+            && (is_a_source && place == ContextKind::InvalidValue || text.contains('@') || mask(text) != *text)
+        {
+            error.insert(place, ContextValue::String("…".to_owned()));
+            error.remove(ContextKind::Suggested);
+        }
+    }
+    error
 }
 
 /// Some libraries' errors quote their own cause.
@@ -119,10 +143,19 @@ async fn dispatch(command: Command, options: Options) -> Result<()> {
             Store::backup(&Config::database(&options)?, &destination).await?;
             print(format_args!("Wrote {}\n", destination.display()))
         }
+        Command::Copy { to } => copy(&Config::database(&options)?, &Database::parse(Some(to))?).await,
         Command::Alerts(AlertsCommand::Test { name, dry_run }) => {
             alerts::test(&Config::load(options)?, &name, dry_run).await
         }
     }
+}
+
+async fn copy(from: &Database, to: &Database) -> Result<()> {
+    from.must_exist()?;
+    let (source, destination) = (Store::open(from).await?, Store::open(to).await?);
+    let copied = source.copy_to(&destination).await;
+    tokio::join!(source.close(), destination.close());
+    print(format_args!("Copied {} from {from} to {to}, and verified them\n", count(copied?, "row")))
 }
 
 /// Ends at Ctrl-C or SIGTERM.

@@ -40,12 +40,12 @@ impl Service {
         tasks.spawn(supervise("reading notes", move || service.clone().keep_time(), |_| ()));
         let served = async {
             tokio::select! {
-                served = web::serve(self.clone(), listener) => served,
-                () = self.shutdown.cancelled().then(|()| sleep(DRAIN)) => Ok(()),
+                () = web::serve(self.clone(), listener) => {}
+                () = self.shutdown.cancelled().then(|()| sleep(DRAIN)) => {}
             }
         };
         let delivered = self.shutdown.cancelled().then(|()| timeout(DRAIN, self.deliveries.finish()));
-        let _no_more_deliveries = tokio::try_join!(served, delivered.map(Ok))?;
+        let _no_more_deliveries = tokio::join!(served, delivered);
         tasks.shutdown().await;
         let _ = timeout(DRAIN, self.store.close()).await;
         Ok(())

@@ -2,9 +2,11 @@
 
 mod batch;
 mod builds;
+mod copy;
 mod holdings;
 mod lease;
 mod lookup;
+mod masking;
 mod notes;
 mod outbox;
 mod progress;
@@ -68,14 +70,13 @@ impl Store {
         if let Database::Sqlite(_) = database {
             store.pool.execute("PRAGMA journal_mode = WAL").await?;
         }
+        store.mask_old_text().await?;
         Ok(store)
     }
 
     /// Opens a database that exists and is up to date, without writing to it.
     pub async fn open_as_it_is(database: &Database) -> Result<Self> {
-        if let Database::Sqlite(path) = database {
-            ensure!(path.exists(), "there is no database at {database}; name it with --database");
-        }
+        database.must_exist()?;
         let store = Self::connect(database).await?;
         let stored = sqlx::query_scalar::<_, i64>("SELECT MAX(version) FROM _sqlx_migrations").fetch_one(&store.pool);
         let stored = stored.await.with_context(|| format!("{database} is not a fleetwatch database"))?;
@@ -103,7 +104,8 @@ impl Store {
                 ("sqlite::memory:".to_owned(), options)
             }
             Database::Sqlite(path) => {
-                let file = SqliteConnectOptions::new().filename(std::path::absolute(path)?).create_if_missing(true);
+                create_private(path).with_context(|| format!("cannot open the database {database}"))?;
+                let file = SqliteConnectOptions::new().filename(std::path::absolute(path)?);
                 let options = options.test_before_acquire(false);
                 let options = options.after_connect(move |connection, _| {
                     Box::pin(async move { connection.execute(SQLITE_TUNING).await.map(drop) })
@@ -117,14 +119,13 @@ impl Store {
 
     /// Copies an SQLite database as it stands at one moment, even while a server writes to it.
     pub async fn backup(database: &Database, destination: &Path) -> Result<()> {
-        let Database::Sqlite(path) = database else {
-            bail!("backup copies an SQLite file; for PostgreSQL use pg_dump")
-        };
-        ensure!(path.exists(), "there is no database at {database}; name it with --database");
+        ensure!(matches!(database, Database::Sqlite(_)), "backup copies an SQLite file; for PostgreSQL use pg_dump");
+        database.must_exist()?;
         ensure!(!destination.exists(), "{} exists already, and a backup never overwrites", destination.display());
         // A copy that is cut short must not look like a backup.
         let partial = std::path::absolute(destination.with_added_extension(format!("partial-{}", std::process::id())))?;
         let store = Self::connect(database).await?;
+        create_private(&partial).with_context(|| format!("cannot write {}", destination.display()))?;
         let copied =
             sqlx::query("VACUUM INTO $1").bind(partial.to_string_lossy().into_owned()).execute(&store.pool).await;
         store.close().await;
@@ -142,4 +143,16 @@ impl Store {
     pub async fn close(&self) {
         self.pool.close().await;
     }
+}
+
+/// Makes an empty file that only its owner can read, if there is none. SQLite gives its journals the same mode.
+fn create_private(path: &Path) -> std::io::Result<()> {
+    // Closing a file drops every lock that this process holds on it, so one that exists is not opened.
+    if path.exists() {
+        return Ok(());
+    }
+    let mut options = std::fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.append(true).create(true).open(path).map(drop)
 }

@@ -21,6 +21,8 @@ pub struct Notes {
     pub claims: HashMap<IncidentId, Claim>,
     /// When each silence ends, on the wall clock.
     pub silences: HashMap<Subject, Time>,
+    /// When each signed-in browser's session ends.
+    pub sessions: HashMap<String, Time>,
     pub corrections: Corrections,
     /// For each correction, taken back or not, its version, its build and when that ended.
     corrected: Vec<(i64, BuildId, Time)>,
@@ -72,6 +74,9 @@ impl Store {
         {
             notes.silences.insert(from_json(&subject)?, Time(end));
         }
+        for (id, end) in sqlx::query_as("SELECT id, ends_at FROM sessions").fetch_all(&self.pool).await? {
+            notes.sessions.insert(id, Time(end));
+        }
         let corrections = sqlx::query_as::<_, CorrectionRow>(
             "SELECT c.build, b.builder, COALESCE(b.finished_at, b.started_at), c.signature, c.cause, c.culprit, c.note, \
              c.version FROM corrections c JOIN builds b ON b.id = c.build ORDER BY c.version",
@@ -107,6 +112,16 @@ impl Store {
             vec![[json(&subject), time(until)]],
         )
         .await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// Begins a session that lasts `until` then, or ends it. Those that have run out go too.
+    pub async fn set_session(&self, id: &str, until: Option<Time>, now: Time) -> Result<()> {
+        let (mut transaction, _) = self.begin_note().await?;
+        let delete = sqlx::query("DELETE FROM sessions WHERE id = $1 OR ends_at < $2");
+        delete.bind(id).bind(now.0).execute(&mut *transaction).await?;
+        let row = until.map(|until| [text(id), time(until)]);
+        insert(&mut transaction, "INSERT INTO sessions (id, ends_at)", "", Vec::from_iter(row)).await?;
         Ok(transaction.commit().await?)
     }
 

@@ -27,8 +27,7 @@ pub async fn write(connection: &mut AnyConnection, inspections: &[(Build, Inspec
     for (build, found) in inspections.iter().filter(|(build, _)| build.failed()) {
         reports.push([int(build.id.0), json(&found.report)]);
         if !found.excerpts.is_empty() {
-            let mut body = Vec::new();
-            DeflateEncoder::new(to_json(&found.excerpts).as_bytes(), Compression::new(4)).read_to_end(&mut body)?;
+            let body = deflate(&to_json(&found.excerpts))?;
             excerpts.push([int(build.id.0), time(build.latest_event()), Cell::Bytes(body)]);
         }
     }
@@ -36,8 +35,18 @@ pub async fn write(connection: &mut AnyConnection, inspections: &[(Build, Inspec
     insert(connection, "INSERT INTO excerpts (build, finished_at, body)", "ON CONFLICT DO NOTHING", excerpts).await
 }
 
+pub fn deflate(text: &str) -> std::io::Result<Vec<u8>> {
+    let mut body = Vec::new();
+    DeflateEncoder::new(text.as_bytes(), Compression::new(4)).read_to_end(&mut body)?;
+    Ok(body)
+}
+
+pub fn inflate(body: &[u8]) -> std::io::Result<String> {
+    std::io::read_to_string(DeflateDecoder::new(body))
+}
+
 fn decode(report: &str, body: Option<Vec<u8>>) -> Result<Inspection> {
-    let excerpts = body.map(|body| std::io::read_to_string(DeflateDecoder::new(body.as_slice()))).transpose()?;
+    let excerpts = body.map(|body| inflate(&body)).transpose()?;
     Ok(Inspection {
         report: from_json(report)?,
         excerpts: excerpts.as_deref().map(from_json).transpose()?.unwrap_or_default(),

@@ -9,6 +9,7 @@ use sqlx::{AnyConnection, AssertSqlSafe};
 const ROWS_PER_STATEMENT: usize = 50;
 
 /// A bound value. Nulls have a type, because PostgreSQL needs one.
+#[derive(Hash)]
 pub enum Cell {
     Int(Option<i64>),
     Text(Option<String>),
@@ -22,12 +23,21 @@ pub async fn insert<const N: usize>(
     tail: &'static str,
     rows: Vec<[Cell; N]>,
 ) -> Result<()> {
+    insert_rows(connection, head, tail, rows).await
+}
+
+/// The same for rows whose width is not fixed. `head` and `tail` must hold no outside text.
+pub async fn insert_rows<Row>(connection: &mut AnyConnection, head: &str, tail: &str, rows: Vec<Row>) -> Result<()>
+where
+    Row: AsRef<[Cell]> + IntoIterator<Item = Cell>,
+{
+    let width = rows.first().map_or(0, |row| row.as_ref().len());
     let mut rows = rows.into_iter();
     while rows.len() > 0 {
         let group = |row| match connection.backend_name() {
             // SQLite finds a numbered parameter by searching all that came before.
-            "SQLite" => format!("(?{})", ",?".repeat(N - 1)),
-            _ => format!("({})", (1..=N).map(|column| format!("${}", row * N + column)).join(",")),
+            "SQLite" => format!("(?{})", ",?".repeat(width - 1)),
+            _ => format!("({})", (1..=width).map(|column| format!("${}", row * width + column)).join(",")),
         };
         let groups = (0..rows.len().min(ROWS_PER_STATEMENT)).map(group).join(",");
         let mut query = sqlx::query(AssertSqlSafe(format!("{head} VALUES {groups} {tail}")));

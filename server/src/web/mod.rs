@@ -4,11 +4,13 @@ mod actions;
 mod api;
 mod badges;
 mod cache;
+mod connections;
 mod corrections;
 mod error;
 mod events;
 mod exports;
 mod extract;
+mod guesses;
 mod monitoring;
 mod pages;
 mod paging;
@@ -23,7 +25,6 @@ use axum::{
     middleware::{from_fn_with_state, map_response},
     response::{IntoResponse, Response},
     routing::{get, post},
-    serve::ListenerExt,
 };
 use fleetwatch_app::{ICON, SCRIPT, STYLESHEET};
 use tokio::{net::TcpListener, sync::Semaphore};
@@ -51,18 +52,23 @@ struct App {
     service: Service,
     cache: Arc<cache::Cache>,
     streams: Arc<Semaphore>,
+    guesses: Arc<guesses::Guesses>,
 }
 
 /// Serves until the service's `shutdown`.
-pub async fn serve(service: Service, listener: TcpListener) -> std::io::Result<()> {
-    let stopping = service.shutdown.clone().cancelled_owned();
-    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    axum::serve(listener, router(service)).with_graceful_shutdown(stopping).await
+pub async fn serve(service: Service, listener: TcpListener) {
+    let shutdown = service.shutdown.clone();
+    connections::accept(listener, router(service), shutdown).await;
 }
 
 fn router(service: Service) -> Router {
     let prefix = service.config.prefix().to_owned();
-    let app = App { service, cache: Arc::default(), streams: Arc::new(Semaphore::new(MOST_STREAMS)) };
+    let app = App {
+        service,
+        cache: Arc::default(),
+        guesses: Arc::default(),
+        streams: Arc::new(Semaphore::new(MOST_STREAMS)),
+    };
     let cached = Router::new()
         .route("/", get(pages::overview))
         .route("/wall", get(pages::wall))
@@ -88,6 +94,7 @@ fn router(service: Service) -> Router {
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(monitoring::ready))
         .route("/sign-in", get(session::form).post(session::sign_in))
+        .route("/sign-out", post(session::sign_out))
         .route("/incidents/{id}/claim", post(actions::claim))
         .route("/incidents/{id}/release", post(actions::release))
         .route("/incidents/{id}/silence", post(actions::silence))

@@ -1,30 +1,34 @@
-//! Who may write. Cookies and form keys are derived from the write token, so changing it signs everyone out.
+//! Who may write. Sessions are stored as signed by the write token, so changing it signs everyone out.
 
-use std::{convert::Infallible, time::Duration};
+use std::{convert::Infallible, net::SocketAddr};
 
 use axum::{
     Form,
-    extract::{FromRequest, FromRequestParts, Request},
+    extract::{ConnectInfo, FromRequest, FromRequestParts, Request, State},
     http::{HeaderMap, StatusCode, header, request::Parts},
     response::{Html, IntoResponse, Redirect, Response},
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use cookie::{Cookie, SameSite};
 use fleetwatch_app::{model::Access, pages};
-use fleetwatch_triage::IncidentId;
+use fleetwatch_triage::{IncidentId, Span};
 use serde::{Deserialize, de::DeserializeOwned};
-use subtle::ConstantTimeEq;
 
 use super::{
     App,
+    actions::EmptyForm,
     error::{Problem, Reply},
     extract::{Params, View},
+    guesses::same,
 };
-use crate::config::{Config, Secret, sign};
+use crate::{
+    clock,
+    config::{Config, Secret, sign},
+    service::Service,
+};
 
 const COOKIE: &str = "fleetwatch";
-/// Slows guessing down.
-const PAUSE_AFTER_REFUSAL: Duration = Duration::from_millis(500);
+const SESSION: Span = Span::days(14);
 
 pub struct Viewer(pub Access);
 
@@ -42,7 +46,7 @@ impl FromRequestParts<App> for Viewer {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Infallible> {
-        Ok(Self(access(&app.service.config, &parts.headers)))
+        Ok(Self(access(&app.service, &parts.headers)))
     }
 }
 
@@ -58,16 +62,16 @@ impl<T: DeserializeOwned + Send> FromRequest<App> for Authorised<T> {
         }
         let (config, headers) = (&app.service.config, request.headers().clone());
         let token = may_write(config, &headers)?;
+        let from = request.extensions().get::<ConnectInfo<SocketAddr>>().expect("set for each connection").ip();
         let form = Form::<Keyed<T>>::from_request(request, app).await;
         let bearer = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
         let key = form.as_ref().ok().and_then(|form| form.key.as_deref());
-        let is_allowed = match (bearer, access(config, &headers)) {
-            (Some(bearer), _) => same(bearer, token.reveal()),
+        let is_allowed = match (bearer, access(&app.service, &headers)) {
+            (Some(bearer), _) => app.guesses.check(from, bearer, token)?,
             (None, Access::SignedIn(expected)) => form.is_err() || key.is_some_and(|key| same(key, &expected)),
             (None, _) => false,
         };
         if !is_allowed {
-            tokio::time::sleep(PAUSE_AFTER_REFUSAL).await;
             return Err(Problem::new(
                 StatusCode::FORBIDDEN,
                 "Sign in from the incident's page, then send the form again.",
@@ -82,22 +86,47 @@ pub async fn form(view: View, Params(asked): Params<SignIn>) -> Reply<Html<Strin
     Ok(Html(pages::sign_in(view.lens().frame(), asked.incident, false)))
 }
 
-pub async fn sign_in(view: View, headers: HeaderMap, Form(given): Form<SignIn>) -> Reply<Response> {
+pub async fn sign_in(
+    State(app): State<App>,
+    ConnectInfo(from): ConnectInfo<SocketAddr>,
+    view: View,
+    headers: HeaderMap,
+    Form(given): Form<SignIn>,
+) -> Reply<Response> {
     let (config, links) = (&view.service.config, view.lens().links);
     let token = may_write(config, &headers)?;
-    if !same(given.token.trim(), token.reveal()) {
-        tokio::time::sleep(PAUSE_AFTER_REFUSAL).await;
+    if !app.guesses.check(from.ip(), &given.token, token)? {
         return Ok(
             (StatusCode::FORBIDDEN, Html(pages::sign_in(view.lens().frame(), given.incident, true))).into_response()
         );
     }
-    let cookie = Cookie::build((COOKIE, derived(token, "cookie")))
-        .path(links.overview())
-        .http_only(true)
-        .same_site(SameSite::Lax);
-    let cookie = cookie.secure(config.origin().starts_with("https:")).max_age(cookie::time::Duration::days(400));
+    let mut random = [0; 32];
+    getrandom::fill(&mut random).map_err(|error| anyhow::anyhow!("the system gives no random numbers: {error}"))?;
+    let session = BASE64_URL_SAFE_NO_PAD.encode(random);
+    view.store().set_session(&derived(token, "session", &session), Some(clock::now() + SESSION), clock::now()).await?;
+    view.service.refresh_notes().await?;
     let back = given.incident.map_or(links.overview(), |id| format!("{}#actions", links.incident(id)));
-    Ok(([(header::SET_COOKIE, cookie.to_string())], Redirect::to(&back)).into_response())
+    Ok(([(header::SET_COOKIE, cookie(&view, session, SESSION))], Redirect::to(&back)).into_response())
+}
+
+/// Ends the session itself, so that a copy of the cookie is of no use either.
+pub async fn sign_out(view: View, headers: HeaderMap, _: Authorised<EmptyForm>) -> Reply<Response> {
+    let token = may_write(&view.service.config, &headers)?;
+    for session in sessions(&headers) {
+        view.store().set_session(&derived(token, "session", &session), None, clock::now()).await?;
+    }
+    view.service.refresh_notes().await?;
+    let home = Redirect::to(&view.lens().links.overview());
+    Ok(([(header::SET_COOKIE, cookie(&view, String::new(), Span(0)))], home).into_response())
+}
+
+fn cookie(view: &View, value: String, life: Span) -> String {
+    let cookie = Cookie::build((COOKIE, value))
+        .path(view.lens().links.overview())
+        .http_only(true)
+        .same_site(SameSite::Lax)
+        .secure(view.service.config.origin().starts_with("https:"));
+    cookie.max_age(cookie::time::Duration::seconds(life.0)).to_string()
 }
 
 /// The write token, unless writing is off or the browser says that another site sent the request.
@@ -119,20 +148,24 @@ fn may_write<'c>(config: &'c Config, headers: &HeaderMap) -> Reply<&'c Secret> {
     is_ours.then_some(token).ok_or_else(|| forbidden("This request came from another site."))
 }
 
-fn access(config: &Config, headers: &HeaderMap) -> Access {
-    let Some(token) = &config.write_token else { return Access::Off };
-    let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
-    let mut ours = lines.flat_map(Cookie::split_parse).flatten().filter(|cookie| cookie.name() == COOKIE);
-    match ours.any(|cookie| same(cookie.value(), &derived(token, "cookie"))) {
-        true => Access::SignedIn(derived(token, "form")),
-        false => Access::SignedOut,
+fn access(service: &Service, headers: &HeaderMap) -> Access {
+    let Some(token) = &service.config.write_token else { return Access::Off };
+    let is_live = |session: &String| {
+        let end = service.board.snapshot().notes.sessions.get(&derived(token, "session", session)).copied();
+        end.is_some_and(|end| end > clock::now())
+    };
+    match sessions(headers).into_iter().find(is_live) {
+        Some(session) => Access::SignedIn(derived(token, "form", &session)),
+        None => Access::SignedOut,
     }
 }
 
-fn derived(token: &Secret, purpose: &str) -> String {
-    BASE64_URL_SAFE_NO_PAD.encode(sign(token.reveal().as_bytes(), purpose))
+fn sessions(headers: &HeaderMap) -> Vec<String> {
+    let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
+    let ours = lines.flat_map(Cookie::split_parse).flatten().filter(|cookie| cookie.name() == COOKIE);
+    ours.take(4).map(|cookie| cookie.value().to_owned()).collect()
 }
 
-fn same(given: &str, expected: &str) -> bool {
-    given.as_bytes().ct_eq(expected.as_bytes()).into()
+fn derived(token: &Secret, purpose: &str, session: &str) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(sign(token.reveal().as_bytes(), &format!("{purpose} {session}")))
 }

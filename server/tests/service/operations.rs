@@ -71,6 +71,7 @@ async fn a_database_written_by_each_migration_opens_whole() {
         // The two databases spell a binary literal differently.
         let rows = if rig.database.starts_with("postgres") { rows.replace(",X'", ",'\\x") } else { rows };
         connection.execute(sqlx::raw_sql(AssertSqlSafe(rows))).await.unwrap();
+        rig.copy_there_and_back().await;
         rig.master.stop();
         let server = rig.start(&[]).await;
         server.trouble().await;
