@@ -26,6 +26,7 @@ pub struct Snapshot {
     /// In the order of the config.
     pub sources: Vec<Arc<SourceState>>,
     pub notes: Arc<Notes>,
+    pub failing_webhooks: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -105,7 +106,8 @@ impl Board {
             patience: Span(2 * Span::from(config.poll_every).0 + 30),
         };
         let sources = config.sources.iter().zip(ids).map(empty).map(Arc::new).collect();
-        let snapshot = Snapshot { version: 0, taken: clock::now(), sources, notes: Arc::default() };
+        let snapshot =
+            Snapshot { version: 0, taken: clock::now(), sources, notes: Arc::default(), failing_webhooks: Vec::new() };
         Self { current: watch::Sender::new(Arc::new(snapshot)), config }
     }
 
@@ -146,6 +148,12 @@ impl Board {
                 snapshot.notes = Arc::new(notes);
             }
         });
+    }
+
+    pub fn publish_failing_webhooks(&self, names: Vec<String>) {
+        if self.snapshot().failing_webhooks != names {
+            self.change(|snapshot| snapshot.failing_webhooks = names);
+        }
     }
 
     /// Publishes again if the passing of time alone has changed what pages should say.

@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use super::{When, each};
 use crate::{
     model::{Frame, SourceStatus},
-    text::count,
+    text::{count, list},
 };
 
 const SECTIONS: [(&str, &str); 6] = [
@@ -79,12 +79,18 @@ pub fn Notices(frame: Frame) -> impl IntoView {
     let simulated = frame.simulated.then(|| {
         view! { <p class="notice demo"><b>"This fleet is simulated."</b>" Its builders, commits and logs are made up."</p> }
     });
+    let alerts = frame.links().to("/alerts");
+    let failing = (!frame.failing_webhooks.is_empty()).then(|| {
+        let headline = format!("Alerts are not reaching {}.", list(&frame.failing_webhooks, 3));
+        view! { <p class="notice loading"><b>{headline}</b>" fleetwatch keeps trying. "<a href=alerts>"See why"</a></p> }
+    });
     view! {
         <div id="notices" role="status" data-live="">
             <p class="notice stale lost">
                 <b>"Stale: the connection to fleetwatch is lost."</b>" This is how things stood at "<When at=frame.now />". Reconnecting…"
             </p>
             {each(&frame.sources, |source| notice(source, &frame))}
+            {failing}
             {simulated}
         </div>
     }

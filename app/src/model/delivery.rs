@@ -1,11 +1,31 @@
-//! A message to a webhook, and what has become of it.
+//! Webhooks, and what has become of their messages.
 
-use super::Standing;
+use super::{Access, Standing};
 use crate::Time;
+
+pub struct DeliveriesPage {
+    pub webhooks: Vec<WebhookHealth>,
+    pub deliveries: Vec<Delivery>,
+    pub older: Option<String>,
+    pub access: Access,
+}
+
+pub struct WebhookHealth {
+    pub name: String,
+    pub kind: String,
+    pub standing: Standing,
+    pub state: &'static str,
+    pub last_try: Option<Time>,
+    pub error: Option<String>,
+    pub waiting: usize,
+    pub failed: usize,
+}
 
 pub struct Delivery {
     pub webhook: String,
     pub headline: String,
+    /// The page of its incident.
+    pub link: Option<String>,
     pub standing: Standing,
     pub state: &'static str,
     pub attempts: u32,

@@ -13,6 +13,7 @@ pub struct Frame {
     pub now: Time,
     /// Names the snapshot that the page was made from, as events do.
     pub version: String,
+    pub failing_webhooks: Vec<String>,
     pub simulated: bool,
 }
 

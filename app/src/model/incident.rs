@@ -59,6 +59,7 @@ pub struct AffectedRow {
     pub last: Option<Link>,
     pub failures: usize,
     pub recovered: Option<Time>,
+    pub closure: Option<Closure>,
     pub silenced_until: Option<Time>,
 }
 

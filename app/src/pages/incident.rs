@@ -56,7 +56,11 @@ pub fn incident(frame: Frame, page: IncidentPage) -> String {
 }
 
 fn affected(row: AffectedRow, broken: Standing) -> impl IntoView {
-    let (standing, label) = if row.recovered.is_some() { (Standing::Passing, "Over") } else { (broken, "Broken") };
+    let (standing, label) = match (row.recovered, row.closure) {
+        (None, _) => (broken, "Broken"),
+        (Some(_), None) => (Standing::Passing, "Over"),
+        (Some(_), Some(closure)) => (Standing::Idle, closure.label()),
+    };
     let silence = row.silenced_until.map(|at| view! { <small>"Silenced until "<When at /></small> });
     view! {
         <tr>
@@ -65,7 +69,7 @@ fn affected(row: AffectedRow, broken: Standing) -> impl IntoView {
             <td>{to(row.first)}</td>
             <td>{to(row.last)}</td>
             <td class="n">{row.failures}</td>
-            <td>{when(row.recovered)}</td>
+            <td>{when(row.recovered.filter(|_| row.closure.is_none()))}</td>
         </tr>
     }
 }

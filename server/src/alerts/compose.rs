@@ -3,44 +3,40 @@
 use fleetwatch_triage::{
     Cause,
     incidents::Incident,
-    text::{count, list},
+    text::{count, list, shorten},
 };
 use itertools::Itertools;
 
-use super::{Event, Message};
+use super::{Event, Message, round::Due};
 use crate::{snapshot::SourceState, views::Lens};
 
+/// Keeps a `json` summary within the 20 kB that Standard Webhooks advises.
+const MOST_IN_SUMMARY: usize = 40;
+
+/// `incident` is as the webhook sees it.
 pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Event) -> Message {
     let (view, verdict) = (lens.incident(state, incident), &incident.verdict);
     let cause = verdict.cause.noun();
+    let is_over = matches!(event, Event::Resolved | Event::Closed);
     let label = match event {
-        Event::Resolved => view.ending().to_owned(),
+        _ if is_over => view.ending().to_owned(),
         Event::Updated => format!("Update, {cause}"),
         Event::Reminder => format!("Still open, {cause}"),
         _ => verdict.cause.label().to_owned(),
     };
-    let summary = match (event, incident.closure) {
-        (Event::Resolved, Some(closure)) => closure.meaning().to_owned(),
-        (Event::Resolved, None) => format!("It lasted {}, and the cause was: {cause}.", view.duration),
-        _ => format!(
-            "{} {} ({} confidence).",
-            if view.builders.len() == 1 {
-                "1 builder is".to_owned()
-            } else {
-                format!("{} are", count(view.builders.len(), "builder"))
-            },
-            verdict.cause.phrase(),
-            verdict.confidence
-        ),
+    let concerned = if is_over { incident.builders.iter().collect_vec() } else { incident.still_broken().collect() };
+    let builders = concerned.iter().map(|hit| &state.held.history.track(hit.builder).builder.name).collect_vec();
+    let summary = match incident.closure {
+        Some(closure) => closure.meaning().to_owned(),
+        None if is_over => format!("It lasted {}, and the cause was: {cause}.", view.duration),
+        None => {
+            let verb = if builders.len() == 1 { "is" } else { "are" };
+            let (subject, phrase) = (count(builders.len(), "builder"), verdict.cause.phrase());
+            format!("{subject} {verb} {phrase} ({} confidence).", verdict.confidence)
+        }
     };
-    let hint = view.verdict.hint.clone().filter(|_| event != Event::Resolved);
-    let evidence = view
-        .verdict
-        .evidence
-        .iter()
-        .filter(|_| event != Event::Resolved)
-        .take(3 - usize::from(hint.is_some()))
-        .cloned();
+    let hint = view.verdict.hint.clone().filter(|_| !is_over);
+    let evidence = view.verdict.evidence.iter().filter(|_| !is_over).take(3 - usize::from(hint.is_some())).cloned();
     let commit = |revision| state.held.history.commits.get(revision);
     let suspect = verdict.suspects.first().and_then(commit).filter(|_| verdict.cause == Cause::Commit);
     let contacts = view
@@ -49,7 +45,7 @@ pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Eve
         .flat_map(|name| lens.config.groups.teams_of(name))
         .filter_map(|team| team.contact.as_ref());
     let facts = [
-        ("Builders", Some(list(&view.builders, 4))),
+        ("Builders", Some(list(&builders, 4))),
         (if view.workers.len() == 1 { "Worker" } else { "Workers" }, Some(list(&view.workers, 3))),
         (
             if verdict.suspect_is_sure { "Suspect" } else { "Suspect (unsure)" },
@@ -59,7 +55,7 @@ pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Eve
         ("Claimed by", view.claim.as_ref().map(|claim| claim.name.clone())),
         ("Contact", Some(contacts.unique().join(", "))),
     ];
-    let first_build = incident.builders.first().and_then(|affected| Some((affected.builder, affected.first?)));
+    let first_build = concerned.first().and_then(|affected| Some((affected.builder, affected.first?)));
     let log = first_build.map(|(builder, (id, number))| format!("{}#log", lens.build_link(state, builder, id, number)));
     let suspect = suspect.map(|commit| lens.commit(commit));
     let links = [
@@ -83,6 +79,37 @@ pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Eve
             format!("incident-{}", incident.id),
             serde_json::json!(view),
         )
+    }
+}
+
+/// Stands for more messages than a channel should get at once.
+pub fn summary(lens: Lens, gathered: &[&Due]) -> Message {
+    let mut parts = Vec::new();
+    let mut facts = Vec::new();
+    for (event, label) in [
+        (Event::Opened, "Opened"),
+        (Event::Updated, "Changed"),
+        (Event::Reminder, "Still open"),
+        (Event::Resolved, "Resolved"),
+        (Event::Closed, "Closed without a recovery"),
+    ] {
+        let titles = gathered.iter().filter(|one| one.event == event).map(|one| &one.incident.title).collect_vec();
+        if !titles.is_empty() {
+            parts.push(format!("{} {}", titles.len(), label.to_lowercase()));
+            facts.push((label.to_owned(), list(&titles, 4)));
+        }
+    }
+    let listed = gathered.iter().take(MOST_IN_SUMMARY).map(|one| {
+        let Incident { id, title, verdict, .. } = &one.incident;
+        serde_json::json!({ "type": one.event, "id": id, "cause": verdict.cause, "title": shorten(title, 80) })
+    });
+    let title = format!("{}: {}", count(gathered.len(), "more incident"), parts.join(", "));
+    let data = serde_json::json!({ "title": title, "count": gathered.len(), "incidents": listed.collect_vec() });
+    Message {
+        reasons: vec!["Too much has happened at once for a message each.".to_owned()],
+        facts,
+        links: vec![("Incidents".to_owned(), lens.absolute(&lens.links.to("/incidents")))],
+        ..Message::new(Event::Summary, "Summary", title, "summary".to_owned(), data)
     }
 }
 

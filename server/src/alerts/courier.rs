@@ -5,31 +5,31 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use anyhow::Result;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use fleetwatch_triage::Span;
+use fleetwatch_triage::{Span, Time};
 use reqwest::{
     Client, StatusCode,
     header::{CONTENT_TYPE, USER_AGENT},
     redirect::Policy,
 };
 use tokio::{
-    sync::{Notify, RwLock},
-    time::sleep,
+    sync::RwLock,
+    time::{Instant, sleep, timeout},
 };
 
-use super::{Message, services};
+use super::{Desk, Event, Message, services};
 use crate::{
     clock,
     config::{ChatService, Webhook, sign},
     http,
-    store::{LetterState, Writer},
+    store::{Letter, LetterState, Writer},
 };
 
 const REQUEST_TIME: Duration = Duration::from_secs(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
-/// With the longest pause, about two days.
-const MOST_ATTEMPTS: u32 = 300;
-/// A dead endpoint is left alone for this long: Discord bans those who keep trying.
-const REST: Duration = Duration::from_secs(3600);
+/// After so many attempts, about two minutes, a webhook counts as down.
+const ATTEMPTS_BEFORE_HOLDING: u32 = 8;
+/// A retry that was asked for on another replica is noticed within this time.
+const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Courier<'w> {
     webhook: &'w Webhook,
@@ -94,54 +94,64 @@ impl<'w> Courier<'w> {
         }
     }
 
-    pub async fn empty_outbox(&self, writer: &Writer, posted: &Notify, in_flight: &InFlight) -> Result<Infallible> {
-        let mut dead: Option<(StatusCode, tokio::time::Instant)> = None;
-        // Only the first wait goes by the stored wall time, which may have jumped since.
-        if let Some(letter) = writer.store.next_letter::<Message>(&self.webhook.name).await? {
+    pub async fn empty_outbox(&self, writer: &Writer, desk: &Desk, in_flight: &InFlight) -> Result<Infallible> {
+        let waiting = async || writer.store.waiting::<Message>(&self.webhook.name).await;
+        // A restart tries at once, unless the service has asked for patience. The wall clock may have jumped since.
+        let mut pause = None;
+        if let Some(letter) = waiting().await?.first().filter(|letter| letter.state == LetterState::Pending) {
             let left = (letter.due - clock::now()).min(letter.due - letter.tried.unwrap_or(letter.due));
-            sleep(Duration::from_secs(left.0.max(0) as u64)).await;
+            pause = Some(Instant::now() + Duration::from_secs(left.0.max(0) as u64));
         }
         loop {
-            let Some(mut letter) = writer.store.next_letter::<Message>(&self.webhook.name).await? else {
-                posted.notified().await;
+            let sending = desk.sending.lock().await;
+            let mut letters = waiting().await?.into_iter();
+            let is_due = |letter: &Letter<_>| letter.due == Time(0) || pause.is_none_or(|end| end <= Instant::now());
+            let Some(mut letter) = letters.next().filter(is_due) else {
+                drop(sending);
+                let _ = timeout(LOOK_EVERY, desk.posted.notified()).await;
                 continue;
             };
             let attempt = in_flight.0.read().await;
-            dead = dead.filter(|(_, since)| since.elapsed() < REST);
-            let outcome = match dead {
-                Some((status, _)) => Err(Failure::Dead(status)),
-                None => self.send(&letter.message).await,
-            };
-            (letter.attempts, letter.tried) = (letter.attempts + u32::from(dead.is_none()), Some(clock::now()));
-            letter.error = outcome.as_ref().err().map(ToString::to_string);
-            let mut pause = services::pause(self.webhook.service);
-            match outcome {
-                Ok(()) => letter.state = LetterState::Delivered,
-                Err(Failure::Passing(_, asked_for)) if letter.attempts < MOST_ATTEMPTS => {
-                    let backoff =
-                        ExponentialBuilder::new().with_max_delay(LONGEST_PAUSE).with_jitter().without_max_times();
-                    pause = backoff
-                        .build()
-                        .nth(letter.attempts.min(20) as usize - 1)
-                        .max(asked_for)
-                        .unwrap_or(pause)
-                        .max(pause);
-                    letter.due = clock::now() + Span::from(pause) + Span(1);
-                }
-                Err(failure) => {
-                    letter.state = LetterState::Failed;
-                    if let Failure::Dead(status) = failure {
-                        dead.get_or_insert((status, tokio::time::Instant::now()));
-                    }
-                }
-            }
-            if let Some(error) = &letter.error {
-                tracing::warn!("webhook {}: {error}", self.webhook.name);
-            }
+            pause = self.attempt(&mut letter).await.map(|length| Instant::now() + length);
             writer.update_letter(&letter).await?;
-            drop(attempt);
-            sleep(pause).await;
+            if letter.state == LetterState::Failed && letter.message.event == Event::Opened {
+                for later in letters.filter(|later| later.message.thread == letter.message.thread) {
+                    let error = Some("its opening was refused".to_owned());
+                    writer.update_letter(&Letter { state: LetterState::Failed, error, ..later }).await?;
+                }
+            }
+            drop((attempt, sending));
+            sleep(services::pause(self.webhook.service)).await;
         }
+    }
+
+    /// Notes the outcome in `letter`. Returns how long to wait, if it is to be tried again.
+    async fn attempt(&self, letter: &mut Letter<Message>) -> Option<Duration> {
+        let outcome = self.send(&letter.message).await;
+        letter.attempts += 1;
+        letter.tried = Some(clock::now());
+        letter.error = outcome.as_ref().err().map(ToString::to_string);
+        if let Some(error) = &letter.error {
+            tracing::warn!("webhook {}: {error}", self.webhook.name);
+        }
+        let mut asked_for = None;
+        letter.state = match outcome {
+            Ok(()) => LetterState::Delivered,
+            Err(Failure::Refused(_)) => LetterState::Failed,
+            Err(Failure::Dead(_)) => LetterState::Held,
+            Err(Failure::Passing(_, patience)) => {
+                asked_for = patience;
+                if letter.attempts < ATTEMPTS_BEFORE_HOLDING { LetterState::Pending } else { LetterState::Held }
+            }
+        };
+        if !letter.state.is_waiting() {
+            return None;
+        }
+        let mut backoff =
+            ExponentialBuilder::new().with_max_delay(LONGEST_PAUSE).with_jitter().without_max_times().build();
+        let pause = backoff.nth(letter.attempts.min(20) as usize - 1).max(asked_for)?;
+        letter.due = clock::now() + Span::from(pause) + Span(1);
+        Some(pause)
     }
 }
 

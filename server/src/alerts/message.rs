@@ -41,6 +41,10 @@ pub enum Event {
     Updated,
     #[serde(rename = "incident.resolved")]
     Resolved,
+    #[serde(rename = "incident.closed")]
+    Closed,
+    #[serde(rename = "incident.summary")]
+    Summary,
     #[serde(rename = "incident.reminder")]
     Reminder,
     #[serde(rename = "source.unreachable")]
@@ -114,6 +118,7 @@ impl Message {
     pub fn colour(&self) -> u32 {
         match (self.event, self.cause) {
             (Event::Resolved | Event::Recovered, _) => 0x1a9e77,
+            (Event::Closed, _) => 0x6b7480,
             (Event::Unreachable, _) | (_, Some(Cause::Infra)) => 0xe0451f,
             (_, Some(Cause::Commit)) => 0x2f7de1,
             (_, Some(Cause::Flaky)) => 0xe0a800,

@@ -1,4 +1,4 @@
-//! Incidents become messages: `policy` decides, `compose` words, the outbox keeps, `courier` delivers.
+//! Incidents become messages: `policy` decides, `gate` limits, `compose` words, the outbox keeps, `courier` delivers.
 //!
 //! Decisions compare an incident with the stored record of what a webhook was last told. A message and
 //! its record commit together, so a crash at any point neither loses a message nor queues it twice.
@@ -6,21 +6,31 @@
 mod compose;
 mod courier;
 mod digest;
+mod gate;
 mod message;
 mod policy;
+mod round;
 mod services;
 mod watcher;
 
 use std::{convert::Infallible, sync::Arc};
 
 use anyhow::Result;
-use tokio::sync::Notify;
+use tokio::sync::{Mutex, Notify};
 
 pub use courier::{Courier, Failure, InFlight};
 pub use message::{Event, Message};
 pub use services::payload;
 
 use crate::{config::Config, snapshot::Board, store::Writer};
+
+/// What one webhook's watcher and courier share.
+#[derive(Default)]
+pub struct Desk {
+    posted: Notify,
+    /// Held during an attempt.
+    sending: Mutex<()>,
+}
 
 /// Serves the config's webhook number `index`. Each has its own task, so a dead one delays no other.
 pub async fn run(
@@ -30,10 +40,10 @@ pub async fn run(
     board: Board,
     in_flight: InFlight,
 ) -> Result<Infallible> {
-    let (webhook, posted) = (&config.webhooks[index], Notify::new());
+    let (webhook, desk) = (&config.webhooks[index], Desk::default());
     let courier = Courier::new(webhook)?;
     tokio::select! {
-        failure = watcher::watch(&config, webhook, &writer, &board, &posted) => failure,
-        failure = courier.empty_outbox(&writer, &posted, &in_flight) => failure,
+        failure = watcher::watch(&config, webhook, &writer, &board, &desk) => failure,
+        failure = courier.empty_outbox(&writer, &desk, &in_flight) => failure,
     }
 }

@@ -17,7 +17,7 @@ const MOST_UPDATES: u32 = 3;
 pub struct Case<'a> {
     pub webhook: &'a Webhook,
     pub incident: &'a Incident,
-    /// Whether it is new, and affects a builder that the webhook covers.
+    /// Whether it is news, as against what was there when the webhook began to follow its source.
     pub concerns: bool,
     pub silenced: bool,
     pub clock: Time,
@@ -29,7 +29,8 @@ impl Case<'_> {
     pub fn decide(&self, record: Option<&Record>) -> (Option<Record>, Option<Event>) {
         let Some(Record::Told(told)) = record else { return self.opening(record) };
         let (next, event) = self.follow_up(told).unzip();
-        (Some(Record::Told(next.unwrap_or_else(|| told.clone()))), event)
+        let next = next.map_or_else(|| told.clone(), |next| Told { opening: told.opening.clone(), ..next });
+        (Some(Record::Told(next)), event)
     }
 
     fn opening(&self, record: Option<&Record>) -> (Option<Record>, Option<Event>) {
@@ -57,9 +58,10 @@ impl Case<'_> {
         // Losing a suspect counts too: the person who was named should hear that they are cleared.
         let has_changed = current.cause != told.cause || current.suspect != told.suspect;
         let quiet_for = self.now - told.at;
+        let ending = if self.incident.closure.is_some() { Event::Closed } else { Event::Resolved };
         match self.incident.resolved {
             Some(_) if told.resolved => None,
-            Some(at) => (!told.came_back || self.clock - at >= CALM).then_some((current, Event::Resolved)),
+            Some(at) => (!told.came_back || self.clock - at >= CALM).then_some((current, ending)),
             None if self.silenced => None,
             None if told.resolved && (told.came_back || current.cause == Cause::Flaky) => None,
             None if told.resolved => Some((Told { came_back: true, ..current }, Event::Updated)),
@@ -73,6 +75,6 @@ impl Case<'_> {
     fn told(&self, updates: u32, came_back: bool) -> Told {
         let verdict = &self.incident.verdict;
         let (suspect, resolved) = (verdict.suspects.first().cloned(), self.incident.resolved.is_some());
-        Told { cause: verdict.cause, suspect, resolved, came_back, updates, at: self.now }
+        Told { cause: verdict.cause, suspect, resolved, came_back, updates, at: self.now, opening: None }
     }
 }

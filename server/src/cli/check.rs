@@ -11,6 +11,7 @@ use crate::{
 };
 
 pub async fn run(config: &Config) -> Result<()> {
+    config.check_links()?;
     let (teams, webhooks) = (count(config.groups.teams.len(), "team"), count(config.webhooks.len(), "webhook"));
     print(format_args!("ok       settings: database {}, {teams}, {webhooks}\n", config.database))?;
     let (mut builders, mut failures) = (Vec::new(), 0);

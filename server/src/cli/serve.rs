@@ -7,6 +7,7 @@ use super::stop_signal;
 use crate::{config::Config, service::Service};
 
 pub async fn run(mut config: Config) -> Result<()> {
+    config.check_links()?;
     let listener = TcpListener::bind(config.listen).await;
     let listener = listener
         .with_context(|| format!("cannot listen on {}; choose another address with --listen", config.listen))?;

@@ -144,6 +144,16 @@ impl Config {
         Ok(())
     }
 
+    /// Links in chat are made from `listen` where there is no `public_url`.
+    pub fn check_links(&self) -> Result<()> {
+        ensure!(
+            self.webhooks.is_empty() || self.public_url.is_some() || !self.listen.ip().is_unspecified(),
+            "links in alerts would lead to http://{}, which nobody can open; set public_url to the address that people use",
+            self.listen
+        );
+        Ok(())
+    }
+
     /// The path under which the dashboard is reached: empty, or like `/fleet`.
     pub fn prefix(&self) -> &str {
         self.public_url.as_ref().map_or("", |url| url.path().trim_end_matches('/'))

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use strum::{Display, EnumString, VariantArray};
 use url::Url;
 
-use super::{Groups, Patterns, Period, Secret, Source};
+use super::{Groups, Patterns, Period, Secret, Source, sign};
 
 /// It has no `Debug`, so that its URL and key cannot be logged by accident.
 #[derive(Clone)]
@@ -73,6 +73,11 @@ pub struct WebhookSpec {
 }
 
 impl Webhook {
+    /// Tells one URL from another without giving it away.
+    pub fn fingerprint(&self) -> String {
+        BASE64_STANDARD.encode(&sign(self.url.as_str().as_bytes(), "webhook")[..9])
+    }
+
     pub fn covers_source(&self, source: &str) -> bool {
         self.sources.is_empty() || self.sources.iter().any(|name| name == source)
     }

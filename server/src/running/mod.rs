@@ -72,6 +72,13 @@ impl Service {
         loop {
             self.board.tick();
             self.refresh_notes().await?;
+            let mut failing = Vec::new();
+            for webhook in &self.config.webhooks {
+                if self.store.is_failing(&webhook.name).await? {
+                    failing.push(webhook.name.clone());
+                }
+            }
+            self.board.publish_failing_webhooks(failing);
             sleep(TICK).await;
         }
     }
@@ -80,7 +87,7 @@ impl Service {
         loop {
             let step = async {
                 match self.store.take_lease().await? {
-                    Some(lease) => self.lead(lease).await,
+                    Some(lease) => self.lead(lease).await?,
                     None => _ = try_join_all(self.sources().into_iter().map(|source| self.follow(source))).await?,
                 }
                 anyhow::Ok(())
@@ -94,7 +101,8 @@ impl Service {
     }
 
     /// Returns when the lease is lost.
-    async fn lead(&self, mut lease: Lease) {
+    async fn lead(&self, mut lease: Lease) -> Result<()> {
+        lease.writer.follow_renames(&self.config.webhooks).await?;
         tracing::info!("this process polls and alerts");
         let mut tasks = JoinSet::new();
         for source in self.sources() {
@@ -116,6 +124,7 @@ impl Service {
         lease.hold().await;
         tracing::warn!("lost the lease; another process may poll now");
         tasks.shutdown().await;
+        Ok(())
     }
 
     /// Shows what the leader has stored.

@@ -18,7 +18,7 @@ use sqlx::{
     query::Query,
 };
 
-use super::{Store, rows::from_json};
+use super::{Store, rows::readable};
 
 /// The values of `builds.inspection`.
 pub const NOTHING_TO_FETCH: i64 = 0;
@@ -54,7 +54,7 @@ pub async fn fetch(
     while let Some(row) = rows.try_next().await? {
         let build = decode(&row, &mut heads)?;
         if let Some(judgement) = row.try_get::<Option<String>, _>(10)? {
-            judgements.put(&build, Some(Arc::new(from_json(&judgement)?)));
+            judgements.put(&build, readable(&judgement).map(Arc::new));
         }
         take(build);
     }
@@ -77,7 +77,7 @@ fn decode(row: &AnyRow, heads: &mut HashSet<Arc<Head>>) -> Result<Build> {
             head
         })
     });
-    let report = text(12)?.as_deref().map(from_json).transpose()?;
+    let report = text(12)?.as_deref().and_then(readable);
     Ok(Build {
         id: BuildId(required(0)?),
         builder: BuilderId(required(1)? as u32),

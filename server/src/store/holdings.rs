@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 use anyhow::Result;
 use fleetwatch_triage::{
     ByCause, Slots, Span, Time, Totals, Window,
-    facts::{BuilderId, History, SourceId, Track},
+    facts::{Builder, BuilderId, History, SourceId, Track, Worker, WorkerId},
     incidents::{Incident, Incidents, Judgements},
     status::{Status, statuses},
 };
@@ -17,7 +17,7 @@ use super::{
     builds::{fetch, select_builds},
     lookup::commits_in,
     progress,
-    rows::all_from_json,
+    rows::{all_readable, readable},
 };
 use crate::config::Database;
 
@@ -109,7 +109,7 @@ impl Store {
              OR resolved_at >= $4 AND cause <> 'flaky' AND merged_into IS NULL AND withdrawn = 0)",
         );
         let query = query.bind(id).bind(period.end.0).bind(period.start.0).bind(charted_from.0);
-        let incidents: Vec<Incident> = all_from_json(query.fetch_all(&mut *connection).await?)?;
+        let incidents: Vec<Incident> = all_readable(query.fetch_all(&mut *connection).await?);
         Arc::make_mut(&mut held.incidents).extend(incidents);
         if past.is_none() {
             held.statuses = Arc::new(statuses(&held.history, &held.judgements, &held.incidents));
@@ -128,13 +128,20 @@ async fn history(
 ) -> Result<History> {
     let (commits, source) = (commits_in(connection, source, period).await?, i64::from(source.0));
     let mut history = History { commits: Arc::new(commits), ..History::default() };
-    let builders = sqlx::query_scalar("SELECT detail FROM builders WHERE source = $1").bind(source);
-    for builder in all_from_json(builders.fetch_all(&mut *connection).await?)? {
-        history.put_builder(builder);
+    // Builds refer to these, so one whose details cannot be read stands with its name until the next poll.
+    let builders =
+        sqlx::query_as::<_, (i64, String, String)>("SELECT id, name, detail FROM builders WHERE source = $1");
+    for (id, name, detail) in builders.bind(source).fetch_all(&mut *connection).await? {
+        history.put_builder(readable(&detail).unwrap_or(Builder {
+            id: BuilderId(id as u32),
+            name,
+            ..Builder::default()
+        }));
     }
-    let workers = sqlx::query_scalar("SELECT detail FROM workers WHERE source = $1").bind(source);
-    for worker in all_from_json(workers.fetch_all(&mut *connection).await?)? {
-        history.put_worker(worker);
+    let workers = sqlx::query_as::<_, (i64, String, String)>("SELECT id, name, detail FROM workers WHERE source = $1");
+    for (id, name, detail) in workers.bind(source).fetch_all(&mut *connection).await? {
+        let bare = Worker { id: WorkerId(id as u32), name, connected: true, ..Worker::default() };
+        history.put_worker(readable(&detail).unwrap_or(bare));
     }
     let builds = select_builds("WHERE b.source = $1 AND b.finished_at >= $2 AND b.finished_at < $3");
     fetch(connection, builds.bind(source).bind(period.start.0).bind(period.end.0), judgements, |build| {

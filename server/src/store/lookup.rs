@@ -12,7 +12,7 @@ use sqlx::AnyConnection;
 
 use super::{
     Store,
-    rows::{all_from_json, from_json},
+    rows::{all_readable, readable},
 };
 
 #[derive(Clone, Copy, Default)]
@@ -28,7 +28,7 @@ pub struct IncidentFilter {
 impl Store {
     pub async fn incident(&self, id: IncidentId) -> Result<Option<(SourceId, Incident)>> {
         let query = sqlx::query_as("SELECT source, detail FROM incidents WHERE id = $1").bind(id.0);
-        query.fetch_optional(&self.pool).await?.map(decode).transpose()
+        Ok(query.fetch_optional(&self.pool).await?.and_then(decode))
     }
 
     /// Incidents that have been neither merged nor withdrawn, newest first.
@@ -41,33 +41,33 @@ impl Store {
         let (opened, id) = filter.before.unwrap_or((Time::END, IncidentId(0)));
         let query = query.bind(opened.0).bind(id.0).bind(filter.cause.map_or("", Cause::as_str));
         let query = query.bind(i64::from(filter.without_flakes)).bind(i64::from(filter.only_open)).bind(limit as i64);
-        query.fetch_all(&self.pool).await?.into_iter().map(decode).collect()
+        Ok(query.fetch_all(&self.pool).await?.into_iter().filter_map(decode).collect())
     }
 
     /// Every incident that was opened from `time` on, merged and withdrawn ones too, newest first.
     pub async fn incidents_since(&self, time: Time) -> Result<Vec<(SourceId, Incident)>> {
         let query = "SELECT source, detail FROM incidents WHERE opened_at >= $1 ORDER BY opened_at DESC, id DESC";
-        sqlx::query_as(query).bind(time.0).fetch_all(&self.pool).await?.into_iter().map(decode).collect()
+        Ok(sqlx::query_as(query).bind(time.0).fetch_all(&self.pool).await?.into_iter().filter_map(decode).collect())
     }
 
     /// A few commits whose hashes start with `prefix`, which is lower-case hexadecimal.
     pub async fn commits_starting(&self, prefix: &str) -> Result<Vec<Commit>> {
         let query = sqlx::query_scalar("SELECT detail FROM commits WHERE revision >= $1 AND revision < $2 LIMIT 20");
         let mut commits: Vec<Commit> =
-            all_from_json(query.bind(prefix).bind(format!("{prefix}g")).fetch_all(&self.pool).await?)?;
+            all_readable(query.bind(prefix).bind(format!("{prefix}g")).fetch_all(&self.pool).await?);
         commits.retain(|commit| commit.revision.as_str().starts_with(prefix));
         Ok(commits)
     }
 
     pub async fn commits_of_pull_request(&self, number: u32) -> Result<Vec<Commit>> {
         let query = sqlx::query_scalar("SELECT detail FROM commits WHERE pull_request = $1 ORDER BY id LIMIT 20");
-        all_from_json(query.bind(i64::from(number)).fetch_all(&self.pool).await?)
+        Ok(all_readable(query.bind(i64::from(number)).fetch_all(&self.pool).await?))
     }
 
     pub async fn commit(&self, source: SourceId, revision: &Revision) -> Result<Option<Commit>> {
         let query = sqlx::query_scalar("SELECT detail FROM commits WHERE revision = $1 AND source + 0 = $2 LIMIT 1");
         let query = query.bind(revision.as_str()).bind(i64::from(source.0));
-        Ok(all_from_json(query.fetch_all(&self.pool).await?)?.pop())
+        Ok(all_readable(query.fetch_all(&self.pool).await?).pop())
     }
 
     /// The commits of its source from a day before `commit` to a day after.
@@ -80,7 +80,7 @@ impl Store {
     pub async fn commit_range(&self, first: &Commit, last: &Commit, limit: usize) -> Result<Vec<Commit>> {
         let query = sqlx::query_scalar("SELECT detail FROM commits WHERE id BETWEEN $1 AND $2 ORDER BY id LIMIT $3");
         let mut commits: Vec<Commit> =
-            all_from_json(query.bind(first.id.0).bind(last.id.0).bind(limit as i64).fetch_all(&self.pool).await?)?;
+            all_readable(query.bind(first.id.0).bind(last.id.0).bind(limit as i64).fetch_all(&self.pool).await?);
         commits.retain(|commit| commit.follows_line_of(last));
         Ok(commits)
     }
@@ -94,10 +94,10 @@ pub(super) async fn commits_in(
     let query = sqlx::query_scalar("SELECT detail FROM commits WHERE source = $1 AND seen_at >= $2 AND seen_at < $3");
     let rows = query.bind(i64::from(source.0)).bind(period.start.0).bind(period.end.0).fetch_all(connection).await?;
     let mut commits = Commits::default();
-    commits.extend(all_from_json(rows)?);
+    commits.extend(all_readable(rows));
     Ok(commits)
 }
 
-fn decode((source, detail): (i64, String)) -> Result<(SourceId, Incident)> {
-    Ok((SourceId(source as u16), from_json(&detail)?))
+fn decode((source, detail): (i64, String)) -> Option<(SourceId, Incident)> {
+    Some((SourceId(source as u16), readable(&detail)?))
 }

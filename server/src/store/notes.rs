@@ -12,7 +12,7 @@ use sqlx::{Any, Transaction};
 
 use super::{
     Store,
-    rows::{Cell, from_json, insert, int, json, text, time},
+    rows::{Cell, insert, int, json, readable, text, time},
 };
 
 #[derive(Debug, Default)]
@@ -72,7 +72,7 @@ impl Store {
         for (subject, end) in
             sqlx::query_as::<_, (String, i64)>("SELECT subject, ends_at FROM silences").fetch_all(&self.pool).await?
         {
-            notes.silences.insert(from_json(&subject)?, Time(end));
+            notes.silences.extend(readable(&subject).map(|subject| (subject, Time(end))));
         }
         for (id, end) in sqlx::query_as("SELECT id, ends_at FROM sessions").fetch_all(&self.pool).await? {
             notes.sessions.insert(id, Time(end));
@@ -84,9 +84,9 @@ impl Store {
         for row in corrections.fetch_all(&self.pool).await? {
             let (build, builder, finished, signature, cause, culprit, note, version) = row;
             notes.corrected.push((version, BuildId(build), Time(finished)));
-            if let Some(cause) = cause {
+            if let Some(cause) = cause.and_then(|cause| cause.parse().ok()) {
                 let culprit = culprit.map(|revision| revision.as_str().into());
-                let correction = Correction { cause: cause.parse()?, culprit, note, signature };
+                let correction = Correction { cause, culprit, note, signature };
                 notes.corrections.add(BuildId(build), BuilderId(builder as u32), Time(finished), correction);
             }
         }

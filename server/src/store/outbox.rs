@@ -8,7 +8,7 @@ use strum::{EnumString, IntoStaticStr};
 
 use super::{
     Record, Store, Topic, Writer,
-    rows::{Cell, from_json, insert, int, json, text, time, to_json},
+    rows::{Cell, insert, int, json, readable, text, time, to_json},
 };
 
 /// One message for one webhook.
@@ -29,8 +29,18 @@ pub struct Letter<Message> {
 #[strum(serialize_all = "kebab-case")]
 pub enum LetterState {
     Pending,
+    /// Still to be sent, to a webhook that has stopped taking messages.
+    Held,
     Delivered,
     Failed,
+    /// What it announced was over before it could be delivered.
+    Dropped,
+}
+
+impl LetterState {
+    pub fn is_waiting(self) -> bool {
+        matches!(self, Self::Pending | Self::Held)
+    }
 }
 
 type LetterRow = (i64, String, String, i64, i64, Option<i64>, i64, Option<String>, String);
@@ -42,22 +52,56 @@ fn select(rest: &'static str) -> AssertSqlSafe<String> {
 
 fn decode<M: DeserializeOwned>(
     (id, webhook, state, attempts, created, tried, due, error, message): LetterRow,
-) -> Result<Letter<M>> {
-    let (state, message) = (state.parse()?, from_json(&message)?);
+) -> Option<Letter<M>> {
+    let (state, message) = (state.parse().ok()?, readable(&message)?);
     let (created, tried, due) = (Time(created), tried.map(Time), Time(due));
-    Ok(Letter { id, webhook, state, attempts: attempts as u32, created, tried, due, error, message })
+    Some(Letter { id, webhook, state, attempts: attempts as u32, created, tried, due, error, message })
 }
 
 impl Store {
-    /// The oldest message that a webhook has still to get.
-    pub async fn next_letter<M: DeserializeOwned>(&self, webhook: &str) -> Result<Option<Letter<M>>> {
-        let query = sqlx::query_as(select("WHERE webhook = $1 AND state = 'pending' ORDER BY id LIMIT 1"));
-        query.bind(webhook).fetch_optional(&self.pool).await?.map(decode).transpose()
+    /// The messages that a webhook has still to get, oldest first.
+    pub async fn waiting<M: DeserializeOwned>(&self, webhook: &str) -> Result<Vec<Letter<M>>> {
+        self.letters(select("WHERE webhook = $1 AND state IN ('pending', 'held') ORDER BY id"), webhook).await
     }
 
-    pub async fn recent_letters<M: DeserializeOwned>(&self, limit: usize) -> Result<Vec<Letter<M>>> {
-        let query = sqlx::query_as(select("ORDER BY id DESC LIMIT $1")).bind(limit as i64);
-        query.fetch_all(&self.pool).await?.into_iter().map(decode).collect()
+    /// Those, and the ones that failed.
+    pub async fn undelivered<M: DeserializeOwned>(&self, webhook: &str) -> Result<Vec<Letter<M>>> {
+        self.letters(select("WHERE webhook = $1 AND state IN ('pending', 'held', 'failed')"), webhook).await
+    }
+
+    /// The message of the latest attempt, which says whether the webhook works.
+    pub async fn last_tried<M: DeserializeOwned>(&self, webhook: &str) -> Result<Option<Letter<M>>> {
+        let recent = "WHERE id IN (SELECT id FROM outbox WHERE webhook = $1 AND attempts > 0 ORDER BY id DESC LIMIT 20) \
+                      ORDER BY tried_at DESC, id DESC LIMIT 1";
+        Ok(self.letters(select(recent), webhook).await?.pop())
+    }
+
+    async fn letters<M: DeserializeOwned>(
+        &self,
+        query: AssertSqlSafe<String>,
+        webhook: &str,
+    ) -> Result<Vec<Letter<M>>> {
+        Ok(sqlx::query_as(query).bind(webhook).fetch_all(&self.pool).await?.into_iter().filter_map(decode).collect())
+    }
+
+    /// Every webhook's, newest first.
+    pub async fn letters_before<M: DeserializeOwned>(&self, id: i64, limit: usize) -> Result<Vec<Letter<M>>> {
+        let query = sqlx::query_as(select("WHERE id < $1 ORDER BY id DESC LIMIT $2")).bind(id).bind(limit as i64);
+        Ok(query.fetch_all(&self.pool).await?.into_iter().filter_map(decode).collect())
+    }
+
+    /// Whether a message is held up because the webhook does not take it.
+    pub async fn is_failing(&self, webhook: &str) -> Result<bool> {
+        let query =
+            "SELECT id FROM outbox WHERE webhook = $1 AND state IN ('pending', 'held') AND error IS NOT NULL LIMIT 1";
+        Ok(sqlx::query(query).bind(webhook).fetch_optional(&self.pool).await?.is_some())
+    }
+
+    /// Has a webhook's failed and waiting messages tried at once. Any replica may ask for that.
+    pub async fn retry(&self, webhook: &str) -> Result<()> {
+        let update = "UPDATE outbox SET state = 'pending', due_at = 0 \
+                      WHERE webhook = $1 AND state IN ('pending', 'held', 'failed')";
+        Ok(sqlx::query(update).bind(webhook).execute(&self.pool).await.map(drop)?)
     }
 
     pub async fn letter_counts(&self) -> Result<Vec<(String, LetterState, usize)>> {
@@ -74,6 +118,7 @@ impl Writer {
         webhook: &str,
         records: &[(Topic, Option<Record>)],
         messages: &[impl Serialize],
+        dropped: &[i64],
         now: Time,
     ) -> Result<()> {
         let mut transaction = self.begin().await?;
@@ -83,6 +128,11 @@ impl Writer {
             let row = record.as_ref().map(|record| [text(webhook), json(topic), json(record)]);
             insert(&mut transaction, "INSERT INTO alert_records (webhook, topic, detail)", "", Vec::from_iter(row))
                 .await?;
+        }
+        for id in dropped {
+            let drop =
+                "UPDATE outbox SET state = 'dropped', error = 'it was over before this could be sent' WHERE id = $1";
+            sqlx::query(drop).bind(id).execute(&mut *transaction).await?;
         }
         for message in messages {
             let raise =

@@ -15,7 +15,7 @@ use sqlx::AnyConnection;
 
 use super::{
     Store, Writer,
-    rows::{Cell, from_json, insert, int, json, time, to_json},
+    rows::{Cell, insert, int, json, readable, time, to_json},
 };
 
 const INTO_REPORTS: &str = "INSERT INTO reports (build, detail)";
@@ -45,12 +45,9 @@ pub fn inflate(body: &[u8]) -> std::io::Result<String> {
     std::io::read_to_string(DeflateDecoder::new(body))
 }
 
-fn decode(report: &str, body: Option<Vec<u8>>) -> Result<Inspection> {
-    let excerpts = body.map(|body| inflate(&body)).transpose()?;
-    Ok(Inspection {
-        report: from_json(report)?,
-        excerpts: excerpts.as_deref().map(from_json).transpose()?.unwrap_or_default(),
-    })
+fn decode(report: &str, body: Option<Vec<u8>>) -> Inspection {
+    let excerpts = body.and_then(|body| readable(&inflate(&body).unwrap_or_default()));
+    Inspection { report: readable(report).unwrap_or_default(), excerpts: excerpts.unwrap_or_default() }
 }
 
 impl Store {
@@ -60,7 +57,7 @@ impl Store {
             "SELECT r.detail, e.body FROM reports r LEFT JOIN excerpts e ON e.build = r.build WHERE r.build = $1";
         let row: Option<(String, Option<Vec<u8>>)> =
             sqlx::query_as(query).bind(build.0).fetch_optional(&self.pool).await?;
-        row.map(|(report, body)| decode(&report, body)).transpose()
+        Ok(row.map(|(report, body)| decode(&report, body)))
     }
 
     /// The next inspections of a source that still have their excerpts.
@@ -76,9 +73,9 @@ impl Store {
             sqlx::query_as(query).bind(after.0).bind(BuildId::all_of(after.source()).end().0).bind(limit as i64);
         let rows: Vec<(i64, i64, String, Vec<u8>)> = query.fetch_all(&self.pool).await?;
         let row = |(id, builder, report, body): (_, _, String, _)| {
-            Ok((BuildId(id), BuilderId(builder as u32), decode(&report, Some(body))?))
+            (BuildId(id), BuilderId(builder as u32), decode(&report, Some(body)))
         };
-        rows.into_iter().map(row).collect()
+        Ok(rows.into_iter().map(row).collect())
     }
 }
 

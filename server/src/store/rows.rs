@@ -77,6 +77,13 @@ pub fn from_json<T: DeserializeOwned>(column: &str) -> Result<T> {
     Ok(serde_json::from_str(column)?)
 }
 
-pub fn all_from_json<T: DeserializeOwned>(columns: Vec<String>) -> Result<Vec<T>> {
-    columns.iter().map(|column| from_json(column)).collect()
+/// A row that cannot be read is left where it is and passed over, so that it stops nothing else.
+pub fn readable<T: DeserializeOwned>(column: &str) -> Option<T> {
+    let what = std::any::type_name::<T>().rsplit("::").next().unwrap_or_default();
+    let warn = |error: &_| tracing::warn!("a stored {what} cannot be read, and is set aside: {error}");
+    serde_json::from_str(column).inspect_err(warn).ok()
+}
+
+pub fn all_readable<T: DeserializeOwned>(columns: Vec<String>) -> Vec<T> {
+    columns.iter().filter_map(|column| readable(column)).collect()
 }

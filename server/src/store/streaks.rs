@@ -11,7 +11,7 @@ use fleetwatch_triage::{
 use super::{
     Store,
     builds::{FETCHED, WANTED, select_builds},
-    rows::from_json,
+    rows::readable,
 };
 
 const SAME_BUILDER: &str = "b.source = $1 AND b.builder = $2 AND b.epoch = $3";
@@ -41,7 +41,7 @@ impl Store {
             )));
             let [source, builder, epoch] = builder_key(build);
             let query = query.bind(source).bind(builder).bind(epoch).bind(numbers.start).bind(numbers.end);
-            last_report = query.fetch_optional(&self.pool).await?.as_deref().map(from_json).transpose()?;
+            last_report = query.fetch_optional(&self.pool).await?.as_deref().and_then(readable);
         }
         Ok(Streak { last_pass, last_report, numbers })
     }

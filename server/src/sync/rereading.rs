@@ -10,7 +10,7 @@ use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
 use super::Ledger;
-use crate::store::{Store, Topic};
+use crate::store::Store;
 
 impl Ledger {
     /// If the rules, the layout or triage's code are not what stored verdicts came from, reads every excerpt and judges again.
@@ -23,7 +23,6 @@ impl Ledger {
         }
         if self.held.progress.started {
             tracing::info!("the rules or fleetwatch itself have changed, so stored history is being judged again");
-            self.writer.forget_topic(&Topic::Start(self.held.source)).await?;
         }
         if self.reread_excerpts().await? {
             self.held.history = self.writer.store.holdings(self.held.source).await?.history;
@@ -33,6 +32,7 @@ impl Ledger {
             self.judge_archive().await?;
         }
         self.judge().await?;
+        self.writer.take_as_told(&self.held).await?;
         self.advance(|progress| progress.rules = fingerprint).await
     }
 

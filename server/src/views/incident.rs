@@ -62,6 +62,7 @@ impl Lens<'_> {
                 last: hit.last.map(build),
                 failures: hit.failures,
                 recovered: hit.recovered,
+                closure: hit.closure,
                 silenced_until: silenced_until(Subject::Builder(state.held.source, hit.builder)),
             }
         };

@@ -5,6 +5,7 @@ mod answer;
 mod build;
 mod builder;
 mod commit;
+mod deliveries;
 mod incident;
 mod links;
 mod log;
@@ -53,6 +54,7 @@ impl<'a> Lens<'a> {
             sources: self.snapshot.sources.iter().map(|state| self.status(state)).collect(),
             now: self.snapshot.taken,
             version: self.snapshot.label(),
+            failing_webhooks: self.snapshot.failing_webhooks.clone(),
             simulated: self.config.simulated,
         }
     }

@@ -1,4 +1,4 @@
-//! Claiming and silencing, from an incident's page.
+//! Claiming and silencing an incident, and retrying a webhook.
 
 use axum::{extract::Path, response::Redirect};
 use fleetwatch_triage::{IncidentId, Span, facts::scrub, text::shorten};
@@ -66,6 +66,19 @@ pub async fn silence(view: View, Path(id): Path<String>, Authorised(form): Autho
         view.store().silence(subject, clock::now() + form.length.span()).await?;
     }
     done(&view, incident.id).await
+}
+
+#[derive(Deserialize)]
+pub struct RetryForm {
+    webhook: String,
+}
+
+pub async fn retry(view: View, Authorised(form): Authorised<RetryForm>) -> Reply<Redirect> {
+    if !view.service.config.webhooks.iter().any(|webhook| webhook.name == form.webhook) {
+        return Err(Problem::bad_request("webhook: none of that name is configured"));
+    }
+    view.store().retry(&form.webhook).await?;
+    Ok(Redirect::to(&view.lens().links.to("/alerts")))
 }
 
 pub async fn done(view: &View, incident: IncidentId) -> Reply<Redirect> {

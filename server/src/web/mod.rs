@@ -89,6 +89,7 @@ fn router(service: Service) -> Router {
         .layer(from_fn_with_state(app.clone(), cache::serve));
     let site = cached
         .route("/alerts", get(pages::deliveries))
+        .route("/alerts/retry", post(actions::retry))
         .route("/events", get(events::stream))
         .route("/metrics", get(monitoring::metrics))
         .route("/healthz", get("ok\n"))

@@ -5,11 +5,8 @@ use axum::{
     extract::Path,
     response::{Html, IntoResponse, Redirect, Response},
 };
-use fleetwatch_app::{
-    model::{Delivery, IncidentsPage, Standing},
-    pages,
-};
-use fleetwatch_triage::{Cause, Window, facts::Epoch};
+use fleetwatch_app::{model::IncidentsPage, pages};
+use fleetwatch_triage::{Window, facts::Epoch};
 use itertools::Itertools;
 use serde::Deserialize;
 
@@ -20,8 +17,7 @@ use super::{
     session::Viewer,
 };
 use crate::{
-    alerts::Message,
-    store::{Holdings, Letter, LetterState},
+    store::Holdings,
     views::{Search, WallScope},
 };
 
@@ -153,19 +149,12 @@ pub async fn search_pasted(view: View, Form(choices): Form<Choices>) -> Reply<Re
     search(view, Params(choices)).await
 }
 
-pub async fn deliveries(view: View) -> Page {
-    let delivery = |letter: Letter<Message>| {
-        let (standing, state) = match letter.state {
-            LetterState::Delivered => (Standing::Passing, "Delivered"),
-            LetterState::Failed => (Standing::Broken(Cause::Infra), "Failed"),
-            LetterState::Pending if letter.attempts > 0 => (Standing::Running, "Retrying"),
-            LetterState::Pending => (Standing::Idle, "Waiting"),
-        };
-        let next_try = (letter.state == LetterState::Pending && letter.attempts > 0).then_some(letter.due);
-        let Letter { webhook, attempts, created, error, message, .. } = letter;
-        Delivery { webhook, headline: message.headline(), standing, state, attempts, created, next_try, error }
-    };
-    let webhooks = view.service.config.webhooks.iter().map(|webhook| format!("{} ({})", webhook.name, webhook.service));
-    let letters = view.store().recent_letters(100).await?;
-    Ok(Html(pages::deliveries(view.lens().frame(), webhooks.collect(), letters.into_iter().map(delivery).collect())))
+#[derive(Deserialize)]
+pub struct DeliveryChoices {
+    before: Option<i64>,
+}
+
+pub async fn deliveries(view: View, Viewer(access): Viewer, Params(choices): Params<DeliveryChoices>) -> Page {
+    let page = view.lens().deliveries(view.store(), choices.before, access).await?;
+    Ok(Html(pages::deliveries(view.lens().frame(), page)))
 }

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::{
-    Closure, FirstVerdict, Incident, Incidents, Judgement, Judgements,
+    Affected, Closure, FirstVerdict, Incident, Incidents, Judgement, Judgements,
     draft::Draft,
     identity::{Identity, identify},
     parts::{self, Part},
@@ -190,7 +190,7 @@ fn continued(old: &Incident, incident: Incident, builds: &[&Build]) -> Incident 
             Some(known) => {
                 let own = builds.iter().filter(|build| build.builder == known.builder);
                 known.failures += own.filter(|build| Some((build.id, build.number)) > known.last).count();
-                (known.last, known.recovered) = (affected.last, affected.recovered);
+                *known = Affected { first: known.first, failures: known.failures, ..affected };
             }
             None => builders.push(affected),
         }

@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::{Affected, Incident, grouping::chance_of_two_culprits};
+use super::{Affected, Closure, Incident, grouping::chance_of_two_culprits};
 use crate::{
     Cause, IncidentId, Kind, Time,
     cause::{Breakage, Candidate, Correction, Scope, Verdict, parameters::MOST_CANDIDATES},
     facts::{Build, History},
-    streaks::{Occurrence, Timelines},
+    streaks::{Occurrence, Recovery, Timelines},
     symptoms::Signature,
     text::count,
 };
@@ -106,20 +106,22 @@ impl<'t> Draft<'t> {
             .map(|seen| self.affected(seen, history.now))
             .collect_vec();
         self.recover_with_the_worker(&mut builders, &seen);
-        Incident {
+        let mut incident = Incident {
             id,
             title: self.title(&verdict, telling, history),
             verdict,
             workers: seen.iter().filter_map(Occurrence::worker).dedup().unique().collect(),
             opened: seen[0].time(),
-            resolved: when_all(builders.iter().map(|affected| affected.recovered)),
+            resolved: None,
             builders,
             merged_into: None,
             absorbed: Vec::new(),
             closure: None,
             signature: self.lead().signature().to_string(),
             first: None,
-        }
+        };
+        incident.end_with_its_builders();
+        incident
     }
 
     /// A sick worker is well once a builder that it broke passes on it, in a build begun after its last failure.
@@ -136,7 +138,8 @@ impl<'t> Draft<'t> {
         let proofs = later.filter(|build| build.passed() && build.worker == sick && build.started >= last_failure);
         let Some(well) = proofs.map(Build::latest_event).min() else { return };
         for affected in builders {
-            affected.recovered = Some(affected.recovered.map_or(well, |own| own.min(well)));
+            let own = affected.recovered.filter(|_| affected.closure.take().is_none());
+            affected.recovered = Some(own.map_or(well, |own| own.min(well)));
         }
     }
 
@@ -149,12 +152,19 @@ impl<'t> Draft<'t> {
             .sorted_by_key(|seen| (&seen.symptom.signature, Reverse((seen.build().id.epoch(), seen.index))))
             .dedup_by(|a, b| a.symptom.signature == b.symptom.signature);
         let can_tell = |build: &Build| !matches!(self.lead().scope, Scope::Worker(sick) if build.worker != sick);
+        let recoveries = latest.map(|seen| seen.recovery(now, can_tell));
+        let recovery = recoveries.reduce(|a, b| Some((a?.0.max(b?.0), a?.1.max(b?.1)))).flatten();
         Affected {
             builder: first.builder,
             first: Some((first.id, first.number)),
             last: Some((last.id, last.number)),
             failures: seen.iter().map(|seen| seen.build().id).dedup().count(),
-            recovered: when_all(latest.map(|seen| seen.recovery(now, can_tell))),
+            recovered: recovery.map(|(at, _)| at),
+            closure: recovery.and_then(|(_, how)| match how {
+                Recovery::Seen => None,
+                Recovery::Abandoned => Some(Closure::Abandoned),
+                Recovery::Hidden => Some(Closure::Unseen),
+            }),
         }
     }
 
@@ -187,9 +197,4 @@ impl<'t> Draft<'t> {
             },
         }
     }
-}
-
-/// The last of some times, once they have all come.
-fn when_all(times: impl Iterator<Item = Option<Time>>) -> Option<Time> {
-    times.reduce(|a, b| Some(a?.max(b?)))?
 }

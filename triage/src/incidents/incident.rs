@@ -42,18 +42,30 @@ pub struct Incident {
 pub enum Closure {
     /// New rules, code or facts show that there was no such incident.
     Withdrawn,
+    /// For a day, its builders ran no build that could have shown it.
+    Unseen,
+    /// Its builders have been retired, or have built nothing for two weeks.
+    Abandoned,
+    /// The worker is still away, and others do its work.
+    Replaced,
 }
 
 impl Closure {
     pub fn label(self) -> &'static str {
         match self {
             Self::Withdrawn => "Withdrawn",
+            Self::Unseen => "Out of sight",
+            Self::Abandoned => "Given up",
+            Self::Replaced => "Taken over",
         }
     }
 
     pub fn meaning(self) -> &'static str {
         match self {
             Self::Withdrawn => "Judged again with newer rules or facts, this was no incident.",
+            Self::Unseen => "It may not be fixed: other trouble, or other workers, have kept it from showing.",
+            Self::Abandoned => "It was not fixed: its builders have been retired, or have built nothing for two weeks.",
+            Self::Replaced => "The worker has not come back, but other workers now serve its builders.",
         }
     }
 }
@@ -88,6 +100,9 @@ pub struct Affected {
     pub last: Option<(BuildId, u32)>,
     pub failures: usize,
     pub recovered: Option<Time>,
+    /// Set if that is only when it stopped counting, with no recovery seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closure: Option<Closure>,
 }
 
 impl Incident {

@@ -10,6 +10,7 @@ mod index;
 mod judge;
 mod judgements;
 mod parts;
+mod view;
 
 pub use accuracy::Hindsight;
 pub use changes::{Changes, Inputs};

@@ -7,7 +7,7 @@ use crate::{
     Cause, Confidence, IncidentId, Kind, State,
     cause::{Reason, Verdict},
     facts::History,
-    incidents::{Affected, Incident, Incidents},
+    incidents::{Affected, Closure, Incident, Incidents},
 };
 
 /// New ids count down from here, clear of those that a ruling makes up.
@@ -35,7 +35,14 @@ pub fn absences(history: &History, statuses: &[Status], known: &Incidents) -> Ve
                 first: None,
             });
             let builder = track.builder.id;
-            incident.builders.push(Affected { builder, first: None, last: None, failures: 0, recovered: None });
+            incident.builders.push(Affected {
+                builder,
+                first: None,
+                last: None,
+                failures: 0,
+                recovered: None,
+                closure: None,
+            });
         }
     }
     let mut changed = Vec::new();
@@ -43,8 +50,11 @@ pub fn absences(history: &History, statuses: &[Status], known: &Incidents) -> Ve
         let next = match current.remove(&(old.workers[0], old.verdict.kind)) {
             Some(still) => Incident { id: old.id, opened: old.opened.min(still.opened), ..still },
             None => {
-                let mut over = Incident { resolved: Some(history.now), ..old.clone() };
-                over.builders.iter_mut().for_each(|affected| affected.recovered = over.resolved);
+                let mut over =
+                    Incident { resolved: Some(history.now), closure: closure(old, history, statuses), ..old.clone() };
+                for affected in &mut over.builders {
+                    (affected.recovered, affected.closure) = (over.resolved, over.closure);
+                }
                 over
             }
         };
@@ -52,4 +62,21 @@ pub fn absences(history: &History, statuses: &[Status], known: &Incidents) -> Ve
     }
     changed.extend(current.into_values());
     changed
+}
+
+/// `None` if the worker is back at work.
+fn closure(absence: &Incident, history: &History, statuses: &[Status]) -> Option<Closure> {
+    let worker = history.worker(absence.workers[0]);
+    let all_are = |state| absence.builders.iter().all(|hit| statuses[hit.builder.0 as usize].state == state);
+    if worker.connected && absence.verdict.kind == Kind::Offline {
+        None
+    } else if all_are(State::Inactive) {
+        Some(Closure::Abandoned)
+    } else if worker.connected {
+        None
+    } else if all_are(State::Offline) {
+        Some(Closure::Unseen)
+    } else {
+        Some(Closure::Replaced)
+    }
 }

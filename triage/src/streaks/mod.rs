@@ -5,6 +5,7 @@ mod timeline;
 mod timelines;
 
 pub use timeline::{
-    Entry, Occurrence, Spot, Streak, Timeline, TimelineId, builder_count, occurrences, overlap, period, workers,
+    Entry, Occurrence, Recovery, Spot, Streak, Timeline, TimelineId, builder_count, occurrences, overlap, period,
+    workers,
 };
 pub use timelines::{Timelines, Touched};

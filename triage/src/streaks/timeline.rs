@@ -47,6 +47,13 @@ pub struct Occurrence<'t> {
     pub symptom: &'t Symptom,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Recovery {
+    Seen,
+    Abandoned,
+    Hidden,
+}
+
 /// Where an occurrence is. It lasts for as long as its timeline stays the same up to there.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Spot {
@@ -234,15 +241,22 @@ impl<'t> Occurrence<'t> {
         self.symptom.kind == Kind::WorkerLost || entry.build.symptoms.as_deref().is_some_and(got_past)
     }
 
-    /// When the builder got over this, its last occurrence. `counts` picks the builds that can tell.
-    pub fn recovery(&self, now: Time, counts: impl Fn(&Build) -> bool) -> Option<Time> {
-        let proof = self.later().find(|entry| counts(entry.build) && self.is_gone_in(entry));
+    /// When the builder got over this, its last occurrence, or stopped being able to tell. `counts` picks the builds
+    /// that can.
+    pub fn recovery(&self, now: Time, counts: impl Fn(&Build) -> bool) -> Option<(Time, Recovery)> {
+        if let Some(proof) = self.later().find(|entry| counts(entry.build) && self.is_gone_in(entry)) {
+            return Some((proof.build.latest_event().max(self.time()), Recovery::Seen));
+        }
         let deadline = self.time() + FORGOTTEN_AFTER;
-        let superseded = || self.timeline.track.results().next().is_some_and(|newest| newest.started > self.time());
-        let abandoned = self.timeline.builder().retired || now - self.time() > Track::INACTIVE_AFTER;
-        match proof {
-            Some(entry) => Some(entry.build.latest_event().max(self.time())),
-            None => (now >= deadline && (abandoned || superseded())).then_some(deadline),
+        let newest = self.timeline.track.results().next();
+        if now < deadline {
+            None
+        } else if newest.is_some_and(|newest| newest.started > self.time()) {
+            Some((deadline, Recovery::Hidden))
+        } else if self.timeline.builder().retired || now - self.time() > Track::INACTIVE_AFTER {
+            Some((deadline, Recovery::Abandoned))
+        } else {
+            None
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use serde_json::{Value, json};
+use url::Url;
 
 use super::{Message, markdown_links, without_backticks};
 
@@ -15,18 +16,23 @@ pub fn payload(message: &Message) -> Value {
         .chain([markdown_links(message)])
         .join("\n");
     let field = |(label, value): &(String, String)| json!({ "name": label, "value": escaped(value, 280), "inline": value.len() < 40 });
-    json!({
+    let mut payload = json!({
         "allowed_mentions": { "parse": [] },
         "embeds": [{
             "title": escaped(&message.headline(), 256),
-            "url": message.links.first().map(|(_, url)| url),
             "description": description,
             "color": message.colour(),
             "timestamp": message.timestamp,
             "fields": message.facts.iter().map(field).collect_vec(),
             "footer": { "text": "fleetwatch" },
         }],
-    })
+    });
+    // Discord refuses the whole message if this has a host without a dot, such as `localhost`.
+    let has_dot = |url: &str| Url::parse(url).is_ok_and(|url| url.host_str().is_some_and(|host| host.contains('.')));
+    if let Some((_, url)) = message.links.first().filter(|(_, url)| has_dot(url)) {
+        payload["embeds"][0]["url"] = json!(url);
+    }
+    payload
 }
 
 /// At most `room` characters once escaped, which is how Discord counts them.

@@ -1,0 +1,98 @@
+//! Keeps a channel from being flooded, whatever triage concludes. Pure: the time is given.
+
+use fleetwatch_triage::{Span, Time};
+
+use super::Event;
+
+/// So many messages of one type go out singly in so long.
+const HANDFUL: usize = 5;
+const WINDOW: Span = Span::minutes(5);
+/// News that is this far apart on the fleet's own clock is no burst, even if it is read in one.
+const FLEET_WINDOW: Span = Span::minutes(30);
+/// A summary waits for the burst to pause, but only so long.
+const PAUSE: Span = Span(2);
+const LONGEST_WAIT: Span = Span(30);
+
+#[derive(Clone, Copy)]
+pub struct Moment {
+    pub wall: Time,
+    pub fleet: Time,
+}
+
+#[derive(Default)]
+pub struct Gate {
+    sent: Vec<(Moment, Event)>,
+    backlog: Option<Backlog>,
+}
+
+#[derive(Clone, Copy)]
+struct Backlog {
+    size: usize,
+    since: Time,
+    grew: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Passage {
+    Alone,
+    InSummary,
+    Later,
+}
+
+impl Gate {
+    /// What becomes of each message that is due. Those put off must be asked about again.
+    pub fn admit(&mut self, due: &[Event], now: Moment) -> Vec<Passage> {
+        self.sent.retain(|(at, _)| (now.wall - at.wall).0.abs() < WINDOW.0 && now.fleet - at.fleet < FLEET_WINDOW);
+        // What has piled up goes out as one, even if there is room again.
+        let has_piled_up = self.backlog.is_some() && due.len() > HANDFUL;
+        let mut passages = Vec::new();
+        for &event in due {
+            let has_room = !has_piled_up && self.count(event) < HANDFUL;
+            passages.push(if has_room { Passage::Alone } else { Passage::Later });
+            if has_room {
+                self.sent.push((now, event));
+            }
+        }
+        let size = passages.iter().filter(|passage| **passage == Passage::Later).count();
+        let old = self.backlog.take().unwrap_or(Backlog { size, since: now.wall, grew: now.wall });
+        let backlog = Backlog { size, grew: if size > old.size { now.wall } else { old.grew }, ..old };
+        let has_waited = |since: Time, span: Span| (now.wall - since).0.abs() >= span.0;
+        let is_ripe = has_waited(backlog.grew, PAUSE) || has_waited(backlog.since, LONGEST_WAIT);
+        if size > 0 && is_ripe && self.count(Event::Summary) == 0 {
+            self.sent.push((now, Event::Summary));
+            passages.iter_mut().filter(|one| **one == Passage::Later).for_each(|one| *one = Passage::InSummary);
+        } else if size > 0 {
+            self.backlog = Some(backlog);
+        }
+        passages
+    }
+
+    fn count(&self, event: Event) -> usize {
+        self.sent.iter().filter(|(_, sent)| *sent == event).count()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Passage::*, *};
+
+    /// How many messages go out in an hour, if an incident opens every so many seconds.
+    fn messages(every: i64) -> usize {
+        let (mut gate, mut due, mut messages) = (Gate::default(), 0, 0);
+        for second in 0..3600 {
+            due += usize::from(second % every == 0);
+            let passages = gate.admit(&vec![Event::Opened; due], Moment { wall: Time(second), fleet: Time(second) });
+            due = passages.iter().filter(|one| **one == Later).count();
+            messages +=
+                passages.iter().filter(|one| **one == Alone).count() + usize::from(passages.contains(&InSummary));
+        }
+        assert!(due as i64 * every <= WINDOW.0 + every, "nothing waits for longer than a window");
+        messages
+    }
+
+    #[test]
+    fn a_trickle_goes_out_singly_and_a_torrent_as_summaries() {
+        assert_eq!(messages(120), 30);
+        assert!(messages(1) <= 20 && messages(20) <= 72);
+    }
+}

@@ -1,0 +1,195 @@
+//! One webhook's look at one snapshot: which records change, and which messages go with that.
+
+use fleetwatch_triage::{IncidentId, Span, Time, incidents::Incident};
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use super::{
+    Event, Message, compose, digest,
+    gate::{Gate, Moment, Passage},
+    policy::Case,
+};
+use crate::{
+    config::Webhook,
+    snapshot::{Snapshot, SourceState},
+    store::{LetterState, Record, Start, Subject, Told, Topic},
+    views::Lens,
+};
+
+pub struct Round<'a> {
+    pub lens: Lens<'a>,
+    pub webhook: &'a Webhook,
+    pub now: Time,
+    pub records: HashMap<Topic, Record>,
+    /// The state of each message that has not been delivered, by its id.
+    pub undelivered: &'a HashMap<String, LetterState>,
+    pub messages: Vec<Message>,
+    pub due: Vec<Due<'a>>,
+}
+
+/// A message about an incident that has still to pass the gate.
+pub struct Due<'a> {
+    pub state: &'a SourceState,
+    pub incident: Incident,
+    pub event: Event,
+    record: Record,
+}
+
+impl<'a> Round<'a> {
+    /// While a webhook takes nothing, news is left unsaid. It then hears only what is still true.
+    pub fn is_held_up(&self) -> bool {
+        self.undelivered.values().any(|state| *state == LetterState::Held)
+    }
+
+    pub fn reachability(&mut self, state: &SourceState) {
+        let (topic, progress) = (Topic::Outage(state.held.source), &state.held.progress);
+        match (self.records.get(&topic), progress.error.is_some()) {
+            (None, true) => _ = self.records.insert(topic, Record::Waiting(self.now)),
+            (Some(Record::Waiting(since)), true) if (self.now - *since).0.abs() >= self.webhook.wait.0 => {
+                self.records.insert(topic, Record::Sent(self.now));
+                self.messages.push(compose::source(self.lens, state, Event::Unreachable));
+            }
+            (Some(record), false) if state.activity.polls > 0 => {
+                if let Record::Sent(_) = record {
+                    self.messages.push(compose::source(self.lens, state, Event::Recovered));
+                }
+                self.records.remove(&topic);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn incidents(&mut self, state: &'a SourceState) {
+        let (held, source) = (&state.held, state.held.source);
+        let Some(&Record::Start(start)) = self.records.get(&Topic::Start(source)) else {
+            self.follow_merges(state);
+            self.records.iter_mut().for_each(|(topic, record)| record.take_as_told(topic, held));
+            self.records.insert(Topic::Start(source), Record::Start(Start::at(held)));
+            return;
+        };
+        // Without a day of results, an old breakage would look new.
+        let progress = &held.progress;
+        if progress.backfilling
+            && progress.older_builds > 0
+            && progress.builds_reach.is_none_or(|reach| start.clock - reach < Span::DAY)
+        {
+            return;
+        }
+        self.follow_merges(state);
+        let fresh = held.incidents.open().map(|incident| incident.id).filter(|id| *id > start.last_incident);
+        for id in fresh.chain(self.recorded(state)).sorted().dedup() {
+            let topic = Topic::Incident(source, id);
+            match self.next_record(state, id, start) {
+                Some(record) => self.records.insert(topic, record),
+                None => self.records.remove(&topic),
+            };
+        }
+    }
+
+    /// The record to keep for now. If a message is due, the record that goes with that comes when it passes the gate.
+    fn next_record(&mut self, state: &'a SourceState, id: IncidentId, start: Start) -> Option<Record> {
+        let (held, source) = (&state.held, state.held.source);
+        let whole = held.incidents.get(id).filter(|whole| whole.resolved.is_none_or(|at| at >= held.revised_from()))?;
+        let mut record = self.records.get(&Topic::Incident(source, id)).cloned();
+        let is_covered = |builder| {
+            self.webhook.covers(&state.source.name, &held.history.track(builder).builder.name, state.family(builder))
+        };
+        let incident = match whole.seen_from(is_covered, &held.history, &held.judgements) {
+            Some(incident) => incident,
+            // It was told, so it must hear the end, even though none of the builders is its own any more.
+            None if matches!(record, Some(Record::Told(_))) => whole.clone(),
+            None => return None,
+        };
+        if let Some(Record::Told(told)) = &mut record {
+            match told.opening.as_ref().and_then(|message| self.undelivered.get(message)) {
+                None => told.opening = None,
+                Some(LetterState::Pending) if !self.is_held_up() => {}
+                // Nothing follows an opening that has not arrived.
+                Some(_) if incident.is_open() || told.resolved => return record,
+                Some(_) => return None,
+            }
+        }
+        let is_silenced = |subject| self.lens.snapshot.notes.silenced_until(subject, self.now).is_some();
+        let case = Case {
+            webhook: self.webhook,
+            incident: &incident,
+            concerns: record.is_some() || start.precedes(whole),
+            silenced: incident.ids().map(Subject::Incident).any(is_silenced)
+                || incident.builders.iter().all(|hit| is_silenced(Subject::Builder(source, hit.builder))),
+            clock: held.history.now,
+            now: self.now,
+        };
+        match case.decide(record.as_ref()) {
+            (Some(next), Some(event)) => {
+                self.due.push(Due { state, incident, event, record: next });
+                record.or(Some(Record::Waiting(self.now)))
+            }
+            (next, _) => next,
+        }
+    }
+
+    /// Words the messages that are due, as far as the gate lets them through.
+    pub fn release(&mut self, gate: &mut Gate) {
+        let due = std::mem::take(&mut self.due);
+        let events = due.iter().map(|one| one.event).collect_vec();
+        let passages = gate.admit(&events, Moment { wall: self.now, fleet: self.lens.snapshot.clock() });
+        let with = |wanted| due.iter().zip(&passages).filter(move |(_, its)| **its == wanted).map(|(one, _)| one);
+        for one in with(Passage::Alone) {
+            self.queue(compose::incident(self.lens, one.state, &one.incident, one.event), &[one]);
+        }
+        let gathered = with(Passage::InSummary).collect_vec();
+        if !gathered.is_empty() {
+            self.queue(compose::summary(self.lens, &gathered), &gathered);
+        }
+    }
+
+    fn queue(&mut self, message: Message, about: &[&Due]) {
+        for Due { state, incident, event, record } in about {
+            let mut record = record.clone();
+            if let (Record::Told(told), Event::Opened) = (&mut record, event) {
+                told.opening = Some(message.id.clone());
+            }
+            self.records.insert(Topic::Incident(state.held.source, incident.id), record);
+        }
+        self.messages.push(message);
+    }
+
+    /// What was said of an incident counts for the one that it has become part of.
+    fn follow_merges(&mut self, state: &SourceState) {
+        let source = state.held.source;
+        for id in self.recorded(state) {
+            let chain = std::iter::successors(Some(id), |id| state.held.incidents.get(*id)?.merged_into);
+            let Some(into) = chain.skip(1).last() else { continue };
+            let (old, into) = (self.records.remove(&Topic::Incident(source, id)), Topic::Incident(source, into));
+            let is_open_there = matches!(self.records.get(&into), Some(Record::Told(Told { resolved: false, .. })));
+            if let Some(old) = old
+                .filter(|old| !is_open_there && (matches!(old, Record::Told(_)) || !self.records.contains_key(&into)))
+            {
+                self.records.insert(into, old);
+            }
+        }
+    }
+
+    fn recorded(&self, state: &SourceState) -> Vec<IncidentId> {
+        let own = self.records.keys().filter_map(|topic| match topic {
+            Topic::Incident(source, id) if *source == state.held.source => Some(*id),
+            _ => None,
+        });
+        own.sorted().collect()
+    }
+
+    pub fn digest(&mut self, snapshot: &Snapshot) {
+        let Some(every) = self.webhook.digest.filter(|_| snapshot.sources.iter().all(|state| state.activity.loaded))
+        else {
+            return;
+        };
+        match self.records.get(&Topic::Digest) {
+            Some(Record::Sent(at)) if digest::last_due(every, *at) == digest::last_due(every, self.now) => return,
+            Some(Record::Sent(at)) if *at < self.now => {
+                self.messages.push(digest::compose(self.lens, self.webhook, every))
+            }
+            _ => {}
+        }
+        self.records.insert(Topic::Digest, Record::Sent(self.now));
+    }
+}
