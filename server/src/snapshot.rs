@@ -17,6 +17,8 @@ use crate::{
 
 /// Even when nothing happens a snapshot is published this often, which tells open pages that we are alive.
 const HEARTBEAT: Span = Span(15);
+/// The slowest builds take most of this, and a fleet at work shows some sign of life sooner.
+const LONGEST_LULL: Span = Span::hours(12);
 
 #[derive(Clone)]
 pub struct Snapshot {
@@ -50,6 +52,8 @@ pub struct Activity {
     pub unread_logs: usize,
     /// Trouble on our side, such as a full disk.
     pub trouble: Option<String>,
+    /// Set while triage fails as a whole.
+    pub judging_error: Option<String>,
 }
 
 /// Where snapshots are published and read.
@@ -81,6 +85,21 @@ impl Snapshot {
 }
 
 impl SourceState {
+    /// For how long nothing has happened, if that is long and there is work to do.
+    pub fn standstill(&self, now: Time) -> Option<Span> {
+        let quiet_for = Some(now - self.held.progress.clock).filter(|length| *length > LONGEST_LULL)?;
+        let has_work = |track: &Track| track.running().next().is_some() || track.builder.queue.is_some();
+        self.held.history.tracks.iter().any(|track| !track.builder.retired && has_work(track)).then_some(quiet_for)
+    }
+
+    /// What is left out so that the rest can go on.
+    pub fn set_aside(&self) -> Option<String> {
+        let judging = self.activity.judging_error.as_ref();
+        judging
+            .map(|error| format!("new verdicts, through a fault in fleetwatch ({error})"))
+            .or(self.held.progress.missing())
+    }
+
     pub fn family(&self, builder: BuilderId) -> &str {
         &self.families[builder.0 as usize]
     }

@@ -90,10 +90,25 @@ pub fn Notices(frame: Frame) -> impl IntoView {
                 <b>"Stale: the connection to fleetwatch is lost."</b>" This is how things stood at "<When at=frame.now />". Reconnecting…"
             </p>
             {each(&frame.sources, |source| notice(source, &frame))}
+            {each(&frame.sources, caveats)}
             {failing}
             {simulated}
         </div>
     }
+}
+
+fn caveats(source: &SourceStatus) -> impl IntoView + use<> {
+    let name = &source.name;
+    let standstill = source.standstill.as_ref().filter(|_| source.error.is_none()).map(|length| {
+        let headline = format!("Nothing has happened on {name} for {length}.");
+        view! { <p class="notice loading"><b>{headline}</b>" Builds are running or waiting, so the master may be stuck."</p> }
+    });
+    let set_aside = source.set_aside.as_ref().map(|what| {
+        let (headline, detail) =
+            (format!("Something from {name} is missing:"), format!(" {what}. fleetwatch keeps trying."));
+        view! { <p class="notice loading"><b>{headline}</b>{detail}</p> }
+    });
+    view! { {standstill}{set_aside} }
 }
 
 fn notice(source: &SourceStatus, frame: &Frame) -> Option<AnyView> {

@@ -33,6 +33,10 @@ pub struct SourceStatus {
     pub unread_logs: usize,
     /// Set while the master will not give the logs of builders that are red now.
     pub log_error: Option<String>,
+    /// For how long nothing has happened, if that is over 12 hours while builds run or requests wait.
+    pub standstill: Option<String>,
+    /// What is left out so that the rest can go on.
+    pub set_aside: Option<String>,
 }
 
 impl Frame {

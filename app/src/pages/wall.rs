@@ -29,7 +29,7 @@ pub fn wall(frame: Frame, page: WallPage) -> String {
     document(|| {
         let (links, WallPage { scope, cards, families }) = (Links { prefix: &prefix }, page);
         let builders = || families.iter().flat_map(|(_, builders)| builders);
-        let header = header(&builders().collect::<Vec<_>>(), Link::new(scope, links.overview()));
+        let header = header(&builders().collect::<Vec<_>>(), Link::new(scope, links.overview()), &frame);
         let is_stale = frame.sources.iter().any(|source| source.error.is_some());
         let named = builders().count() <= MOST_NAMED && families.len() <= 6;
         let class = format!(
@@ -62,7 +62,7 @@ pub fn wall(frame: Frame, page: WallPage) -> String {
 }
 
 /// The answer in one line, and how many builders are in each state.
-fn header(builders: &[&BuilderSummary], scope: Link) -> impl IntoView + use<> {
+fn header(builders: &[&BuilderSummary], scope: Link, frame: &Frame) -> impl IntoView + use<> {
     let with = |cause| builders.iter().filter(|builder| builder.cause == Some(cause)).count();
     let passing = builders.iter().filter(|builder| builder.state == State::Passing).count();
     let (standing, headline) = match Cause::ALL.iter().copied().find(|cause| with(*cause) > 0) {
@@ -78,6 +78,9 @@ fn header(builders: &[&BuilderSummary], scope: Link) -> impl IntoView + use<> {
             format!("Not our machines: {} broken by commits", count(with(Cause::Commit), "builder")),
         ),
         Some(Cause::Flaky) => (Standing::Broken(Cause::Flaky), "Nothing but flakes".to_owned()),
+        None if frame.sources.iter().any(|source| source.standstill.is_some()) => {
+            (Standing::Idle, "Nothing is moving".to_owned())
+        }
         None if passing == 0 => (Standing::Idle, "No results yet".to_owned()),
         None => (Standing::Passing, "Nothing is broken".to_owned()),
     };

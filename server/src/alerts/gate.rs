@@ -93,6 +93,7 @@ mod tests {
     #[test]
     fn a_trickle_goes_out_singly_and_a_torrent_as_summaries() {
         assert_eq!(messages(120), 30);
-        assert!(messages(1) <= 20 && messages(20) <= 72);
+        let most = 12 * (HANDFUL + 1);
+        assert!(messages(1) <= most && messages(20) <= most);
     }
 }

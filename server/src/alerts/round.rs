@@ -62,7 +62,6 @@ impl<'a> Round<'a> {
     pub fn incidents(&mut self, state: &'a SourceState) {
         let (held, source) = (&state.held, state.held.source);
         let Some(&Record::Start(start)) = self.records.get(&Topic::Start(source)) else {
-            self.follow_merges(state);
             self.records.iter_mut().for_each(|(topic, record)| record.take_as_told(topic, held));
             self.records.insert(Topic::Start(source), Record::Start(Start::at(held)));
             return;
@@ -71,6 +70,7 @@ impl<'a> Round<'a> {
         let progress = &held.progress;
         if progress.backfilling
             && progress.older_builds > 0
+            && progress.gaps.is_empty()
             && progress.builds_reach.is_none_or(|reach| start.clock - reach < Span::DAY)
         {
             return;
@@ -158,8 +158,8 @@ impl<'a> Round<'a> {
     fn follow_merges(&mut self, state: &SourceState) {
         let source = state.held.source;
         for id in self.recorded(state) {
-            let chain = std::iter::successors(Some(id), |id| state.held.incidents.get(*id)?.merged_into);
-            let Some(into) = chain.skip(1).last() else { continue };
+            let survivor = state.held.incidents.after_merges(id).map(|incident| incident.id);
+            let Some(into) = survivor.filter(|into| *into != id) else { continue };
             let (old, into) = (self.records.remove(&Topic::Incident(source, id)), Topic::Incident(source, into));
             let is_open_there = matches!(self.records.get(&into), Some(Record::Told(Told { resolved: false, .. })));
             if let Some(old) = old

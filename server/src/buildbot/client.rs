@@ -42,9 +42,17 @@ pub enum Error {
     NotBuildbot,
     #[error("it sent a reply of more than {} MB", LONGEST_REPLY >> 20)]
     TooLong,
+    #[error("it has let go of all its builders, as a master does when it stops")]
+    Stopping,
 }
 
 impl Error {
+    /// A proxy answers for a master that is down.
+    pub fn may_be_a_restart(&self) -> bool {
+        matches!(self, Self::Unreachable(_) | Self::Stopping)
+            || matches!(self, Self::Refused(status, _) if status.is_server_error())
+    }
+
     /// Whether the master asks us to slow down, rather than refusing one thing.
     pub fn asks_for_patience(&self) -> bool {
         matches!(self, Self::Refused(StatusCode::TOO_MANY_REQUESTS, _) | Self::Refused(_, Some(_)))

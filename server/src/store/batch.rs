@@ -13,7 +13,7 @@ use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::{
     Holdings, Progress, Writer,
-    builds::{FETCHED, NOTHING_TO_FETCH, WANTED},
+    builds::{COMPILED, FETCHED, NOTHING_TO_FETCH, WANTED},
     holdings::daily_slot,
     reports,
     rows::{Cell, insert, int, json, text, time, to_json},
@@ -52,7 +52,8 @@ impl Batch {
         self.builds.into_iter().for_each(|build| history.put_build(build));
         for (inspected, _) in self.inspections {
             if let Some(build) = history.build_mut(inspected.builder, inspected.id) {
-                (build.inspected, build.symptoms) = (inspected.inspected, inspected.symptoms);
+                (build.inspected, build.compiled) = (inspected.inspected, inspected.compiled);
+                build.symptoms = inspected.symptoms;
             }
         }
         for (build, judgement) in self.ruling.judgements {
@@ -122,9 +123,10 @@ async fn write_facts(connection: &mut AnyConnection, source: SourceId, batch: &B
                 revision, branch, other_revision, inspection)";
     insert(connection, into, finish, rows.collect()).await?;
 
-    let ids = batch.inspections.iter().filter(|(build, _)| build.inspected).map(|(build, _)| build.id.0).join(", ");
-    if !ids.is_empty() {
-        let update = AssertSqlSafe(format!("UPDATE builds SET inspection = {FETCHED} WHERE id IN ({ids})"));
+    let inspected = batch.inspections.iter().map(|(build, _)| build).filter(|build| build.inspected);
+    for (state, builds) in inspected.into_group_map_by(|build| if build.compiled { COMPILED } else { FETCHED }) {
+        let ids = builds.iter().map(|build| build.id.0).join(", ");
+        let update = AssertSqlSafe(format!("UPDATE builds SET inspection = {state} WHERE id IN ({ids})"));
         sqlx::query(update).persistent(false).execute(&mut *connection).await?;
     }
     reports::write(connection, &batch.inspections).await

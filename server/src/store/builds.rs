@@ -24,6 +24,8 @@ use super::{Store, rows::readable};
 pub const NOTHING_TO_FETCH: i64 = 0;
 pub const WANTED: i64 = 1;
 pub const FETCHED: i64 = 2;
+/// Fetched, and a skipped build that compiled.
+pub const COMPILED: i64 = 3;
 
 const COLUMNS: &str = "b.id, b.builder, b.number, b.worker, b.started_at, b.finished_at, b.outcome, b.revision, \
                        b.branch, b.inspection, v.detail, b.other_revision";
@@ -86,7 +88,8 @@ fn decode(row: &AnyRow, heads: &mut HashSet<Arc<Head>>) -> Result<Build> {
         started: Time(required(4)?),
         ending: int(5)?.zip(outcome).map(|(at, outcome)| Ending { at: Time(at), outcome }),
         head,
-        inspected: required(9)? == FETCHED,
+        inspected: required(9)? >= FETCHED,
+        compiled: required(9)? == COMPILED,
         symptoms: report.zip(outcome).and_then(|(report, outcome)| Symptoms::of(outcome, &report)).map(Arc::new),
     })
 }

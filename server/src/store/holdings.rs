@@ -100,7 +100,7 @@ impl Store {
         let charted_from = if past.is_some() { period.start } else { held.charted_from() };
 
         held.history = history(connection, source, &period, &mut held.judgements).await?;
-        held.history.now = held.progress.clock.min(period.end);
+        held.history.now = held.progress.now().min(period.end);
         if past.is_none() {
             add_stragglers(connection, id, &mut held.history, &mut held.judgements).await?;
         }

@@ -130,8 +130,8 @@ impl Writer {
                 .await?;
         }
         for id in dropped {
-            let drop =
-                "UPDATE outbox SET state = 'dropped', error = 'it was over before this could be sent' WHERE id = $1";
+            let drop = "UPDATE outbox SET state = 'dropped', error = COALESCE(error || '; ', '') || 'it was over before it arrived' \
+                        WHERE id = $1";
             sqlx::query(drop).bind(id).execute(&mut *transaction).await?;
         }
         for message in messages {

@@ -2,13 +2,16 @@
 
 use anyhow::Result;
 use fleetwatch_triage::{
-    Time,
+    Span, Time,
     facts::{Epoch, SourceId},
+    text::list,
 };
 use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
 
 use super::{Store, rows::from_json};
+
+const SILENCE_STEP: Span = Span::minutes(10);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -29,6 +32,10 @@ pub struct Progress {
     pub covered_from: Option<Time>,
     /// The source's clock.
     pub clock: Time,
+    /// For how long the master has since answered with nothing new.
+    pub silence: Span,
+    /// Windows of build ids that the master would not give: after the first, up to the second.
+    pub gaps: Vec<(u32, u32)>,
     /// Facts from this time on have changed since they were last judged.
     pub unjudged_from: Option<Time>,
     /// The rules that the stored findings came from, and the newest correction that verdicts reflect.
@@ -52,6 +59,24 @@ pub struct Anchor {
 impl Progress {
     pub fn build_cursor(&self) -> u32 {
         self.anchor.map_or(0, |anchor| anchor.id)
+    }
+
+    /// The time that states go by. Silence counts in steps, so that a quiet poll changes nothing.
+    pub fn now(&self) -> Time {
+        self.clock + Span(self.silence.0.max(0) / SILENCE_STEP.0 * SILENCE_STEP.0)
+    }
+
+    pub fn move_clock(&mut self, to: Option<Time>) {
+        if let Some(to) = to.filter(|to| *to > self.clock) {
+            (self.clock, self.silence) = (to, Span(0));
+        }
+    }
+
+    /// What has been set aside, in words.
+    pub fn missing(&self) -> Option<String> {
+        let windows: Vec<_> = self.gaps.iter().map(|(after, to)| format!("{} to {to}", after + 1)).collect();
+        (!windows.is_empty())
+            .then(|| format!("the builds with ids {}, which the master will not give", list(&windows, 3)))
     }
 
     pub fn mark_unjudged(&mut self, from: Time) {

@@ -66,7 +66,7 @@ impl Record {
     /// Takes an incident's present verdict as the one that was told, since judging history again is no news.
     pub fn take_as_told(&mut self, topic: &Topic, held: &Holdings) {
         if let (Self::Told(told), Topic::Incident(_, id)) = (self, topic)
-            && let Some(incident) = held.incidents.get(*id)
+            && let Some(incident) = held.incidents.after_merges(*id)
         {
             (told.cause, told.suspect) = (incident.verdict.cause, incident.verdict.suspects.first().cloned());
         }

@@ -9,8 +9,11 @@ use fleetwatch_triage::{
 };
 use tokio::time::Instant;
 
-use super::{Intake, Ledger, Syncer, inspection::BATCH};
-use crate::{buildbot::RemoteBuild, store::Progress};
+use super::{Intake, Ledger, Syncer, inspection::BATCH, timekeeping::is_a_real_date};
+use crate::{
+    buildbot::{self, RemoteBuild},
+    store::Progress,
+};
 
 const BUILD_WINDOW: u32 = 500;
 /// Storing builds rewrites an index page for each builder among them, so a batch has to grow with the fleet.
@@ -19,10 +22,17 @@ const CHANGE_WINDOW: u32 = 200;
 /// A build's commits can be this much older than its start.
 const COMMIT_LEAD: Span = Span::days(2);
 const PUBLISH_EVERY: Duration = Duration::from_secs(2);
+/// So many builds in a row must be older than the horizon, since one can have a wrong date.
+const OLD_IN_A_ROW: usize = 5;
+const GAPS_AT_ONCE: usize = 4;
+const MOST_GAPS: usize = 32;
+const POLLS_BETWEEN_RETRIES: u32 = 20;
 
 enum Chore {
     /// Build results, back to this time.
     Results(Time),
+    /// Those that the master would not give before.
+    Gaps,
     /// The last builds of a builder that has been quiet for all that time.
     Probe(BuilderId, u32),
     Inspect(Vec<Build>),
@@ -55,6 +65,7 @@ impl Syncer {
             drop(ledger);
             match chore {
                 Chore::Results(horizon) => self.older_results(progress, horizon).await?,
+                Chore::Gaps => self.fill_gaps(progress).await?,
                 Chore::Probe(builder, remote) => self.probe(progress, builder, remote).await?,
                 Chore::Inspect(builds) => unreadable += self.inspect_in_background(builds).await?,
                 Chore::Archive => self.ledger.lock().await.judge_archive().await?,
@@ -73,16 +84,22 @@ impl Syncer {
     }
 
     async fn older_results(&self, from: Progress, horizon: Time) -> Result<()> {
-        let (mut builds, after) = self.fetch_batch(from.older_builds, horizon).await?;
-        let recent_enough = builds.iter().filter(|build| build.latest_event() >= horizon);
-        let lowest = recent_enough.map(|build| build.id).min().unwrap_or(from.older_builds.saturating_add(1));
+        let (mut builds, after) = match self.fetch_batch(from.older_builds, horizon).await {
+            Ok(batch) => batch,
+            Err(error) => return self.set_window_aside(from.older_builds, error).await,
+        };
+        let lowest = lowest_recent(&builds, horizon);
         let (next, reach) = if builds.is_empty() {
             (self.background.newest_build(Some(after)).await?.map_or(0, |build| build.id.min(after)), from.builds_reach)
-        } else if builds.iter().any(|build| build.id < lowest) {
-            builds.retain(|build| build.id >= lowest);
-            (lowest - 1, Some(horizon))
+        } else if has_passed(&builds, after, horizon) {
+            builds.retain(|build| lowest.is_some_and(|lowest| build.id >= lowest));
+            (lowest.map_or(from.older_builds, |lowest| lowest - 1), Some(horizon))
         } else {
-            (after, builds.iter().min_by_key(|build| build.id).map(RemoteBuild::started))
+            let recent =
+                builds.iter().filter(|build| build.latest_event() >= horizon && is_a_real_date(&build.started()));
+            let oldest = recent.min_by_key(|build| build.id).map(RemoteBuild::started);
+            // One that is dated too early must not end backfill either.
+            (after, oldest.map(|time| time.max(horizon + Span(1))).or(from.builds_reach))
         };
         if let Some(oldest) = builds.iter().map(RemoteBuild::started).min() {
             self.older_changes(oldest.max(horizon - COMMIT_LEAD) - COMMIT_LEAD).await?;
@@ -99,6 +116,57 @@ impl Syncer {
         ledger.commit(batch, advance).await
     }
 
+    /// A window that fails again, although a poll has worked in between, must not keep all older history out.
+    async fn set_window_aside(&self, to: u32, error: anyhow::Error) -> Result<()> {
+        let mut ledger = self.ledger.lock().await;
+        let is_its_own = error.downcast_ref::<buildbot::Error>().is_some_and(|error| !error.asks_for_patience());
+        let has_room = ledger.held.progress.gaps.len() < MOST_GAPS;
+        if !is_its_own || !has_room || ledger.failed_window.replace(to) != Some(to) {
+            return Err(error);
+        }
+        let after = to.saturating_sub(BUILD_WINDOW);
+        tracing::warn!("{}: the builds with ids {} to {to} are set aside for now: {error}", self.name, after + 1);
+        let skip = |progress: &mut Progress| {
+            progress.gaps.push((after, to));
+            progress.older_builds = after;
+        };
+        ledger.advance(skip).await
+    }
+
+    /// Tries the windows that were set aside. What still fails is halved, so that one bad build keeps out only itself.
+    async fn fill_gaps(&self, from: Progress) -> Result<()> {
+        let mut gaps = Vec::new();
+        let mut builds = Vec::new();
+        let (tried, untried) = from.gaps.split_at(from.gaps.len().min(GAPS_AT_ONCE));
+        for &(after, to) in tried {
+            match self.background.builds_between(after, to).await {
+                Ok(found) => builds.extend(found),
+                Err(_) if to - after > 1 && from.gaps.len() + gaps.len() < MOST_GAPS => {
+                    gaps.extend([(after, after.midpoint(to)), (after.midpoint(to), to)]);
+                }
+                Err(_) => gaps.push((after, to)),
+            }
+        }
+        builds.retain(|build| build.latest_event() >= from.clock - self.config.backfill);
+        if let Some(oldest) = builds.iter().map(RemoteBuild::started).filter(is_a_real_date).min() {
+            self.older_changes(oldest - COMMIT_LEAD).await?;
+        }
+        let mut ledger = self.ledger.lock().await;
+        let pause = if gaps == tried { POLLS_BETWEEN_RETRIES } else { 1 };
+        ledger.gaps_due = Instant::now() + self.config.poll_every * pause;
+        if ledger.held.progress.epoch != from.epoch {
+            return Ok(());
+        }
+        let batch = ledger.take_in(&builds).await?;
+        let oldest = builds.iter().map(RemoteBuild::started).filter(is_a_real_date).min();
+        let advance = |progress: &mut Progress| {
+            progress.gaps = [untried, &gaps].concat();
+            progress.covered_from = progress.covered_from.into_iter().chain(oldest).min();
+            progress.backfilling |= !builds.is_empty();
+        };
+        ledger.commit(batch, advance).await
+    }
+
     /// The builds from `newest` down, as far as one batch goes, and the id below those that it covers.
     async fn fetch_batch(&self, newest: u32, horizon: Time) -> Result<(Vec<RemoteBuild>, u32)> {
         let wanted = self.ledger.lock().await.held.history.tracks.len() * BATCH_PER_BUILDER;
@@ -110,7 +178,7 @@ impl Syncer {
                 Err(_) if to < newest => return Ok((builds, to)),
                 window => window?,
             };
-            let is_last = after == 0 || window.is_empty() || window.iter().any(|build| build.latest_event() < horizon);
+            let is_last = after == 0 || window.is_empty() || has_passed(&window, after, horizon);
             builds.extend(window);
             if is_last || builds.len() >= wanted || Instant::now() >= deadline {
                 return Ok((builds, after));
@@ -131,8 +199,12 @@ impl Syncer {
                 true => self.background.newest_change(Some(after)).await?.map_or(0, |change| change.id.min(after)),
                 false => after,
             };
-            let reach =
-                changes.iter().min_by_key(|change| change.id).map(|change| change.seen()).or(from.changes_reach);
+            let reach = changes
+                .iter()
+                .filter(|change| is_a_real_date(&change.seen()))
+                .min_by_key(|change| change.id)
+                .map(|change| change.seen())
+                .or(from.changes_reach);
             let mut ledger = self.ledger.lock().await;
             if ledger.held.progress.epoch == from.epoch {
                 let batch = Intake::new(&ledger.held).changes(&changes);
@@ -159,7 +231,11 @@ impl Syncer {
 impl Ledger {
     fn needs_backfill(&self) -> bool {
         let retry_is_due = self.postponed.values().any(|(_, due)| *due <= Instant::now());
-        self.held.progress.backfilling || retry_is_due || self.archive_period().is_some()
+        self.held.progress.backfilling || retry_is_due || self.gaps_are_due() || self.archive_period().is_some()
+    }
+
+    fn gaps_are_due(&self) -> bool {
+        !self.held.progress.gaps.is_empty() && self.gaps_due <= Instant::now()
     }
 
     async fn next_chore(&mut self) -> Result<Option<Chore>> {
@@ -167,6 +243,9 @@ impl Ledger {
         let horizon = progress.clock - self.config.backfill;
         if progress.older_builds > 0 && progress.builds_reach.is_none_or(|reach| reach > horizon) {
             return Ok(Some(Chore::Results(horizon)));
+        }
+        if self.gaps_are_due() {
+            return Ok(Some(Chore::Gaps));
         }
         let mut quiet = history.tracks.iter().filter(|track| {
             let has_result = track.results().next().is_some_and(|build| build.id.epoch() == progress.epoch);
@@ -185,4 +264,15 @@ impl Ledger {
         self.postponed.retain(|_, (_, due)| *due > Instant::now());
         Ok(self.archive_period().map(|_| Chore::Archive))
     }
+}
+
+fn lowest_recent(builds: &[RemoteBuild], horizon: Time) -> Option<u32> {
+    builds.iter().filter(|build| build.latest_event() >= horizon).map(|build| build.id).min()
+}
+
+/// Whether these builds, the ones above the id `after`, reach back past the horizon.
+fn has_passed(builds: &[RemoteBuild], after: u32, horizon: Time) -> bool {
+    let lowest = lowest_recent(builds, horizon).unwrap_or(u32::MAX);
+    let older = builds.iter().filter(|build| build.id < lowest && is_a_real_date(&build.latest_event()));
+    older.count() >= if after == 0 { 1 } else { OLD_IN_A_ROW }
 }

@@ -1,12 +1,14 @@
 //! Fetches the steps and logs of builds that failed, or that passed suspiciously fast.
 
-use std::{cmp::Reverse, sync::Arc, time::Duration};
+use std::{cmp::Reverse, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use fleetwatch_triage::{
-    facts::{Build, BuildId, BuilderId, Inspection},
+    Outcome,
+    facts::{Build, BuildId, BuilderId, Inspection, Report, Track},
     symptoms::{Symptoms, short_passes},
 };
+use futures_util::FutureExt;
 use itertools::Itertools;
 use tokio::time::{Instant, timeout_at};
 
@@ -105,13 +107,21 @@ impl Syncer {
             earlier: unstored.or(streak.last_report.as_ref()),
             effort,
         };
-        Ok(inspector.inspect(build.id.remote(), outcome).await?)
+        match AssertUnwindSafe(inspector.inspect(build.id.remote(), outcome)).catch_unwind().await {
+            Ok(found) => Ok(found?),
+            // One log that the reader panics on must not stop the source.
+            Err(_) => {
+                let report = Report { unreadable: Some("a fault in fleetwatch".to_owned()), ..Report::default() };
+                Ok(Some(Inspection { report, excerpts: Vec::new() }))
+            }
+        }
     }
 }
 
 fn with_symptoms(build: Build, found: &Inspection) -> Build {
     let symptoms = build.outcome().and_then(|outcome| Symptoms::of(outcome, &found.report));
-    Build { inspected: found.report.unreadable.is_none(), symptoms: symptoms.map(Arc::new), ..build }
+    let compiled = build.outcome() == Some(Outcome::Skipped) && found.report.shows_a_good_compile();
+    Build { compiled, inspected: found.report.unreadable.is_none(), symptoms: symptoms.map(Arc::new), ..build }
 }
 
 impl Ledger {
@@ -174,10 +184,22 @@ impl Ledger {
         Ok(builds.into_iter().unique_by(|build| build.id).take(BATCH).collect())
     }
 
-    /// The next pass to look at on each of `builders`.
+    /// The next pass or skipped build to look at on each of `builders`.
     pub(super) fn doubtful_passes(&self, builders: impl Iterator<Item = BuilderId>) -> Vec<Build> {
-        let doubtful = builders
-            .filter_map(|id| short_passes::next_doubtful(self.held.history.track(id), self.held.progress.epoch));
+        let doubtful = builders.map(|id| self.held.history.track(id)).flat_map(|track| {
+            short_passes::next_doubtful(track, self.held.progress.epoch).into_iter().chain(skipped_while_red(track))
+        });
         doubtful.filter(|build| self.may_inspect(build)).cloned().collect()
     }
+}
+
+/// The skipped builds that could show a failure gone: those after it, up to a pass or to one that did compile.
+fn skipped_while_red(track: &Track) -> impl Iterator<Item = &Build> {
+    let mut is_red = false;
+    track.builds().iter().filter(move |build| {
+        if build.has_result() || build.compiled {
+            is_red = build.is_red();
+        }
+        is_red && build.outcome() == Some(Outcome::Skipped)
+    })
 }

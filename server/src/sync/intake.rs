@@ -93,8 +93,14 @@ impl<'h> Intake<'h> {
             (worker.paused, worker.host) = (remote.paused(), remote.host());
             worker.builders =
                 remote.builders().filter_map(|id| self.builders.get(&id).copied()).sorted().dedup().collect();
-            if known.get(place).is_some_and(|old| old.connected != worker.connected) {
-                worker.changed = Some(self.held.progress.clock);
+            let now = self.held.history.now;
+            match known.get(place).map(|old| (old.connected, worker.connected)) {
+                Some((false, true)) => (worker.changed, worker.came, worker.away_at) = (Some(now), Some(now), None),
+                Some((true, false)) => worker.changed = Some(now),
+                Some((false, false)) if self.held.progress.last_success.is_some() => {
+                    worker.away_at = worker.away_at.or(Some(now));
+                }
+                _ => {}
             }
         }
         next.retain(|worker| known.get(worker.id.0 as usize) != Some(worker));
@@ -134,6 +140,7 @@ impl<'h> Intake<'h> {
                 ending: remote.ending(),
                 head,
                 inspected: false,
+                compiled: false,
                 symptoms: None,
             });
         }

@@ -9,6 +9,7 @@ use fleetwatch_triage::{
     incidents::{Changes, Inputs, Judge},
     status,
 };
+use tokio::task::JoinError;
 
 use super::Ledger;
 use crate::store::{Batch, Holdings, Notes};
@@ -39,7 +40,7 @@ impl Ledger {
         let (held, mut judge) = (self.held.clone(), std::mem::take(&mut self.judge));
         let config = self.config.clone();
         let judging = move || (rule(&mut judge, &held, &notes, &config.layout, period), judge);
-        let (batch, judge) = tokio::task::spawn_blocking(judging).await?;
+        let (batch, judge) = self.set_aside_a_panic(tokio::task::spawn_blocking(judging).await);
         let is_older = self.archive_period().is_some();
         self.commit(batch, |progress| progress.unjudged_from = progress.unjudged_from.filter(|_| is_older)).await?;
         self.take_roll().await?;
@@ -60,9 +61,15 @@ impl Ledger {
         let (notes, end) = (self.board.snapshot().notes.clone(), period.end);
         let config = self.config.clone();
         let judging = move || rule(&mut Judge::default(), &past, &notes, &config.layout, period);
-        let batch = tokio::task::spawn_blocking(judging).await?;
+        let batch = self.set_aside_a_panic(tokio::task::spawn_blocking(judging).await);
         self.start_afresh();
         self.commit(batch, |progress| progress.unjudged_from = Some(end)).await
+    }
+
+    /// The verdicts stay as they were, while polls, builders' states and their alerts go on.
+    fn set_aside_a_panic<T: Default>(&mut self, judged: Result<T, JoinError>) -> T {
+        self.activity.judging_error = judged.as_ref().err().map(ToString::to_string);
+        judged.inspect_err(|error| tracing::error!("verdicts could not be revised: {error}")).unwrap_or_default()
     }
 
     /// Makes the next ruling take up all that is held.
@@ -74,7 +81,9 @@ impl Ledger {
     async fn take_roll(&mut self) -> Result<()> {
         self.held.statuses =
             Arc::new(status::statuses(&self.held.history, &self.held.judgements, &self.held.incidents));
-        let incidents = status::absences(&self.held.history, &self.held.statuses, &self.held.incidents);
+        let mut incidents = status::absences(&self.held.history, &self.held.statuses, &self.held.incidents);
+        // A worker that has yet to find the master again is not stalled.
+        incidents.retain(|incident| !self.restart.is_settling() || self.held.incidents.get(incident.id).is_some());
         self.commit(Batch { ruling: Changes { incidents, ..Changes::default() }, ..Batch::default() }, |_| ()).await
     }
 }

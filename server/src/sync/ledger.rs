@@ -1,16 +1,20 @@
 //! Keeps a source's holdings in memory equal to what is stored.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use fleetwatch_triage::{
-    Span, Time,
+    Span,
     facts::{Build, BuildId, SourceId},
     incidents::Judge,
 };
 use foldhash::{HashMap, HashSet};
 use tokio::time::Instant;
 
+use super::{
+    restart::Restart,
+    timekeeping::{latest_believable, newest_event},
+};
 use crate::{
     clock,
     config::Config,
@@ -33,6 +37,12 @@ pub struct Ledger {
     pub slow_logs: HashSet<BuildId>,
     /// When the builders and the queue were last fetched.
     pub roster_fetched: Option<Instant>,
+    pub restart: Restart,
+    /// Where backfill's last request failed, and when the windows that were set aside are tried again.
+    pub failed_window: Option<u32>,
+    pub gaps_due: Instant,
+    /// Up to when the source's silence has been counted.
+    listened_until: Instant,
 }
 
 impl Ledger {
@@ -41,6 +51,7 @@ impl Ledger {
         // Until backfill has had a look: the settings may now ask for more history.
         held.progress.backfilling = true;
         let activity = Activity { trouble: None, ..board.state(source).activity };
+        let restart = if held.progress.error.is_some() { Restart::Suspected } else { Restart::None };
         let mut ledger = Self {
             held,
             config,
@@ -52,9 +63,17 @@ impl Ledger {
             postponed: HashMap::default(),
             slow_logs: HashSet::default(),
             roster_fetched: None,
+            restart,
+            failed_window: None,
+            gaps_due: Instant::now(),
+            listened_until: Instant::now(),
         };
         if !ledger.activity.loaded {
             ledger.publish();
+        }
+        if ledger.held.progress.clock > latest_believable() {
+            let newest = newest_event(&ledger.held.history).unwrap_or_else(clock::now);
+            ledger.advance(|progress| progress.clock = newest).await?;
         }
         ledger.apply_new_rules().await?;
         Ok(ledger)
@@ -68,9 +87,7 @@ impl Ledger {
         let changed = batch.builds.iter().chain(inspected);
         changed.filter_map(Build::finished).for_each(|finished| progress.mark_unjudged(finished));
         let events = batch.builds.iter().map(Build::latest_event).chain(batch.commits.iter().map(|commit| commit.seen));
-        // One record from the far future must not carry the clock off, and all history out of view.
-        let latest_believable = clock::now() + Span::DAY;
-        progress.clock = events.filter(|time| *time <= latest_believable).fold(progress.clock, Time::max);
+        progress.move_clock(events.filter(|time| *time <= latest_believable()).max());
         if progress.clock.floor(Span::DAY) > self.held.progress.clock {
             // A day's totals are stored once it has ended.
             progress.mark_unjudged(self.held.progress.clock);
@@ -82,7 +99,7 @@ impl Ledger {
         self.writer.write(self.held.source, &mut batch, &progress).await?;
         self.unjudged |= batch.has_facts();
         batch.apply(&mut self.held);
-        (self.held.history.now, self.held.progress) = (progress.clock, progress);
+        (self.held.history.now, self.held.progress) = (progress.now(), progress);
         Ok(())
     }
 
@@ -92,6 +109,7 @@ impl Ledger {
 
     /// Judges what a poll brought, records how it ended, and publishes both.
     pub async fn finish_poll(&mut self, error: Option<String>) -> Result<()> {
+        self.keep_time(error.is_none()).await?;
         self.judge().await?;
         self.activity.polls += u64::from(error.is_none());
         self.advance(|progress| {
@@ -100,6 +118,22 @@ impl Ledger {
         })
         .await?;
         self.publish();
+        Ok(())
+    }
+
+    /// Time passes for a master that answers and has no news, so that what is stuck on it comes to count as stalled.
+    async fn keep_time(&mut self, has_answered: bool) -> Result<()> {
+        let listened = Duration::from_secs(self.listened_until.elapsed().as_secs());
+        self.listened_until += listened;
+        let (before, newest) = (self.held.history.now, newest_event(&self.held.history));
+        let advance = |progress: &mut Progress| {
+            if has_answered {
+                progress.silence = Span(progress.silence.0 + Span::from(listened).0).min(clock::now() - progress.clock);
+            }
+            progress.move_clock(newest);
+        };
+        self.advance(advance).await?;
+        self.unjudged |= self.held.history.now != before;
         Ok(())
     }
 

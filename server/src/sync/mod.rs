@@ -7,13 +7,19 @@ mod judging;
 mod ledger;
 mod poll;
 mod rereading;
+mod restart;
+mod timekeeping;
 
 use std::{convert::Infallible, sync::Arc};
 
 use anyhow::{Result, bail};
 use fleetwatch_triage::facts::SourceId;
 use ledger::Ledger;
-use tokio::sync::{Mutex, Notify};
+use restart::Restart;
+use tokio::{
+    sync::{Mutex, Notify},
+    time::Instant,
+};
 
 use crate::{
     buildbot::{self, Baselines, Client, Lane},
@@ -81,7 +87,10 @@ impl Syncer {
             failures = if ledger.held.generation == before { failures + 1 } else { 1 };
             match failure {
                 Err(error) if failures >= TRIES => bail!("cannot sync {}: {error}", self.name),
-                Ok(()) if ledger.postponed.is_empty() => return Ok(()),
+                Ok(()) if !ledger.held.progress.gaps.is_empty() && failures >= TRIES => {
+                    bail!("{} is up to date, but for {}", self.name, ledger.held.progress.missing().unwrap_or_default())
+                }
+                Ok(()) if ledger.postponed.is_empty() && ledger.held.progress.gaps.is_empty() => return Ok(()),
                 Ok(()) if failures >= TRIES => {
                     tracing::warn!(
                         "{}: {} builds' logs could not be fetched, and are left for next time",
@@ -92,7 +101,9 @@ impl Syncer {
                 }
                 _ => drop(ledger),
             }
-            self.ledger.lock().await.postponed.clear();
+            let mut ledger = self.ledger.lock().await;
+            ledger.postponed.clear();
+            ledger.gaps_due = Instant::now();
         }
     }
 
@@ -131,6 +142,9 @@ impl Syncer {
         let _backfill_waits = self.live.right_of_way().await;
         let outcome = master_failure(self.poll().await)?;
         let mut ledger = self.ledger.lock().await;
+        if outcome.as_ref().is_err_and(buildbot::Error::may_be_a_restart) {
+            (ledger.restart, ledger.roster_fetched) = (Restart::Suspected, None);
+        }
         let error = outcome.as_ref().err().map(ToString::to_string);
         match (&error, &ledger.held.progress.error) {
             (Some(error), old) if old.as_ref() != Some(error) => tracing::warn!("{}: cannot poll: {error}", self.name),

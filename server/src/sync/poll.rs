@@ -11,9 +11,13 @@ use foldhash::HashSet;
 use itertools::Itertools;
 use tokio::time::Instant;
 
-use super::{Intake, Ledger, Syncer};
+use super::{
+    Intake, Ledger, Syncer,
+    restart::{loses, losses},
+    timekeeping::is_a_real_date,
+};
 use crate::{
-    buildbot::RemoteBuild,
+    buildbot::{self, RemoteBuild, RemoteBuilder},
     store::{Anchor, Batch, Progress},
 };
 
@@ -33,10 +37,7 @@ impl Syncer {
             let every = ROSTER_EVERY.min(self.config.poll_every * 5);
             (changed.collect_vec(), ledger.roster_fetched.is_none_or(|at| at.elapsed() >= every))
         };
-        if roster_is_due || !changed.is_empty() {
-            self.fetch_builders().await?;
-        }
-        self.fetch_workers().await?;
+        self.fetch_roster(roster_is_due || !changed.is_empty()).await?;
         self.fetch_changes(progress.change_cursor).await?;
 
         let (new, known): (Vec<u32>, Vec<u32>) = changed.into_iter().partition(|id| *id > progress.build_cursor());
@@ -107,20 +108,42 @@ impl Syncer {
         Ok(answered)
     }
 
-    async fn fetch_builders(&self) -> Result<()> {
-        let (builders, requests) = (self.live.builders().await?, self.live.open_requests().await?);
-        let mut ledger = self.ledger.lock().await;
-        let batch = Intake::new(&ledger.held).builders(&builders, &requests);
-        ledger.commit(batch, |_| ()).await?;
-        ledger.roster_fetched = Some(Instant::now());
-        Ok(())
+    /// The workers, and the builders too if they are due or if a worker has gone, which a stopping master explains.
+    async fn fetch_roster(&self, builders_are_due: bool) -> Result<()> {
+        let workers = self.live.workers().await?;
+        let has_losses = {
+            let held = &self.ledger.lock().await.held;
+            let batch = Intake::new(held).workers(&workers);
+            let mut known =
+                batch.workers.iter().filter_map(|new| Some((held.history.workers.get(new.id.0 as usize)?, new)));
+            known.any(|(old, new)| loses(old, new))
+        };
+        let mut has_lost_builders = false;
+        if builders_are_due || has_losses {
+            has_lost_builders = self.fetch_builders().await?;
+        }
+        let ledger = &mut *self.ledger.lock().await;
+        let mut batch = Intake::new(&ledger.held).workers(&workers);
+        ledger.restart.hold_back(&mut batch, &ledger.held.history);
+        let was_settling = ledger.restart.is_settling();
+        ledger.restart.review(!has_losses && !has_lost_builders, &ledger.held.history);
+        ledger.unjudged |= was_settling != ledger.restart.is_settling();
+        ledger.commit(batch, |_| ()).await
     }
 
-    async fn fetch_workers(&self) -> Result<()> {
-        let workers = self.live.workers().await?;
-        let mut ledger = self.ledger.lock().await;
-        let batch = Intake::new(&ledger.held).workers(&workers);
-        ledger.commit(batch, |_| ()).await
+    /// Returns whether the master has let go of any.
+    async fn fetch_builders(&self) -> Result<bool> {
+        let (builders, requests) = (self.live.builders().await?, self.live.open_requests().await?);
+        if !builders.is_empty() && builders.iter().all(RemoteBuilder::is_retired) {
+            return Err(buildbot::Error::Stopping.into());
+        }
+        let ledger = &mut *self.ledger.lock().await;
+        let mut batch = Intake::new(&ledger.held).builders(&builders, &requests);
+        let (retiring, _) = losses(&batch, &ledger.held.history);
+        ledger.restart.hold_back(&mut batch, &ledger.held.history);
+        ledger.commit(batch, |_| ()).await?;
+        ledger.roster_fetched = Some(Instant::now()).filter(|_| retiring == 0);
+        Ok(retiring > 0)
     }
 
     async fn fetch_changes(&self, mut cursor: u32) -> Result<()> {
@@ -147,14 +170,15 @@ impl Syncer {
             builds.iter().any(|build| !intake.knows_builder(build.builder))
         };
         if strangers {
-            self.fetch_builders().await?;
-            self.fetch_workers().await?;
+            self.fetch_roster(true).await?;
         }
         let mut ledger = self.ledger.lock().await;
         let batch = ledger.take_in(&builds).await?;
         let ended = batch.builds.iter().filter(|build| build.ending.is_some()).cloned().collect();
-        let (newest, oldest) =
-            (builds.iter().max_by_key(|build| build.id), builds.iter().map(RemoteBuild::started).min());
+        let (newest, oldest) = (
+            builds.iter().max_by_key(|build| build.id),
+            builds.iter().map(RemoteBuild::started).filter(is_a_real_date).min(),
+        );
         let advance = |progress: &mut Progress| {
             progress.anchor = newest.filter(|build| build.id > progress.build_cursor()).map(anchor).or(progress.anchor);
             progress.covered_from = progress.covered_from.or(oldest);
@@ -190,6 +214,7 @@ impl Ledger {
         let restart = |progress: &mut Progress| {
             (progress.epoch, progress.started, progress.anchor) = (Epoch(progress.epoch.0 + 1), false, None);
             (progress.builds_reach, progress.changes_reach) = (None, None);
+            progress.gaps.clear();
         };
         self.postponed.clear();
         self.commit(Batch { builders: builders.collect(), builds, ..Batch::default() }, restart).await

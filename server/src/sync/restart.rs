@@ -5,7 +5,10 @@
 
 use std::time::Duration;
 
-use fleetwatch_triage::{Span, Time, facts::History};
+use fleetwatch_triage::{
+    Span, Time,
+    facts::{History, Worker},
+};
 use tokio::time::Instant;
 
 use crate::store::Batch;
@@ -32,7 +35,7 @@ impl Restart {
     }
 
     /// Whether so much of the fleet goes in this batch that it is more likely the master.
-    pub fn empties_the_fleet(batch: &Batch, history: &History) -> bool {
+    fn empties_the_fleet(batch: &Batch, history: &History) -> bool {
         let builders = history.tracks.iter().filter(|track| !track.builder.retired).count();
         let workers = history.workers.iter().filter(|worker| worker.connected).count();
         let (retiring, leaving) = losses(batch, history);
@@ -72,6 +75,6 @@ pub fn losses(batch: &Batch, history: &History) -> (usize, usize) {
     (retiring.count(), leaving.count())
 }
 
-fn loses(old: &Worker, new: &Worker) -> bool {
+pub fn loses(old: &Worker, new: &Worker) -> bool {
     old.connected && !new.connected || new.builders.len() < old.builders.len()
 }

@@ -22,9 +22,10 @@ pub fn is_a_real_date(time: &Time) -> bool {
 /// An event from the future counts once its time has come.
 pub fn newest_event(history: &History) -> Option<Time> {
     let limit = latest_believable();
-    let builds = history.tracks.iter().filter_map(|track| {
-        track.builds().iter().rev().map(Build::latest_event).find(|time| *time <= limit)
-    });
+    let builds = history
+        .tracks
+        .iter()
+        .filter_map(|track| track.builds().iter().rev().map(Build::latest_event).find(|time| *time <= limit));
     let commit = history.commits.all().iter().rev().map(|commit| commit.seen).find(|time| *time <= limit);
     builds.chain(commit).max()
 }

@@ -70,6 +70,8 @@ impl<'a> Lens<'a> {
             error: state.problem(self.snapshot.taken),
             clock: Some(progress.clock).filter(|clock| *clock > Time(0)),
             unread_logs: state.activity.unread_logs,
+            standstill: state.standstill(self.snapshot.taken).map(|length| length.to_string()),
+            set_aside: state.set_aside(),
             log_error: state.log_error.clone(),
         }
     }

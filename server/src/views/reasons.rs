@@ -28,6 +28,9 @@ fn sentences(reason: &Reason, verdict: &Verdict) -> Vec<String> {
             return verdict.signals.iter().map(|signals| factor_sentence(*factor, signals)).collect();
         }
         Reason::Undecided => "What is known so far fits more than one cause.".to_owned(),
+        Reason::SetAside => {
+            "A fault in fleetwatch kept it from judging this failure. Its own log says more.".to_owned()
+        }
         Reason::Range => return range_sentences(verdict),
         Reason::RevertedInVain { commit, revert } => format!(
             "Still red after {revert} reverted {commit}, so that commit is not the cause, or it left something stale behind."

@@ -75,17 +75,20 @@ async fn failing_webhooks_delay_no_other_and_never_show_their_urls() {
     let server = rig.serve().await;
     server.settle().await;
     rig.world().fail(0, Trouble::disk_full());
-    receivers[3].wait_for(1).await;
+    for receiver in &receivers {
+        receiver.wait_for(1).await;
+    }
     server.settle().await;
     rig.world().pass(0);
     receivers[3].wait_for(2).await;
     receivers[0].wait_for(2).await;
-    let page = eventually("four failures", async || {
-        Some(server.page("/alerts").await).filter(|page| page.matches(">Failed<").count() == 4)
+    let page = eventually("two dropped openings", async || {
+        Some(server.page("/alerts").await).filter(|page| page.matches(">Dropped<").count() == 2)
     })
     .await;
-    // A refused message is not sent again, and a dead endpoint is not sent the next.
-    assert_eq!([receivers[1].posts().len(), receivers[2].posts().len()], [1, 2]);
+    // A refused message is not sent again, and no all-clear follows an opening that never arrived.
+    assert_eq!(receivers[2].posts().len(), 1);
+    assert!(receivers[1].posts().iter().all(|post| post.body["type"] == "incident.opened"));
     assert!(page.contains("Retrying") && page.contains("gone or forbidden"));
     let stored = rig.select("SELECT message || COALESCE(error, '') FROM outbox").await.concat();
     assert!(![page, stored, server.log(), server.page("/metrics").await].concat().contains(SECRET_PATH));

@@ -125,6 +125,7 @@ impl Chaos {
             ending: Some(Ending { at: self.history.now, outcome }),
             head: (random.u8(..20) > 0)
                 .then(|| Arc::new(Head { revision, branch: "main".into(), other_revision: None })),
+            compiled: false,
             inspected: is_read && outcome.is_red(),
             symptoms: affliction.filter(|_| is_read).map(|trouble| self.troubles[trouble].clone()),
         });

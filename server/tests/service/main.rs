@@ -7,7 +7,7 @@ mod actions;
 mod alerts;
 mod api;
 mod browser;
-
+mod channels;
 mod delivery;
 mod explain;
 mod faults;
@@ -15,6 +15,7 @@ mod hindsight;
 mod judge;
 mod layers;
 mod logs;
+mod master;
 mod moving;
 mod operations;
 mod pages;

@@ -133,14 +133,15 @@ async fn backfill_goes_newest_first_stops_at_its_limit_and_finds_quiet_builders(
 }
 
 #[tokio::test]
-async fn backfill_keeps_what_came_before_a_refusal() {
+async fn a_sync_that_is_refused_some_builds_keeps_the_rest_and_fails() {
     let mut rig = Rig::new().await;
     rig.simulate(5, 150, 1);
     let newest = rig.world().builds.len();
     assert!(newest > 1500, "{newest}");
     rig.master.misbehave(&format!("buildid__le={}&", newest - 1000), Mischief::Refuse(403, None));
     assert!(!run(rig.command(&["sync"])).await.status.success());
-    assert_eq!(rig.select("SELECT '' || COUNT(*) FROM builds").await, ["1000"]);
+    let stored: usize = rig.select("SELECT '' || COUNT(*) FROM builds").await[0].parse().unwrap();
+    assert!((newest - 500..newest).contains(&stored), "{stored} of {newest}");
 
     rig.master.behave();
     rig.sync().await;

@@ -3,19 +3,22 @@
 //! Failures can hang together in three shapes: they began within the same commits (an onset), at the same time on many
 //! workers (an outage), or on one worker for a while. A shape is kept if the decision on it bears it out.
 
-use std::cmp::Reverse;
+use std::{
+    cmp::Reverse,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
 
 use itertools::Itertools;
 
 use super::{
-    Context, Verdict,
+    Context, Reason, Verdict,
     flakiness::{Episodes, Reputation},
     observe::a_commit_could_cause,
     outages::outages,
     parameters::{FLAKE_GAP, LOST_WORKER_GAP, WORKER_GAP},
 };
 use crate::{
-    Cause, Kind, Time,
+    Cause, Confidence, Kind, Time,
     facts::{BuildId, WorkerId},
     streaks::{Occurrence, Spot, Streak, occurrences, overlap, period, workers},
     symptoms::{Signature, Stage, Symptom},
@@ -70,8 +73,19 @@ impl Breakage {
     }
 }
 
-/// The breakages in `streaks`, which all have one signature.
+/// The breakages in `streaks`, which all have one signature. If triage panics on them, they stay undecided and say so.
 pub fn breakages(streaks: Vec<Streak>, context: Context) -> Vec<Breakage> {
+    catch_unwind(AssertUnwindSafe(|| by_shape(streaks.clone(), context))).unwrap_or_else(|_| {
+        let set_aside = |streak: &Streak| {
+            let verdict =
+                Verdict::new(Cause::Unknown, streak.first().symptom.kind, Confidence::Low, vec![Reason::SetAside]);
+            Breakage::new(streak.occurrences.iter().copied(), verdict, Scope::Code)
+        };
+        streaks.iter().map(set_aside).collect()
+    })
+}
+
+fn by_shape(streaks: Vec<Streak>, context: Context) -> Vec<Breakage> {
     match streaks.first().map(|streak| &streak.first().symptom.signature) {
         None => Vec::new(),
         Some(Signature::Unread) => streaks.chunks(1).map(|alone| undecided(alone, context)).collect(),

@@ -97,6 +97,8 @@ pub enum Reason {
     /// A factor that carried the decision. Its figures are in the signals.
     Factor(Factor),
     Undecided,
+    /// Triage failed on it.
+    SetAside,
     /// Where it began, and why the first suspect is named or none is.
     Range,
     RevertedInVain {

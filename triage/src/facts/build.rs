@@ -17,6 +17,8 @@ pub struct Build {
     pub head: Option<Arc<Head>>,
     /// Whether its steps have been fetched.
     pub inspected: bool,
+    /// Whether it ended as skipped after a good compile, as when no test needed to run.
+    pub compiled: bool,
     /// What its steps and logs show, if it failed.
     pub symptoms: Option<Arc<Symptoms>>,
 }

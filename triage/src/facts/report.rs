@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Outcome, Span};
+use crate::{Finding, Outcome, Span, symptoms::Stage};
 
 /// A build's report, with one excerpt for each of its logs.
 #[derive(Debug, Default)]
@@ -77,6 +77,11 @@ pub struct Reproduction {
 pub struct Excerpt(pub Vec<(u64, String)>);
 
 impl Report {
+    pub fn shows_a_good_compile(&self) -> bool {
+        let mut compiles = self.steps.iter().filter(|step| Stage::named(&step.name) == Some(Stage::Build));
+        compiles.any(|step| step.outcome.is_some_and(Outcome::is_green)) && !self.steps.iter().any(Step::is_red)
+    }
+
     /// Most telling first. What fails after the first step may be its consequence, so only failed tests count there.
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
         let first_step = self.logs.iter().find(|log| !log.findings.is_empty()).map(|log| log.step);

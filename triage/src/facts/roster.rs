@@ -37,6 +37,12 @@ pub struct Worker {
     pub connected: bool,
     /// When `connected` was seen to change. Buildbot does not record it.
     pub changed: Option<Time>,
+    /// When its last connection was seen to begin.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub came: Option<Time>,
+    /// The source's clock when it had been disconnected for two polls, so that its last builds were known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub away_at: Option<Time>,
     /// The reason, perhaps empty, if its admin has paused it.
     pub paused: Option<String>,
     pub host: String,

@@ -137,9 +137,8 @@ impl<'t> Draft<'t> {
         let later = latest.flat_map(|one| one.later()).map(|entry| entry.build);
         let proofs = later.filter(|build| build.passed() && build.worker == sick && build.started >= last_failure);
         let Some(well) = proofs.map(Build::latest_event).min() else { return };
-        for affected in builders {
-            let own = affected.recovered.filter(|_| affected.closure.take().is_none());
-            affected.recovered = Some(own.map_or(well, |own| own.min(well)));
+        for affected in builders.iter_mut().filter(|affected| affected.recovered.is_none_or(|own| well <= own)) {
+            (affected.recovered, affected.closure) = (Some(well), None);
         }
     }
 

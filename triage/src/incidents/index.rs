@@ -19,6 +19,11 @@ impl Incidents {
         self.by_id.get(&id).map(Arc::as_ref)
     }
 
+    /// The incident, or the one that it has become part of.
+    pub fn after_merges(&self, id: IncidentId) -> Option<&Incident> {
+        std::iter::successors(self.get(id), |incident| self.get(incident.merged_into?)).last()
+    }
+
     /// In the order of their ids.
     pub fn all(&self) -> impl DoubleEndedIterator<Item = &Incident> {
         self.by_id.values().map(Arc::as_ref)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Absence, Status};
+use super::{Absence, Status, latent};
 use crate::{
     Cause, Confidence, IncidentId, Kind, State,
     cause::{Reason, Verdict},
@@ -68,7 +68,10 @@ pub fn absences(history: &History, statuses: &[Status], known: &Incidents) -> Ve
 fn closure(absence: &Incident, history: &History, statuses: &[Status]) -> Option<Closure> {
     let worker = history.worker(absence.workers[0]);
     let all_are = |state| absence.builders.iter().all(|hit| statuses[hit.builder.0 as usize].state == state);
-    if worker.connected && absence.verdict.kind == Kind::Offline {
+    let mut tracks = absence.builders.iter().map(|hit| history.track(hit.builder));
+    if tracks.all(|track| latent::is_resting(worker, track, history))
+        || worker.connected && absence.verdict.kind == Kind::Offline
+    {
         None
     } else if all_are(State::Inactive) {
         Some(Closure::Abandoned)

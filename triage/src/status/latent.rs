@@ -13,7 +13,9 @@ const LONGEST_WAIT: Span = Span::HOUR;
 
 /// Whether a disconnected worker has been seen to come up only for builds, and none is being kept waiting.
 pub fn is_resting(worker: &Worker, track: &Track, history: &History) -> bool {
-    !worker.connected && is_latent(worker, history) && waiting_since(track, history).is_none_or(|since| history.now - since < LONGEST_WAIT)
+    !worker.connected
+        && is_latent(worker, history)
+        && waiting_since(track, history).is_none_or(|since| history.now - since < LONGEST_WAIT)
 }
 
 fn is_latent(worker: &Worker, history: &History) -> bool {

@@ -1,6 +1,7 @@
 //! Each builder's state now.
 
 mod absence;
+mod latent;
 
 pub use absence::absences;
 
@@ -8,6 +9,7 @@ use crate::{
     Cause, Span, State, Time,
     facts::{Build, History, Track, Worker, WorkerId},
     incidents::{Incidents, Judgements},
+    symptoms::Symptom,
     text::count,
 };
 
@@ -82,7 +84,7 @@ fn status(
         let since = absent.iter().map(|absence| absence.since).max().or(last_event);
         Status { absent, ..state(kind, Some(Cause::Infra), since) }
     };
-    let connected = staff.iter().any(|worker| worker.connected);
+    let connected = staff.iter().any(|worker| worker.connected || latent::is_resting(worker, track, history));
     if track.builder.retired || !connected && last_event.is_none_or(|at| history.now - at > Track::INACTIVE_AFTER) {
         return state(State::Inactive, None, last_event);
     }
@@ -109,7 +111,8 @@ fn status(
         None => state(State::Unknown, None, None),
         Some(result) => {
             let streak = track.results().skip_while(|build| build.id != result.id);
-            let since = streak.take_while(|build| build.failed() == result.failed()).last().and_then(Build::finished);
+            let since =
+                streak.take_while(|build| build.failed() == result.failed()).last().unwrap_or(result).finished();
             state(if result.failed() { State::Failing } else { State::Passing }, judgements.cause_of(result), since)
         }
     }
@@ -118,6 +121,12 @@ fn status(
 /// The newest result, unless that is the rebuild of an older commit, which says little about the head.
 fn standing_result<'h>(track: &'h Track, history: &History, judgements: &Judgements) -> Option<&'h Build> {
     let newest = track.results().next()?;
+    if let Some(skipped) =
+        track.builds().iter().rev().take_while(|build| build.id > newest.id).find(|build| build.compiled)
+        && newest.symptoms.as_ref().is_some_and(|symptoms| symptoms.all.first().is_some_and(Symptom::is_of_compiling))
+    {
+        return Some(skipped);
+    }
     let position = |build: &Build| history.commits.position_of(build);
     if position(newest).is_none() || judgements.cause_of(newest) == Some(Cause::Infra) {
         return Some(newest);

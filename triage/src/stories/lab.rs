@@ -96,6 +96,7 @@ impl Lab {
                 ending: Some(Ending { at: self.wait(Span::minutes(3)).history.now, outcome }),
                 head: Some(head.clone()),
                 inspected: log.is_some(),
+                compiled: false,
                 symptoms: log.and_then(|log| Symptoms::of(outcome, &report(self.step, log))).map(Arc::new),
             };
             self.history.put_build(build);

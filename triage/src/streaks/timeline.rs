@@ -79,7 +79,7 @@ impl<'h> Timeline<'h> {
         }
         let mut lanes: BTreeMap<_, Vec<Entry>> = BTreeMap::new();
         let mut branch = track.builds().iter().find_map(|build| build.head.as_ref()).map_or("", |head| &head.branch);
-        for build in track.builds().iter().filter(|build| build.has_result()) {
+        for build in track.builds().iter().filter(|build| build.has_result() || build.compiled) {
             branch =
                 build.head.as_ref().map(|head| head.branch.as_str()).filter(|name| !name.is_empty()).unwrap_or(branch);
             let symptoms = match &build.symptoms {
@@ -230,7 +230,7 @@ impl<'t> Occurrence<'t> {
 
     /// Whether `entry` proves this symptom absent. A build that stopped earlier proves nothing.
     pub fn is_gone_in(&self, entry: &Entry) -> bool {
-        if entry.build.passed() {
+        if entry.build.passed() || entry.build.compiled && self.symptom.is_of_compiling() {
             return true;
         }
         if entry.shows(&self.symptom.signature) || entry.build.outcome() == Some(Outcome::Retry) {

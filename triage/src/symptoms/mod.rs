@@ -72,6 +72,9 @@ pub enum Stage {
 impl Symptoms {
     /// `None` for a pass that did its work.
     pub fn of(outcome: Outcome, report: &Report) -> Option<Self> {
+        if outcome == Outcome::Skipped {
+            return None;
+        }
         let untested = outcome.is_green();
         let step = match untested {
             true => Some(abandoned_at(report)?),
@@ -141,6 +144,11 @@ fn abandoned_at(report: &Report) -> Option<&Step> {
 }
 
 impl Symptom {
+    /// Whether any good compile shows it gone.
+    pub fn is_of_compiling(&self) -> bool {
+        matches!(self.kind, Kind::Configure | Kind::Compile | Kind::Link)
+    }
+
     /// The separate things that went wrong according to ranked `findings`.
     pub fn all(findings: &[&Finding]) -> Vec<Self> {
         let symptoms = findings.iter().map(|finding| Self::of(finding, findings)).collect_vec();
