@@ -36,6 +36,7 @@ parser.add_argument("--replay", type=int, default=0, metavar="MINUTES", help="sc
 parser.add_argument("--postgres", metavar="URL", help="an empty database, which must give the same figures")
 parser.add_argument("--kills", type=int, default=0, help="kill a sync so often; it must give the same figures")
 args = parser.parse_args()
+beyond_bounds: dict[str, float] = {}
 port, receiver = free_port(), free_port()
 fleetwatch = [str(args.binary.resolve()), "--source", f"test=http://127.0.0.1:{port}", "--request-rate", "1000", "--poll-every", "200ms"]
 
@@ -54,7 +55,7 @@ def check_figures(what: str, figures: dict[str, Any], floors: dict[str, float], 
     known = {name: figure for name, figure in figures.items() if figure is not None}
     short = {name: known[name] for name, floor in floors.items() if known.get(name, floor) < floor - slack}
     over = {name: known[name] for name, ceiling in ceilings.items() if known.get(name, ceiling) > ceiling + slack}
-    expect(f"no figure {what} is beyond its bound", short | over, {})
+    beyond_bounds.update({f"{name} {what}": figure for name, figure in (short | over).items()})
 
 
 def check_family_counts(url: str, master: sqlite3.Connection) -> None:
@@ -136,5 +137,6 @@ testbed("up", "--days", args.days, "--seed", args.seed, "--hold", args.replay)
 try:
     with TemporaryDirectory() as scratch:
         check(Path(scratch))
+    expect("no figure is beyond its bound", beyond_bounds, {})
 finally:
     testbed("down")

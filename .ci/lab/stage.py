@@ -63,10 +63,9 @@ class Stage:
         incidents: Sequence[Incident] = (),
         messages: Sequence[Message] = (),
         states: Mapping[str, str] = {},
-        news: News | None = None,
     ) -> None:
         """Exactly this has changed since the last scene, and every builder that `states` leaves out is passing."""
-        news = news or self.news(len(messages))
+        news = self.news(len(messages))
         reasons = self.reasons(news)
         self.checks.expect("verdicts", news.verdicts, verdicts, reasons)
         self.checks.expect("incidents", list(news.incidents.values()), list(incidents))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fleet import ASAN, DEBUG, RELEASE
 from repository import Edit
 from stage import RETRY, SUCCESS, Stage
-from watch import Build, Incident, Message, News, Verdict
+from watch import Build, Incident, Message, Verdict
 
 OPENED = "incident.opened"
 RESOLVED = "incident.resolved"
@@ -241,22 +241,5 @@ def master_restart(stage: Stage) -> None:
     stage.master.wait_for_workers()
     stage.finish_all(builds)
     messages = [Message("source.unreachable"), Message("source.recovered")]
-    news = without_reconnections(stage.news(len(messages)))
-    stage.expect(messages=messages, news=news)
+    stage.expect(messages=messages)
     stage.checks.expect("polling works again", stage.watch.source()["error"], None)
-
-
-def without_reconnections(news: News) -> News:
-    """Drops the offline incidents that opened and resolved, and their messages.
-
-    Workers reconnect one by one after a restart, and fleetwatch cannot yet tell that from their going offline.
-    """
-    brief = {
-        number
-        for number, incident in news.incidents.items()
-        if incident and incident.verdict.kind == "offline" and not incident.is_open
-    }
-    print(f"tolerated: {len(brief)} offline incidents while workers reconnected", flush=True)
-    incidents = {number: incident for number, incident in news.incidents.items() if number not in brief}
-    messages = [(message, number) for message, number in news.messages if number not in brief]
-    return News(news.verdicts, incidents, messages)
