@@ -63,8 +63,9 @@ pub fn Suspects(blame: Blame) -> impl IntoView {
     };
     let (shown, is_wanted) = (range.len(), range_size > 0 || !candidates.is_empty());
     let rest = 1.0 - candidates.iter().map(|one| one.odds.probability).sum::<f64>();
-    let none = (rest >= 0.005 && !candidates.is_empty())
-        .then(|| view! { <li><b class="chance">{chance(rest)}</b><span class="quiet">"None of these"</span></li> });
+    let none = (rest >= 0.005 && !candidates.is_empty()).then(
+        || view! { <li><b class="chance">{chance(rest)}</b><span class="quiet">"Another commit, or none"</span></li> },
+    );
     let listed = each(candidates, |CandidateRow { commit, is_named, odds }| {
         view! {
             <li>

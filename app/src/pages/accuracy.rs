@@ -23,7 +23,7 @@ pub fn accuracy(frame: Frame, page: AccuracyPage) -> String {
         let suspects =
             each([("A suspect, sure", page.sure_suspects), ("A suspect, unsure", page.unsure_suspects)], row);
         let left_out = format!(
-            "Not counted: {} that began with no cause given, and {} that fleetwatch first saw when the ending was known.",
+            "Not counted: {} that began with no cause given, and {} that fleetwatch first saw in history, or when the ending was known.",
             count(page.undecided, "incident"),
             page.seen_late
         );

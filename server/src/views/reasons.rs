@@ -148,9 +148,9 @@ pub fn tie_phrase(Tie(feature, subject): &Tie) -> String {
         Feature::ProjectBuildFiles | Feature::UnderlyingBuildFiles | Feature::BuildFiles => {
             format!("changes how things are built, in {subject}")
         }
-        Feature::NameInTitle => format!("has \"{subject}\" in its title, as the name of what fails has"),
-        Feature::NameInPaths => format!("has \"{subject}\" in its paths, as the name of what fails has"),
-        Feature::FolderWords => format!("is about \"{subject}\", as the folder of what fails is"),
+        Feature::NameInTitle => format!("has \"{subject}\" in its title, like the name of what fails"),
+        Feature::NameInPaths => format!("has \"{subject}\" in its paths, like the name of what fails"),
+        Feature::FolderWords => format!("is about \"{subject}\", like the folder of what fails"),
         Feature::Size => format!("changes {subject} files"),
         Feature::OnlyTests => "changes only other tests".to_owned(),
         Feature::OnlyDocs => "changes only documents".to_owned(),

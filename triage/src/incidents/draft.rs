@@ -168,7 +168,9 @@ impl<'t> Draft<'t> {
     }
 
     fn title(&self, verdict: &Verdict, telling: Occurrence, history: &History) -> String {
-        let (what, signature) = (verdict.kind.label(), &telling.symptom.signature);
+        // A correction changes the cause, and not what was seen.
+        let kind = if verdict.overruled.is_some() { telling.symptom.kind } else { verdict.kind };
+        let (what, signature) = (kind.label(), &telling.symptom.signature);
         let subjects = self.breakages.iter().map(|one| one.signature()).unique().count();
         let more = if subjects > 1 { format!(" and {} more", subjects - 1) } else { String::new() };
         // A person may have said that it is no machine's doing.

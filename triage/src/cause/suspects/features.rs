@@ -237,7 +237,9 @@ fn shared_words(feature: Feature, wanted: &BTreeSet<String>, found: &[BTreeSet<S
     let sign = |theirs: &BTreeSet<String>| {
         let shared = rarities.iter().filter(|(word, _)| has(theirs, word)).collect_vec();
         let value = shared.iter().map(|(_, rarity)| rarity).sum::<f64>().min(3.0).sqrt();
-        Some(Sign { feature, value, subject: shared.first()?.0.clone() })
+        let rarest = shared.first()?.0;
+        let subject = theirs.iter().find(|other| are_alike(rarest, other))?.clone();
+        Some(Sign { feature, value, subject })
     };
     found.iter().map(sign).collect()
 }

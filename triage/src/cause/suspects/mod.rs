@@ -47,6 +47,8 @@ struct Weighed<'h> {
     commit: &'h Commit,
     /// Beside those of a commit with no feature, which are 1.
     odds: f64,
+    /// The same, before anything was known of how the failure went on.
+    odds_at_start: f64,
     signs: Vec<Sign>,
     fate: Fate<'h>,
 }
@@ -70,20 +72,20 @@ impl<'h> Suspects<'h> {
         let named = Named::new(&findings.iter().collect_vec(), layout);
         let repair = Repair::new(streaks, commits, &named);
         let bystander = if named.is_in_repository() { PARAMETERS.bystander } else { 0.0 };
-        let mut odds_at_start = 0.0;
         for ((commit, position), mut signs) in range.iter().zip(positions).zip(named.signs(&range)) {
             if !could_reach(commit, streaks, &named, layout) {
                 signs.push(Sign::new(Feature::Unwatched, ""));
             }
-            odds_at_start += (score(&signs) - bystander).exp();
+            let odds_at_start = score(&signs).exp();
             let fate = repair.fate(position, commit, commits);
             if let Fate::RevertedInVain(_) = fate {
-                suspects.other_odds += PARAMETERS.left_behind * score(&signs).exp();
+                suspects.other_odds += PARAMETERS.left_behind * odds_at_start;
             }
             signs.extend(repair.sign(fate));
-            suspects.commits.push(Weighed { commit, odds: score(&signs).exp(), signs, fate });
+            suspects.commits.push(Weighed { commit, odds: score(&signs).exp(), odds_at_start, signs, fate });
         }
         suspects.commits.sort_by(|a, b| b.odds.total_cmp(&a.odds));
+        let odds_at_start = suspects.odds_at_start() / bystander.exp();
         // More commits are more chances to break something, but only what is named can be tied to them.
         let fit = if named.is_in_repository() { odds_at_start } else { odds_at_start / range.len() as f64 };
         suspects.fit = (fit.ln().clamp(-STRONGEST_FIT, STRONGEST_FIT) * 10.0).round() / 10.0;
@@ -101,6 +103,10 @@ impl<'h> Suspects<'h> {
             _ => {}
         }
         suspects
+    }
+
+    fn odds_at_start(&self) -> f64 {
+        self.commits.iter().map(|one| one.odds_at_start).sum()
     }
 
     /// Adds the candidates to a verdict, and names one if it stands out. `chance` is that the cause is a commit at all.
@@ -138,7 +144,8 @@ impl<'h> Suspects<'h> {
         };
         verdict.fixed_by = fix.map(|fix| fix.revision.clone());
         verdict.reasons.extend(self.range.as_ref().map(|_| Reason::Range));
-        for one in self.commits.iter().rev().take(MOST_TIES) {
+        let was_suspect = LISTED_FROM * self.odds_at_start();
+        for one in self.commits.iter().filter(|one| one.odds_at_start >= was_suspect) {
             if let Fate::RevertedInVain(revert) = one.fate {
                 verdict.reasons.push(Reason::RevertedInVain {
                     commit: one.commit.revision.clone(),
