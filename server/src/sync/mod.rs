@@ -145,6 +145,8 @@ impl Syncer {
         if outcome.as_ref().is_err_and(buildbot::Error::may_be_a_restart) {
             (ledger.restart, ledger.roster_fetched) = (Restart::Suspected, None);
         }
+        // It did answer, so the poll is finished, although what is held stays stale.
+        ledger.activity.polls += u64::from(matches!(outcome, Err(buildbot::Error::Stopping)));
         let error = outcome.as_ref().err().map(ToString::to_string);
         match (&error, &ledger.held.progress.error) {
             (Some(error), old) if old.as_ref() != Some(error) => tracing::warn!("{}: cannot poll: {error}", self.name),
