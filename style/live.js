@@ -53,13 +53,45 @@ function patch(shown, fresh) {
   old.slice(next.length).forEach((child) => child.remove());
 }
 
+/** The largest that the wall's two parts are drawn, as multiples of its smallest text. */
+const LARGEST = { "--news": 2.2, "--fleet": 3.2 };
+
+/** Makes the wall's text as large as fits, which only the browser knows: it depends on the font. @returns {void} */
+function fitWall() {
+  const board = document.querySelector(".board");
+  const last = board?.lastElementChild;
+  if (!board || !last) return;
+  const fits = () => last.getBoundingClientRect().bottom <= board.getBoundingClientRect().bottom - 8;
+  /** @param {(keyof typeof LARGEST)[]} parts @param {number} least @returns {number} */
+  const enlarge = (parts, least) => {
+    const apply = (/** @type {number} */ scale) =>
+      parts.forEach((part) => document.body.style.setProperty(part, String(scale)));
+    let [low, high] = [least, Math.min(...parts.map((part) => LARGEST[part]))];
+    while (high - low > 0.02) {
+      const middle = (low + high) / 2;
+      apply(middle);
+      if (fits()) low = middle;
+      else high = middle;
+    }
+    apply(low);
+    return low;
+  };
+  enlarge(["--fleet"], enlarge(["--news", "--fleet"], 1));
+}
+
 /** @returns {Promise<void>} */
 async function refresh() {
   const reply = await fetch(location.href, { cache: "no-store", signal: AbortSignal.timeout(SILENCE_MS) });
   const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
   if (reply.status >= 500 || !fresh.getElementById("notices")) throw new Error(`the server answered ${reply.status}`);
+  if (isWall) {
+    // Its team may have been renamed.
+    document.body.classList.toggle("refused", !reply.ok);
+    const reason = document.querySelector(".notice.refused span");
+    if (reason) reason.textContent = reply.ok ? "" : (fresh.querySelector("main p")?.textContent ?? "");
+  }
   const script = (/** @type {Document} */ page) => page.querySelector("script")?.getAttribute("src");
-  if (isWall && script(fresh) !== script(document)) location.reload();
+  if (isWall && reply.ok && script(fresh) !== script(document)) location.reload();
   localise(fresh);
   for (const shown of document.querySelectorAll("[data-live]")) {
     const next = fresh.getElementById(shown.id);
@@ -85,6 +117,7 @@ async function catchUp() {
       isBehind = false;
       await refresh();
       if (events?.readyState === EventSource.OPEN) document.body.classList.remove("disconnected");
+      fitWall();
       await new Promise((resume) => setTimeout(resume, PAUSE_MS));
     }
   } catch {
@@ -97,6 +130,7 @@ async function catchUp() {
 function lose() {
   events?.close();
   document.body.classList.add("disconnected");
+  fitWall();
   clearTimeout(timer);
   timer = setTimeout(connect, RETRY_MS);
 }
@@ -129,3 +163,5 @@ document.addEventListener("visibilitychange", connect);
 addEventListener("pagehide", () => events?.close());
 addEventListener("pageshow", connect);
 localise(document);
+addEventListener("resize", fitWall);
+fitWall();

@@ -35,17 +35,6 @@ pub fn duration_chart(series: &Series, timescale: &Timescale, size: (u32, u32)) 
     svg(size, "", |canvas, overlay| bars(canvas, overlay, series, timescale, &axis, minutes, text))
 }
 
-/// The failure rate with no axes, on a scale of at least 25%.
-pub fn sparkline(series: &Series) -> String {
-    let stacks: Vec<Stack> = series.slots.iter().map(rates).collect();
-    svg((stacks.len() as u32 * 10, 60), r#"preserveAspectRatio="none""#, |canvas, _| {
-        let mut chart =
-            ChartBuilder::on(canvas).build_cartesian_2d(0.0..stacks.len() as f64, 0.0..tallest(&stacks).max(25.0))?;
-        chart.draw_series(shapes(&stacks, tallest(&stacks).max(25.0) / 20.0))?;
-        Ok(())
-    })
-}
-
 fn rates(totals: &Totals) -> Stack {
     let rate =
         |cause: &Cause| (100.0 * f64::from(totals.by_cause.get(*cause)) / f64::from(totals.builds), colour(*cause));

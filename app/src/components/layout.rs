@@ -30,7 +30,7 @@ pub fn Document(frame: Frame, title: String, class: &'static str, children: Chil
                 <link rel="icon" href=links.asset("icon.svg") />
                 <link rel="stylesheet" href=links.asset("style.css") />
                 <script src=links.asset("live.js") defer></script>
-                {(class == "wall").then(|| view! { <noscript><meta http-equiv="refresh" content="60" /></noscript> })}
+                {class.starts_with("wall").then(|| view! { <noscript><meta http-equiv="refresh" content="60" /></noscript> })}
             </head>
             <body class=class data-events=links.to("/events") data-version=frame.version.clone()>{children()}</body>
         </html>

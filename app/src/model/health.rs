@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{BuilderLine, BuilderSummary, IncidentView, Link};
+use super::{BuilderLine, IncidentView, Link};
 use crate::{ByCause, Span, Time, Totals, Window};
 
 /// How a family, or any other set of builders, did over a window.
@@ -63,22 +63,6 @@ pub struct FamilyPage {
     pub rows: Vec<BuilderHealth>,
     pub builders: Vec<BuilderLine>,
     pub incidents: Vec<IncidentView>,
-}
-
-pub struct WallPage {
-    /// What the URL selected, such as a team's name.
-    pub scope: String,
-    /// Most pressing first.
-    pub cards: Vec<WallCard>,
-    pub families: Vec<(Health, Vec<BuilderSummary>)>,
-}
-
-pub struct WallCard {
-    pub incident: IncidentView,
-    /// Its builders on this wall that are still broken.
-    pub builders: Vec<String>,
-    /// Whether one of them is building again, and how long that should take.
-    pub rebuilding: Option<Option<Span>>,
 }
 
 impl Series {

@@ -10,6 +10,7 @@ mod health;
 mod incident;
 mod search;
 mod verdict;
+mod wall;
 
 pub use accuracy::*;
 pub use build::*;
@@ -21,6 +22,7 @@ pub use health::*;
 pub use incident::*;
 pub use search::*;
 pub use verdict::*;
+pub use wall::*;
 
 /// Some text that leads somewhere.
 #[derive(Clone, Debug, PartialEq)]

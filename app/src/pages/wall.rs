@@ -1,156 +1,148 @@
-//! The wall: is anything of ours broken, and is it ours to fix? It never scrolls and names no author.
+//! The wall: is anything of ours broken, and is it ours to fix? It names no author.
+//!
+//! It is laid out to fit at its smallest text, and its script then makes the text as large as will fit.
 
+use itertools::Itertools;
 use leptos::prelude::*;
 
 use super::document;
 use crate::{
-    Cause, Links, Span, State, charts,
+    Cause, Links,
     components::*,
-    model::{BuilderSummary, Frame, Health, Link, Standing, WallCard, WallPage},
-    text::{count, list, percent, short_revision},
+    model::{Frame, Link, Standing, Theme, Tile, TroubleSort, WallPage, WallTrouble},
+    text::{count, shorten},
 };
 
-const MOST_CARDS: usize = 24;
-/// With more builders than this, tiles have no room for names.
-const MOST_NAMED: usize = 24;
+/// With more builders than this, only the broken ones have room for a name, and only so many of those.
+const MOST_NAMED: usize = 40;
+const MOST_BROKEN_NAMED: usize = 100;
+const MOST_LINES: usize = 8;
+/// More families than this share one panel.
+const MOST_FAMILIES: usize = 20;
 
-#[derive(Clone, Copy)]
-enum Tiles {
-    Named,
-    /// `shape` is about how many times wider than high a family's panel is.
-    Small {
-        shape: f64,
-        fewest_across: usize,
-    },
-}
-
-pub fn wall(frame: Frame, page: WallPage) -> String {
+pub fn wall(frame: Frame, page: WallPage, theme: Option<Theme>) -> String {
     let prefix = frame.prefix.clone();
+    let links = Links { prefix: &prefix };
+    let sorts = page.sorts();
+    let standing = |(tile, sort): (&Tile, &Option<TroubleSort>)| {
+        sort.map_or(tile.otherwise, |sort| Standing::Broken(sort.cause()))
+    };
+    let standings = page.tiles.iter().zip(&sorts).map(standing).collect_vec();
+    let is_stale = frame.sources.iter().any(|source| source.error.is_some());
+    let class = match theme {
+        None => "wall",
+        Some(Theme::Light) => "wall light",
+        Some(Theme::Dark) => "wall dark",
+    };
     document(|| {
-        let (links, WallPage { scope, cards, families }) = (Links { prefix: &prefix }, page);
-        let builders = || families.iter().flat_map(|(_, builders)| builders);
-        let header = header(&builders().collect::<Vec<_>>(), Link::new(scope, links.overview()), &frame);
-        let is_stale = frame.sources.iter().any(|source| source.error.is_some());
-        let named = builders().count() <= MOST_NAMED && families.len() <= 6;
-        let class = format!(
-            "board{}{} load-{}",
-            if is_stale { " stale" } else { "" },
-            if named { " named" } else { "" },
-            cards.len().min(7)
-        );
-        let family_columns =
-            families.len().div_ceil(families.len().div_ceil(if cards.is_empty() { 5 } else { 8 }).max(1)).max(1);
-        let largest = families.iter().map(|(_, builders)| builders.len()).max().unwrap_or(0);
-        let layout = match (named, family_columns) {
-            (true, _) => Tiles::Named,
-            (false, 0..=3) => Tiles::Small { shape: 8.0, fewest_across: 12 },
-            (false, _) => Tiles::Small { shape: 5.5, fewest_across: (largest / 2).clamp(6, 12) },
-        };
-        let panels = each(&families, |(health, builders)| family(health, builders, layout, links));
-        let (incidents, notices) = (incident_cards(cards, links), view! { <Notices frame=frame.clone() /> });
+        let header = header(&page, &sorts, &standings, links);
+        let troubles = troubles(&page, links);
+        let builders = builders(page.tiles.iter().zip(standings).collect(), links);
+        let notices = view! { <Notices frame=frame.clone() /> };
         view! {
-            <Document frame title="Wall".to_owned() class="wall">
+            <Document frame title="Wall".to_owned() class>
+                <p class="notice stale refused" role="status"><b>"Stale: this wall no longer works."</b><span></span></p>
                 {notices}
-                <main id="main" class=class data-live="">
-                    {header}
-                    {incidents}
-                    <div class=format!("families columns-{family_columns}")>{panels}</div>
+                <main id="main" class=if is_stale { "board stale" } else { "board" } data-live="">
+                    {header}{troubles}{builders}
                 </main>
             </Document>
         }
     })
 }
 
-/// The answer in one line, and how many builders are in each state.
-fn header(builders: &[&BuilderSummary], scope: Link, frame: &Frame) -> impl IntoView + use<> {
-    let with = |cause| builders.iter().filter(|builder| builder.cause == Some(cause)).count();
-    let passing = builders.iter().filter(|builder| builder.state == State::Passing).count();
-    let (standing, headline) = match Cause::ALL.iter().copied().find(|cause| with(*cause) > 0) {
-        Some(Cause::Infra) => (
-            Standing::Broken(Cause::Infra),
-            format!("Ours to fix: {} broken by infra", count(with(Cause::Infra), "builder")),
-        ),
-        Some(Cause::Unknown) => {
-            (Standing::Broken(Cause::Unknown), format!("Undecided: {} failing", count(with(Cause::Unknown), "builder")))
+fn header(
+    page: &WallPage,
+    sorts: &[Option<TroubleSort>],
+    standings: &[Standing],
+    links: Links,
+) -> impl IntoView + use<> {
+    let with = |wanted: Standing| standings.iter().filter(|standing| **standing == wanted).count();
+    let passing = with(Standing::Passing) + with(Standing::OldPass);
+    let (standing, headline) = match sorts.iter().flatten().min() {
+        Some(&worst) => {
+            let is_alike = |sort: &&TroubleSort| **sort == worst || sort.is_ours();
+            (Standing::Broken(worst.cause()), headline(worst, sorts.iter().flatten().filter(is_alike).count()))
         }
-        Some(Cause::Commit) => (
-            Standing::Broken(Cause::Commit),
-            format!("Not our machines: {} broken by commits", count(with(Cause::Commit), "builder")),
-        ),
-        Some(Cause::Flaky) => (Standing::Broken(Cause::Flaky), "Nothing but flakes".to_owned()),
-        None if frame.sources.iter().any(|source| source.standstill.is_some()) => {
-            (Standing::Idle, "Nothing is moving".to_owned())
-        }
+        None if page.is_at_a_standstill => (Standing::Idle, "Nothing is moving".to_owned()),
         None if passing == 0 => (Standing::Idle, "No results yet".to_owned()),
         None => (Standing::Passing, "Nothing is broken".to_owned()),
     };
-    let tally = each(
-        Cause::ALL,
-        |cause| view! { <li><Mark standing=Standing::Broken(*cause) /><b>{with(*cause)}</b>{cause.label()}</li> },
-    );
+    let broken = Cause::ALL.iter().map(|cause| (Standing::Broken(*cause), cause.label()));
+    let counts = broken.map(|(standing, label)| (standing, label, with(standing)));
+    let counts =
+        counts.chain([(Standing::Passing, "Passing", passing), (Standing::Idle, "No result", with(Standing::Idle))]);
+    let tally = each(counts.filter(|(.., number)| *number > 0), |(standing, label, number)| {
+        view! { <li><Mark standing /><b>{number}</b>{label}</li> }
+    });
     view! {
         <header class=standing.class()>
-            <h1><Mark standing />{headline}</h1>
-            <ul>{tally}<li><Mark standing=Standing::Passing /><b>{passing}</b>"Passing"</li></ul>
-            <To link=scope />
+            <h1><Mark standing /><span>{headline}</span></h1>
+            <ul>{tally}<li><To link=Link::new(shorten(&page.scope, 40), links.overview()) /></li></ul>
         </header>
     }
 }
 
-fn incident_cards(mut cards: Vec<WallCard>, links: Links) -> impl IntoView + use<> {
-    let columns = match cards.len() {
-        0..=1 => 1,
-        2 | 4 => 2,
-        3..=9 => 3,
-        10..=16 => 4,
-        17..=20 => 5,
-        _ => 6,
-    };
-    let more = (cards.len() > MOST_CARDS).then(|| {
-        let hidden = cards.split_off(MOST_CARDS - 1).len();
-        view! { <a class="incident idle" href=links.to("/incidents?open=true")><div><h2>{format!("and {hidden} more")}</h2></div></a> }
-    });
-    (!cards.is_empty())
-        .then(|| view! { <div class=format!("incidents columns-{columns}")>{each(cards, card)}{more}</div> })
+fn headline(worst: TroubleSort, builders: usize) -> String {
+    let builders = count(builders, "builder");
+    match worst {
+        TroubleSort::Machine | TroubleSort::Absence => format!("Ours to fix: {builders} broken by infra"),
+        TroubleSort::Outage => format!("An outage on many machines: {builders} broken"),
+        TroubleSort::Undecided => format!("Undecided: {builders} failing"),
+        TroubleSort::Commit => format!("Not our machines: {builders} broken by commits"),
+        TroubleSort::Flake => "Nothing but flakes".to_owned(),
+    }
 }
 
-fn card(WallCard { incident, builders, rebuilding }: WallCard) -> impl IntoView {
-    let verdict = incident.verdict;
-    let suspect = verdict.suspects.first().map(|revision| {
-        format!("Suspect {}{}", short_revision(revision), if verdict.suspect_is_sure { "" } else { " (unsure)" })
+fn troubles(page: &WallPage, links: Links) -> impl IntoView + use<> {
+    let (cards, mut lines) = page.by_weight();
+    let more = (lines.len() > MOST_LINES).then(|| {
+        let hidden = lines.split_off(MOST_LINES - 1).len();
+        view! { <a class="brief idle" href=links.to("/incidents?open=true")><i class="mark"></i><span>{format!("and {hidden} more")}</span></a> }
     });
-    let rebuilding = rebuilding.map(|left| match left {
-        Some(left) if left >= Span::MINUTE => format!("Rebuilding, about {left} left"),
-        Some(_) => "Rebuilding, due any moment".to_owned(),
-        None => "Rebuilding".to_owned(),
-    });
-    let fixed = verdict.fixed_by.map(|fix| format!("Fixed by {}", short_revision(&fix)));
-    let claim = incident.claim.map(|claim| format!("Claimed by {}", claim.name));
-    let status: Vec<String> = [claim, fixed.or(suspect), rebuilding].into_iter().flatten().collect();
-    let detail = match verdict.error {
-        Some(error) => view! { <code>{telling_part(&error)}</code> }.into_any(),
-        None => view! { <p class="why">{verdict.evidence.into_iter().next()}</p> }.into_any(),
-    };
-    let hit = if builders.len() > 1 {
-        format!("{}: {}", count(builders.len(), "builder"), list(&builders, 3))
-    } else {
-        builders.concat()
-    };
+    let (has_cards, has_lines) = (!cards.is_empty(), !lines.is_empty());
+    let cards = each(cards, |trouble| card(trouble, &page.tiles));
+    let lines = each(lines, line);
     view! {
-        <a class=format!("incident {}", verdict.cause) href=incident.link>
-            <div>
-                <header><i class="mark"></i><b>{verdict.cause.label()}</b><span>{incident.duration.to_string()}</span></header>
-                <h2>{incident.title}</h2>
-                {detail}
-                <p>{hit}</p>
-                <footer>{status.join(" · ")}</footer>
-            </div>
+        {has_cards.then(|| view! { <div class="incidents">{cards}</div> })}
+        {has_lines.then(|| view! { <div class="briefs">{lines}{more}</div> })}
+    }
+}
+
+fn card(trouble: &WallTrouble, tiles: &[Tile]) -> impl IntoView + use<> {
+    let WallTrouble { sort, title, link, detail, commit, age, progress, .. } = trouble.clone();
+    let builders = match trouble.tiles[..] {
+        [only] => tiles[only].name.clone(),
+        _ => count(trouble.tiles.len(), "builder"),
+    };
+    let detail = detail.map(|detail| match sort {
+        TroubleSort::Absence => view! { <p>{detail}</p> }.into_any(),
+        _ => view! { <code>{shorten(&telling_part(&detail), 110)}</code> }.into_any(),
+    });
+    view! {
+        <a class=format!("incident {}", sort.cause()) href=link>
+            <header><i class="mark"></i><b>{sort.label()}</b><span>{age.map(|age| format!("for {age}"))}</span></header>
+            <h2>{shorten(&title, 90)}</h2>
+            {commit.map(|title| view! { <p class="suspect">{format!("“{}”", shorten(&title, 90))}</p> })}
+            {detail}
+            <footer>{[builders].into_iter().chain(progress).join(" · ")}</footer>
+        </a>
+    }
+}
+
+fn line(trouble: &WallTrouble) -> impl IntoView + use<> {
+    let claim = trouble.claimed_by.as_ref().map(|name| format!("Claimed by {name}"));
+    let age = trouble.age.map(|age| format!("for {age}"));
+    let facts = [Some(count(trouble.tiles.len(), "builder")), age, claim].into_iter().flatten().join(" · ");
+    view! {
+        <a class=format!("brief {}", trouble.sort.cause()) href=trouble.link.clone()>
+            <i class="mark"></i><span><b>{shorten(&trouble.title, 80)}</b>" "<small>{facts}</small></span>
         </a>
     }
 }
 
 /// The line with its long paths cut to their last part, which leaves room for the error itself.
-fn telling_part(error: &str) -> String {
+pub fn telling_part(error: &str) -> String {
     let shortened = |word: &str| {
         let path = word.trim_start_matches(['\'', '"', '`', '‘', '(', '[', '<']);
         let is_long = path.len() > 40 && !path.contains("://");
@@ -159,63 +151,102 @@ fn telling_part(error: &str) -> String {
     error.trim_matches(['*', ' ']).split(' ').map(shortened).collect::<Vec<_>>().join(" ")
 }
 
-fn family(health: &Health, builders: &[BuilderSummary], layout: Tiles, links: Links) -> impl IntoView + use<> {
-    let tiles = match layout {
-        Tiles::Named => named_tiles(builders).into_any(),
-        Tiles::Small { shape, fewest_across } => small_tiles(builders, shape, fewest_across).into_any(),
-    };
+fn builders(tiles: Vec<(&Tile, Standing)>, links: Links) -> impl IntoView + use<> {
+    let is_large = tiles.len() > MOST_NAMED;
+    let named = tiles.iter().filter(|(_, standing)| !is_large || matches!(standing, Standing::Broken(_)));
+    let named = named.sorted_by_key(|(_, standing)| *standing).take(MOST_BROKEN_NAMED);
+    let names = each(named, |(tile, standing)| {
+        view! { <a class=standing.class() href=tile.link.clone()><i class="mark"></i><span>{tile.name.clone()}</span></a> }
+    });
+    let names =
+        (!names.is_empty()).then(|| view! { <div class=if is_large { "names few" } else { "names" }>{names}</div> });
+    let families = is_large.then(|| {
+        let mut families = tiles.chunk_by(|a, b| a.0.family == b.0.family).collect_vec();
+        let others = families.split_off(families.len().min(MOST_FAMILIES)).concat();
+        let panels =
+            families.into_iter().map(|own| family(Link::new(&own[0].0.family, links.family(&own[0].0.family)), own));
+        let others = (!others.is_empty()).then(|| family(Link::new("others", links.overview()), &others));
+        view! { <div class="families">{panels.collect_view()}{others}</div> }
+    });
+    view! { <div class="fleet">{names}{families}</div> }
+}
+
+fn family(link: Link, tiles: &[(&Tile, Standing)]) -> impl IntoView + use<> {
+    let passing = tiles.iter().filter(|(_, standing)| *standing >= Standing::OldPass).count();
+    let marks = each(tiles.iter().sorted_by_key(|(_, standing)| *standing), |(tile, standing)| {
+        view! { <a class=format!("mark {}", standing.class()) href=tile.link.clone() title=tile.name.clone() tabindex="-1"></a> }
+    });
     view! {
         <section>
-            <header>
-                <a href=links.family(&health.name)>{health.name.clone()}</a>
-                <span class="chart" inner_html=charts::sparkline(&health.series)></span>
-                <span title="Failure rate over 24 hours">{percent(health.failure_rate)}</span>
-            </header>
-            {tiles}
+            <header><To link /><span>{format!("{passing} of {} pass", tiles.len())}</span></header>
+            <div>{marks}</div>
         </section>
     }
-}
-
-fn named_tiles(builders: &[BuilderSummary]) -> impl IntoView + use<> {
-    let tiles = each(builders, |builder| {
-        view! { <a class=builder.standing.class() href=builder.link.clone()><span><i class="mark"></i><span>{builder.name.clone()}</span></span></a> }
-    });
-    view! { <div class=format!("names columns-{}", builders.len().div_ceil(6).max(1))>{tiles}</div> }
-}
-
-/// Drawn as SVG, which shrinks to fit however many there are.
-fn small_tiles(builders: &[BuilderSummary], shape: f64, fewest_across: usize) -> impl IntoView + use<> {
-    let across = ((builders.len() as f64 * shape).sqrt().ceil() as usize).max(fewest_across);
-    let tiles = each(builders.iter().enumerate(), |(index, builder)| {
-        let outline = match builder.standing {
-            Standing::Broken(Cause::Infra) => "m5 0 5 10H0z",
-            Standing::Broken(Cause::Commit) => "m5 0 5 5-5 5-5-5z",
-            Standing::Broken(Cause::Flaky) => "m6.5 0-6 6h4l-1 4 6-6h-4z",
-            Standing::Broken(Cause::Unknown) => "m0 5a5 5 0 0 0 10 0A5 5 0 0 0 0 5m3 0a2 2 0 0 1 4 0 2 2 0 0 1-4 0",
-            _ => "m1 1h8v8H1z",
-        };
-        let (place, title) = (
-            format!("translate({} {})", index % across * 11, index / across * 11),
-            format!("{}: {}", builder.name, builder.label()),
-        );
-        view! {
-            <a href=builder.link.clone() tabindex="-1">
-                <path class=builder.standing.class() transform=place d=outline><title>{title}</title></path>
-            </a>
-        }
-    });
-    let view_box = format!("0 0 {} {}", across * 11, builders.len().div_ceil(across).max(1) * 11);
-    view! { <svg class="tiles" viewBox=view_box preserveAspectRatio="xMinYMin meet">{tiles}</svg> }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{Span, Time};
 
     #[test]
     fn a_long_path_loses_its_folders_and_keeps_its_quotes() {
         let folder = "/home/buildbot/worker/clang-aarch64/llvm/.git";
         assert_eq!(telling_part(&format!("Unable to create '{folder}/index.lock'")), "Unable to create 'index.lock'");
         assert_eq!(telling_part(&format!("{folder}/a.c:3: error: x/y")), "a.c:3: error: x/y");
+    }
+
+    fn any_wall(random: &mut fastrand::Rng) -> WallPage {
+        use TroubleSort::*;
+        let tile = |place| Tile {
+            name: format!("b{place}"),
+            family: "f".into(),
+            link: String::new(),
+            otherwise: Standing::Passing,
+        };
+        let tiles = (0..random.usize(1..=MOST_NAMED)).map(tile).collect_vec();
+        let troubles = (0..random.usize(..14)).map(|_| WallTrouble {
+            sort: random.choice([Machine, Absence, Outage, Undecided, Commit, Flake]).unwrap(),
+            title: String::new(),
+            link: String::new(),
+            detail: None,
+            commit: None,
+            tiles: (0..random.usize(1..4)).map(|_| random.usize(..tiles.len())).unique().collect(),
+            age: Some(Span::hours(random.i64(0..48))),
+            claimed_by: random.bool().then(String::new),
+            progress: Vec::new(),
+        });
+        WallPage { scope: String::new(), troubles: troubles.collect(), tiles, is_at_a_standstill: false }
+    }
+
+    #[test]
+    fn the_headline_the_troubles_and_the_tiles_agree() {
+        for seed in 0..300 {
+            let page = any_wall(&mut fastrand::Rng::with_seed(seed));
+            let is_ours = page.troubles.iter().any(|trouble| trouble.sort.is_ours());
+            let broken = page.troubles.iter().flat_map(|trouble| &trouble.tiles).unique().count();
+            let frame = Frame {
+                prefix: String::new(),
+                sources: Vec::new(),
+                now: Time(0),
+                version: String::new(),
+                failing_webhooks: Vec::new(),
+                simulated: false,
+            };
+            let html = wall(frame, page, None);
+            let tiles_of = |cause: &Cause| html.matches(&format!(r#"class="{cause}"><i"#)).count();
+            let is_told =
+                |cause| ["incident", "brief"].iter().any(|form| html.contains(&format!("\"{form} {cause}\"")));
+            assert_eq!(html.contains("Nothing is broken"), broken == 0, "seed {seed}");
+            assert_eq!(html.contains("Ours to fix"), is_ours, "seed {seed}");
+            assert_eq!(Cause::ALL.iter().map(tiles_of).sum::<usize>(), broken, "seed {seed}");
+            for cause in Cause::ALL.iter().filter(|cause| tiles_of(cause) > 0) {
+                assert!(html.contains(&format!("<b>{}</b>{}", tiles_of(cause), cause.label())), "seed {seed}");
+                assert!(is_told(cause) || html.contains(" more<"), "seed {seed}");
+            }
+            if let Some(worst) = Cause::ALL.iter().find(|cause| tiles_of(cause) > 0) {
+                assert!(html.contains(&format!(r#"<header class="{worst}">"#)) && is_told(worst), "seed {seed}");
+            }
+        }
     }
 }

@@ -15,7 +15,7 @@ const SEED: u64 = 7;
 const HISTORY: Span = Span::days(21);
 const BEAT: Duration = Duration::from_secs(2);
 /// The fleet starts this far in the past and gains a minute with each beat, so that a visitor sees things happen.
-const HEAD_START: Span = Span::hours(12);
+const HEAD_START: Span = Span::hours(11);
 
 /// Only `--listen` and `--public-url` apply, so that no real source, database or webhook is touched.
 pub async fn run(options: Options) -> Result<()> {

@@ -15,6 +15,7 @@ mod reasons;
 mod recurrence;
 mod search;
 mod survey;
+mod troubles;
 mod verdict;
 mod wall;
 mod worker;

@@ -39,8 +39,8 @@ pub async fn overview(view: View, Params(choices): Params<Choices>) -> Html<Stri
 }
 
 pub async fn wall(view: View, Params(scope): Params<WallScope>) -> Page {
-    let lens = view.lens();
-    Ok(Html(pages::wall(lens.frame(), lens.wall(&scope).map_err(Problem::bad_request)?)))
+    let (frame, page) = view.lens().wall(&scope).map_err(Problem::bad_request)?;
+    Ok(Html(pages::wall(frame, page, scope.theme)))
 }
 
 pub async fn family(view: View, Path(name): Path<String>, Params(choices): Params<Choices>) -> Page {

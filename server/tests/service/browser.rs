@@ -7,14 +7,29 @@ use serde_json::{Value, json};
 
 use crate::{rig::*, script::*};
 
-/// What sticks out of the screen, or out of the card or panel that holds it.
-const CLIPPED: &str = "
-    const outside = (inner, outer) => inner.right > outer.right + 1 || inner.bottom > outer.bottom + 1;
-    const screen = { right: innerWidth, bottom: innerHeight }, page = document.documentElement;
-    const parts = [...document.querySelectorAll('.board > header *, .incident > div > *, .families section > *, .tiles path, .names a')];
-    const clipped = parts.filter(part => [screen, part.closest('.incident, section, .board').getBoundingClientRect()]
-        .some(frame => outside(part.getBoundingClientRect(), frame))).map(part => part.outerHTML.slice(0, 80));
-    return page.scrollHeight > innerHeight || page.scrollWidth > innerWidth ? ['the page scrolls'] : clipped;";
+/// Text that is off the screen, outside its box, on top of other text or too small, and the names that are shown.
+const GEOMETRY: &str = "
+    const faults = [], texts = [], walker = document.createTreeWalker(document.querySelector('.board'), NodeFilter.SHOW_TEXT);
+    const smallest = Math.min(innerWidth, innerHeight) / 1080 * 15.99;
+    for (let node; node = walker.nextNode();) {
+        if (!node.data.trim()) continue;
+        const range = document.createRange(), box = node.parentElement.closest('a, section, header').getBoundingClientRect();
+        range.selectNodeContents(node);
+        if (parseFloat(getComputedStyle(node.parentElement).fontSize) < smallest) faults.push('small: ' + node.data);
+        for (const line of range.getClientRects()) {
+            // A font's own box is taller than its letters.
+            const [top, bottom] = [line.top + line.height * .15, line.bottom - line.height * .15];
+            if (line.right > Math.min(innerWidth, box.right) + 1 || bottom > Math.min(innerHeight, box.bottom) + 1)
+                faults.push('clipped: ' + node.data);
+            if (texts.some(it => it.left < line.right - 1 && line.left < it.right - 1 && it.top < bottom && top < it.bottom))
+                faults.push('overlaps: ' + node.data);
+            texts.push({ left: line.left, right: line.right, top, bottom });
+        }
+    }
+    const page = document.documentElement;
+    if (page.scrollHeight > innerHeight || page.scrollWidth > innerWidth) faults.push('the page scrolls');
+    if (document.querySelector('.fleet').getBoundingClientRect().bottom < innerHeight * .95) faults.push('empty below');
+    return { faults: faults.slice(0, 5), names: document.querySelectorAll('.names a').length };";
 
 struct Browser {
     driver: Child,
@@ -104,32 +119,53 @@ impl Drop for Browser {
 
 #[tokio::test]
 #[ignore = "needs Chromium"]
-async fn the_wall_fits_at_1080p_and_4k_for_any_fleet() {
+async fn the_wall_fits_and_names_its_builders_for_any_fleet_font_and_screen() {
     let browser = Browser::open().await;
-    for (builders, incidents) in [(5, 0), (5, 1), (5, 5), (24, 20), (250, 0), (250, 3), (250, 20), (250, 40)] {
+    for builders in [5, 12, 30, 60, 250] {
         let rig = Rig::on_sqlite().await;
-        let names: Vec<_> = (0..builders)
-            .map(|index| {
-                format!("family{}-a-builder-with-quite-a-long-name-{index}", index * index % 23 % (builders / 4))
-            })
-            .collect();
+        rig.world().now = fleetwatch::clock::now() - fleetwatch_triage::Span::days(3);
+        let name = |index| format!("family{}-with-quite-a-long-name-x86_64-{index}", index * 23 / builders);
+        let names: Vec<_> = (0..builders).map(name).collect();
         rig.world().fleet(&names.iter().map(String::as_str).collect::<Vec<_>>());
-        let error = format!("No space left on device {}", "and more words ".repeat(30));
-        (0..incidents).for_each(|builder| _ = rig.world().fail(builder, Trouble::printing(&error)));
-        (0..incidents).for_each(|builder| _ = rig.world().start(builder, builder));
         let server = rig.serve().await;
-        for size in [(1920, 1080), (3840, 2160)] {
-            browser.visit(&server, "/wall", size).await;
-            assert_eq!(browser.run("return document.querySelectorAll('.incident').length").await, incidents.min(24));
-            assert_eq!(
-                browser.run(CLIPPED).await,
-                json!([]),
-                "{builders} builders and {incidents} incidents at {size:?}"
-            );
+        let mut broken = 0;
+        for incidents in [0, 1, 4, 25] {
+            for builder in broken..incidents.min(builders) {
+                let (mut world, word) = (rig.world(), "Long".repeat(builder + 1));
+                let file = format!("llvm/lib/IR/{word}.cpp");
+                world.land(&"A long title ".repeat(9), "", vec![file.clone()]);
+                world.fail(builder, Trouble::compile(&file, &word));
+                broken += 1;
+            }
+            server.settle().await;
+            for (size, theme) in [((1920, 1080), "dark"), ((1080, 1920), "light"), ((3840, 2160), "light")] {
+                browser.visit(&server, &format!("/wall?theme={theme}"), size).await;
+                for font in ["DejaVu Sans", "Liberation Sans", "Roboto"] {
+                    browser.run(&format!("document.body.style.fontFamily = '{font}'; fitWall()")).await;
+                    let expected = json!({ "faults": [], "names": if builders <= 40 { builders } else { broken } });
+                    assert_eq!(browser.run(GEOMETRY).await, expected, "{builders}, {incidents}, {font}, {size:?}");
+                }
+            }
         }
         browser.assert_no_errors().await;
         browser.call("url", json!({ "url": "about:blank" })).await;
     }
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium"]
+async fn a_wall_whose_team_has_been_renamed_says_so() {
+    let (mut rig, browser) = (Rig::new().await, Browser::open().await);
+    rig.config = "[[team]]\nname = 'gpu'\nbuilders = ['a']".to_owned();
+    rig.world().fleet(&["a"]);
+    let server = rig.serve().await;
+    browser.visit(&server, "/wall?team=gpu", (1920, 1080)).await;
+    let address = server.url.trim_start_matches("http://").to_owned();
+    drop(server);
+    rig.config = rig.config.replace("gpu", "offload");
+    let _server = rig.start(&["--listen", &address]).await;
+    browser.wait_until("there is no team `gpu`", true).await;
+    assert_ne!(browser.run("return getComputedStyle(document.querySelector('.board')).filter").await, "none");
 }
 
 #[tokio::test]
@@ -148,7 +184,7 @@ async fn the_wall_follows_the_fleet_and_says_when_it_cannot() {
 
     rig.master.stop();
     browser.wait_until("Stale: lab is unreachable", true).await;
-    assert_eq!(browser.run(CLIPPED).await, json!([]));
+    assert_eq!(browser.run(GEOMETRY).await["faults"], json!([]));
     rig.master.resume().await.unwrap();
     browser.wait_until("Stale", false).await;
 
@@ -205,6 +241,7 @@ async fn three_clicks_lead_from_the_wall_to_the_error_line_and_its_suspect() {
         "/flakes",
         "/search?q=a-",
         "/alerts",
+        "/accuracy",
     ] {
         browser.visit(&server, path, (360, 740)).await;
         assert_eq!(

@@ -252,7 +252,9 @@ async fn the_wall_puts_infra_first_names_no_author_and_keeps_to_its_scope() {
     assert!(!wall.contains("Developer"));
     assert!(!server.page("/wall?team=gpu").await.contains("clang-a"));
     assert!(server.page("/wall?families=clang&builders=lldb-*&source=lab").await.contains("Not our machines"));
-    assert_eq!(server.get("/wall?team=gpus").await.status(), 400);
+    for mistake in ["team=gpus", "builders=lldb-*,lldv-*", "theme=blue"] {
+        assert_eq!(server.get(&format!("/wall?{mistake}")).await.status(), 400, "{mistake}");
+    }
 }
 
 #[tokio::test]

@@ -1,0 +1,129 @@
+//! Everything that is wrong with a wall's builders, as one list.
+
+use fleetwatch_app::model::{TroubleSort, WallTrouble};
+use fleetwatch_triage::{
+    Cause, Span,
+    cause::Start,
+    incidents::Incident,
+    text::{count, list},
+};
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+
+use super::{Lens, Member};
+
+const MOST_WORKERS_NAMED: usize = 6;
+
+impl Lens<'_> {
+    /// A trouble's tiles are places among `members`. Every broken member is in one.
+    pub(super) fn troubles(self, members: &[Member]) -> Vec<WallTrouble> {
+        let places: HashMap<_, _> = members.iter().map(|member| (member.source(), member.id())).zip(0..).collect();
+        let mut troubles = Vec::new();
+        for state in &self.snapshot.sources {
+            let held = &state.held;
+            let place = |builder| places.get(&(held.source, builder)).copied();
+            for whole in held.incidents.open() {
+                let seen = whole.seen_from(|builder| place(builder).is_some(), &held.history, &held.judgements);
+                let Some(seen) = seen.filter(Incident::is_open) else { continue };
+                let tiles = seen.still_broken().filter_map(|hit| place(hit.builder)).collect_vec();
+                troubles.push(self.trouble(&seen, tiles, members));
+            }
+        }
+        let covered: HashSet<_> = troubles.iter().flat_map(|trouble| trouble.tiles.iter().copied()).collect();
+        let others = members.iter().enumerate().filter(|(place, _)| !covered.contains(place));
+        let others = others.filter_map(|(place, member)| self.lone_trouble(place, *member)).collect_vec();
+        let absences = troubles.extract_if(.., |trouble| trouble.sort == TroubleSort::Absence).collect_vec();
+        troubles.extend(self.as_one(absences));
+        troubles.extend(others);
+        troubles
+    }
+
+    fn trouble(self, incident: &Incident, tiles: Vec<usize>, members: &[Member]) -> WallTrouble {
+        let (state, verdict) = (members[tiles[0]].state, &incident.verdict);
+        let is_outage = verdict.signals.as_ref().is_some_and(|signals| signals.start == Start::AtOnce);
+        let sort = match verdict.cause {
+            _ if verdict.kind.is_absence() => TroubleSort::Absence,
+            Cause::Infra if is_outage => TroubleSort::Outage,
+            cause => sort_of(cause),
+        };
+        let suspect = verdict.suspects.first();
+        let mut progress = Vec::new();
+        if let Some(fix) = &verdict.fixed_by {
+            progress.push(format!("Fixed by {fix}, waiting for {}", count(tiles.len(), "builder")));
+        } else if let Some(suspect) = suspect {
+            progress.push(format!("Suspect {suspect}{}", if verdict.suspect_is_sure { "" } else { " (unsure)" }));
+        }
+        progress.extend(rebuilding(incident, tiles.iter().map(|place| members[*place])));
+        let claim = incident.ids().find_map(|id| self.snapshot.notes.claims.get(&id));
+        let worker = incident.workers.first().filter(|_| sort == TroubleSort::Absence);
+        WallTrouble {
+            sort,
+            title: incident.title.clone(),
+            link: self.links.incident(incident.id),
+            detail: worker.map(|id| state.held.history.worker(*id).name.clone()).or(verdict.error.clone()),
+            commit: suspect.and_then(|hash| state.held.history.commits.get(hash)).map(|commit| commit.title.clone()),
+            tiles,
+            age: Some(state.held.history.now - incident.opened),
+            claimed_by: claim.map(|claim| claim.name.clone()),
+            progress,
+        }
+    }
+
+    /// A builder can be broken with no incident, as by one lost connection or before its logs are read.
+    fn lone_trouble(self, place: usize, member: Member) -> Option<WallTrouble> {
+        let cause = member.status.cause?;
+        let summary = self.summary(member);
+        Some(WallTrouble {
+            sort: sort_of(cause),
+            title: summary.reason.unwrap_or_else(|| "Failure".to_owned()),
+            link: summary.link,
+            detail: summary.error,
+            commit: None,
+            tiles: vec![place],
+            age: summary.duration,
+            claimed_by: None,
+            progress: Vec::new(),
+        })
+    }
+
+    /// Workers that run no builds share one card, which is as fresh as the latest that nobody has claimed.
+    fn as_one(self, mut absences: Vec<WallTrouble>) -> Option<WallTrouble> {
+        absences.sort_by_key(|one| (one.claimed_by.is_some(), one.age));
+        let latest = absences.first()?.clone();
+        if absences.len() == 1 {
+            return Some(WallTrouble { detail: None, ..latest });
+        }
+        let workers = absences.iter().filter_map(|one| one.detail.as_ref()).collect_vec();
+        Some(WallTrouble {
+            title: format!("{} are offline or stalled", count(absences.len(), "worker")),
+            link: self.links.to("/incidents?open=true&cause=infra"),
+            detail: Some(list(&workers, MOST_WORKERS_NAMED)),
+            tiles: absences.iter().flat_map(|one| one.tiles.iter().copied()).unique().collect(),
+            ..latest
+        })
+    }
+}
+
+fn sort_of(cause: Cause) -> TroubleSort {
+    match cause {
+        Cause::Infra => TroubleSort::Machine,
+        Cause::Unknown => TroubleSort::Undecided,
+        Cause::Commit => TroubleSort::Commit,
+        Cause::Flaky => TroubleSort::Flake,
+    }
+}
+
+fn rebuilding<'m>(incident: &Incident, hit: impl Iterator<Item = Member<'m>>) -> Option<String> {
+    // For a sick machine, only a build on that machine can show that it is well again.
+    let can_tell =
+        |worker| incident.verdict.cause != Cause::Infra || incident.workers.iter().any(|sick| Some(*sick) == worker);
+    let rebuilds = hit.filter(|_| !incident.verdict.kind.is_absence()).flat_map(|member| {
+        let running = member.track.running().filter(move |build| can_tell(build.worker));
+        running.map(move |build| Some(build.started + member.track.usual_duration()? - member.state.held.history.now))
+    });
+    Some(match rebuilds.min_by_key(|left| (left.is_none(), *left))? {
+        Some(left) if left >= Span::MINUTE => format!("Rebuilding, about {left} left"),
+        Some(_) => "Rebuilding, due any moment".to_owned(),
+        None => "Rebuilding".to_owned(),
+    })
+}
