@@ -14,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
+from figures import check_figures_on_pages
 from harness import expect, fetch, fetch_json, free_port, serving
 
 GAPS = ["failures_missing", "failures_invented", "untested_overlooked", "offline_missed", "offline_invented"]
@@ -118,6 +119,7 @@ def check(folder: Path) -> None:
         expect("nothing is missing or invented", {gap: figures[gap] for gap in GAPS}, dict.fromkeys(GAPS, 0))
         master = sqlite3.connect(f"file:{gettempdir()}/buildbot-testbed-{port}/state.sqlite?mode=ro", uri=True)
         check_family_counts(url, master)
+        check_figures_on_pages(url, master)
         check_commit_pages(url, master)
 
     rng = random.Random(args.seed)

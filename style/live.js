@@ -25,6 +25,12 @@ function localise(root) {
     time.title = time.textContent ?? "";
     time.textContent = dayAndTime(new Date(time.dateTime));
   }
+  // On a phone, a table's rows wrap, and each figure carries its heading.
+  for (const table of root.querySelectorAll("table")) {
+    const headings = [...table.querySelectorAll("th")].map((heading) => heading.textContent ?? "");
+    table.classList.add("stacks");
+    for (const cell of table.querySelectorAll("td")) cell.dataset.label = headings[cell.cellIndex];
+  }
   for (const label of root.querySelectorAll("[data-at]")) {
     const at = new Date(Number(label.getAttribute("data-at")) * 1000);
     const local = label.tagName === "text" ? timeOfDay.format(at) : dayAndTime(at);
@@ -54,7 +60,8 @@ function patch(shown, fresh) {
 }
 
 /** The largest that the wall's two parts are drawn, as multiples of its smallest text. */
-const LARGEST = { "--news": 2.2, "--fleet": 3.2 };
+const LARGEST = { "--news": 2.2, "--fleet": 2.4 };
+const SAVINGS = ["without-errors", "without-marks", "without-families"];
 
 /** Makes the wall's text as large as fits, which only the browser knows: it depends on the font. @returns {void} */
 function fitWall() {
@@ -76,12 +83,18 @@ function fitWall() {
     apply(low);
     return low;
   };
+  // If even the smallest text does not fit, the least important parts go, one at a time.
+  Object.keys(LARGEST).forEach((part) => document.body.style.setProperty(part, "1"));
+  document.body.classList.remove(...SAVINGS);
+  for (const saving of SAVINGS) if (!fits()) document.body.classList.add(saving);
   enlarge(["--fleet"], enlarge(["--news", "--fleet"], 1));
 }
 
 /** @returns {Promise<void>} */
 async function refresh() {
   const reply = await fetch(location.href, { cache: "no-store", signal: AbortSignal.timeout(SILENCE_MS) });
+  // The answer to a form has no page to fetch again.
+  if (reply.status === 405) return;
   const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
   if (reply.status >= 500 || !fresh.getElementById("notices")) throw new Error(`the server answered ${reply.status}`);
   if (isWall) {
@@ -163,5 +176,6 @@ document.addEventListener("visibilitychange", connect);
 addEventListener("pagehide", () => events?.close());
 addEventListener("pageshow", connect);
 localise(document);
+document.querySelector(".refusal")?.scrollIntoView({ block: "center" });
 addEventListener("resize", fitWall);
 fitWall();

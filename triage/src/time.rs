@@ -39,6 +39,14 @@ impl Time {
 }
 
 impl Span {
+    /// Of an even number, the mean of the middle two.
+    pub fn median(spans: impl Iterator<Item = Self>) -> Option<Self> {
+        let mut spans: Vec<Self> = spans.collect();
+        spans.sort_unstable();
+        let (upper, lower) = (spans.get(spans.len() / 2)?, spans[(spans.len() - 1) / 2]);
+        Some(Self(upper.0.midpoint(lower.0)))
+    }
+
     pub const MINUTE: Self = Self(60);
     pub const HOUR: Self = Self(3600);
     pub const DAY: Self = Self(86_400);

@@ -18,14 +18,20 @@ struct Axis<'a> {
     tops: &'a [f64],
 }
 
-pub fn rate_chart(series: &Series, timescale: &Timescale, size: (u32, u32)) -> String {
-    let axis = Axis { title: "Builds failed", unit: "%", tops: &[10.0, 20.0, 40.0, 60.0, 100.0] };
+/// The highest bar of a rate chart, in percent.
+pub fn highest_rate(series: &Series) -> f64 {
+    tallest(&series.slots.iter().map(rates).collect_vec())
+}
+
+pub fn rate_chart(series: &Series, timescale: &Timescale, size: (u32, u32), reach: f64) -> String {
+    let tops = [10.0, 20.0, 40.0, 60.0, 100.0].into_iter().filter(|top| *top >= reach - 1e-9).collect_vec();
+    let axis = Axis { title: "Builds failed", unit: "%", tops: &tops };
     svg(size, "", |canvas, overlay| bars(canvas, overlay, series, timescale, &axis, rates, describe))
 }
 
 pub fn duration_chart(series: &Series, timescale: &Timescale, size: (u32, u32)) -> String {
     let tops = [2.0, 4.0, 10.0, 20.0, 40.0, 60.0, 100.0, 200.0, 400.0, 1000.0, 2000.0, 10_000.0];
-    let axis = Axis { title: "Minutes a pass", unit: "", tops: &tops };
+    let axis = Axis { title: "Build time, min", unit: "", tops: &tops };
     let minutes = |totals: &Totals| {
         Vec::from_iter(totals.mean_pass().map(|mean| (mean.0 as f64 / Span::MINUTE.0 as f64, PASSING)))
     };
@@ -100,6 +106,6 @@ fn bars<Text: Display>(
     for (index, totals) in series.slots.iter().enumerate() {
         timescale.target(overlay, index, [at(index, top), at(index + 1, 0.0)], text(totals));
     }
-    timescale.labels(overlay, width as usize / 75, height as i32 - 5, |index| at(index, 0.0).0);
+    timescale.labels(overlay, width as usize / 70, height as i32 - 5, |index| at(index, 0.0).0);
     Ok(())
 }

@@ -11,9 +11,9 @@ use crate::{
 };
 
 #[component]
-pub fn WindowPicker(current: Window) -> impl IntoView {
+pub fn WindowPicker(current: Window, #[prop(optional)] anchor: &'static str) -> impl IntoView {
     let choice = |window: Window| {
-        view! { <a href=format!("?window={window}") aria-current=(window == current).then_some("true")>{window.label()}</a> }
+        view! { <a href=format!("?window={window}{anchor}") aria-current=(window == current).then_some("true")>{window.label()}</a> }
     };
     view! { <nav class="choices" aria-label="Window">{each(Window::CHOICES, choice)}</nav> }
 }
@@ -29,7 +29,8 @@ pub fn Chart(svg: String, description: String) -> impl IntoView {
     view! { <div class="chart" role="img" aria-label=description inner_html=svg></div> }
 }
 
-pub fn rate_chart(health: &Health, timescale: &Timescale, size: (u32, u32)) -> impl IntoView + use<> {
+/// Its scale reaches at least `reach` percent.
+pub fn rate_chart(health: &Health, timescale: &Timescale, size: (u32, u32), reach: f64) -> impl IntoView + use<> {
     let causes: Vec<_> =
         Cause::ALL.iter().map(|cause| format!("{} {}", health.by_cause.get(*cause), cause.label())).collect();
     let builds = count(health.builds as usize, "build");
@@ -39,7 +40,7 @@ pub fn rate_chart(health: &Health, timescale: &Timescale, size: (u32, u32)) -> i
         percent(health.failure_rate),
         causes.join(", ")
     );
-    view! { <Chart svg=charts::rate_chart(&health.series, timescale, size) description /> }
+    view! { <Chart svg=charts::rate_chart(&health.series, timescale, size, reach) description /> }
 }
 
 /// A chart's values as a table.
@@ -47,7 +48,7 @@ pub fn chart_values(series: &Series) -> impl IntoView + use<> {
     let rows = each(series.periods().filter(|(_, totals)| totals.builds > 0), |(at, totals)| {
         view! { <tr><td><When at /></td><td>{charts::describe(totals).to_string()}</td><td class="n">{super::or_dash(totals.mean_pass())}</td></tr> }
     });
-    view! { <details><summary>"The values as a table"</summary><Table head=&["From", "Builds", "Mean pass#"] rows empty="No builds in this window." /></details> }
+    view! { <details><summary>"The values as a table"</summary><Table head=&["From", "Builds", "Build time#"] rows empty="No builds in this window." /></details> }
 }
 
 /// The failure rate's change against the window before, in percentage points.
@@ -61,7 +62,7 @@ pub fn change(health: &Health) -> String {
 
 pub fn health_figures(health: &Health) -> impl IntoView + use<> {
     let (builds, before) = (count(health.builds as usize, "build"), health.previous_failure_rate);
-    let against = before.map_or("no earlier window to compare".to_owned(), |_| {
+    let against = before.map_or("the window before is not all held".to_owned(), |_| {
         format!("from {} in the window before", percent(before))
     });
     let contributor = health.contributor.clone().filter(|_| health.builders > 1).map(|(link, failures)| {
@@ -71,8 +72,8 @@ pub fn health_figures(health: &Health) -> impl IntoView + use<> {
         <dl class="figures">
             <Figure label="Failure rate" value=percent(health.failure_rate) note=format!("{} of {builds}", thousands(health.failures as usize)) />
             <Figure label="Change" value=change(health) note=against />
-            <Figure label="Time broken" value=percent(health.time_broken) note="of the time with a result" />
-            <Figure label="Incidents" value=thousands(health.incidents) note="flakes aside" />
+            <Figure label="Time broken" value=percent(health.time_broken) note="red, offline or stalled" />
+            <Figure label="Incidents" value=thousands(health.incidents) note="not counting flakes" />
             {contributor}
         </dl>
     }
@@ -81,11 +82,11 @@ pub fn health_figures(health: &Health) -> impl IntoView + use<> {
 /// The heat map of `rows`, and under it the worst of them as a table.
 #[component]
 pub fn WorstBuilders(rows: Vec<BuilderHealth>, note: &'static str) -> impl IntoView {
-    let svg = charts::heat_map(&rows);
+    let (svg, narrow) = (charts::heat_map(&rows, false), charts::heat_map(&rows, true));
     let description =
         "A heat map of failures by builder and time. The next table gives each builder's totals.".to_owned();
     let rows = each(
-        rows.into_iter().filter(|row| row.totals.failures() > 0),
+        rows.into_iter().filter(|row| row.totals.failures() > 0 || row.totals.broken.0 > 0),
         |BuilderHealth { name, link, totals, .. }| {
             let causes = each(Cause::ALL, |cause| view! { <td class="n">{totals.by_cause.get(*cause)}</td> });
             view! {
@@ -102,7 +103,7 @@ pub fn WorstBuilders(rows: Vec<BuilderHealth>, note: &'static str) -> impl IntoV
     let head = &["Builder", "Time broken#", "Failure rate#", "Builds#", "Infra#", "Undecided#", "Commit#", "Flaky#"];
     view! {
         {(!svg.is_empty()).then(|| view! {
-            <Panel title="Builders over time" note><div class="scroll heat"><Chart svg description /></div><Legend /></Panel>
+            <Panel title="Builders over time" note><div class="on-desk"><Chart svg description=description.clone() /></div><div class="on-phone"><Chart svg=narrow description /></div><Legend /></Panel>
         })}
         <Panel title="Worst builders" note="By time broken"><Table head rows empty="No builder failed in this window." /></Panel>
     }

@@ -2,7 +2,7 @@
 
 use leptos::{either::Either, prelude::*, tachys::html::InertElement};
 
-use super::{CausePill, Mark, Out, Pill, Table, To, When, each, or_dash, to};
+use super::{CausePill, Mark, Out, Pill, Table, To, When, each, or_dash, telling_part, to};
 use crate::{
     model::{BuildRow, BuilderLine, CommitView, IncidentView, Link, Recurrence, Standing},
     text::{list, percent, short_revision, shorten},
@@ -45,7 +45,7 @@ pub fn BuildTable(builds: Vec<BuildRow>, #[prop(optional)] with_builder: bool) -
             <tr>
                 <td><To link=row.build /></td>
                 <td><Pill standing=row.standing label=row.label /></td>
-                <td class="grow"><code class="line">{row.error.map(|error| shorten(&error, 200))}</code></td>
+                <td class="grow"><code class="line">{row.error.map(|error| shorten(&telling_part(&error), 200))}</code></td>
                 <td class="mono">{to(row.commit)}</td>
                 <td>{to(place)}</td>
                 <td><When at=row.started /></td>
@@ -64,6 +64,8 @@ pub fn BuildTable(builds: Vec<BuildRow>, #[prop(optional)] with_builder: bool) -
 pub fn IncidentTable(incidents: Vec<IncidentView>, empty: &'static str) -> impl IntoView {
     let rows = each(incidents, |incident| {
         let ending = incident.ending();
+        let suspect = incident.verdict.suspects.first().map(|hash| format!("Suspect {} · ", short_revision(hash)));
+        let builders = format!("{}{}", suspect.unwrap_or_default(), list(&incident.builders, 3));
         let state = match (incident.resolved_at, incident.claim) {
             (Some(_), _) => view! { <span class="quiet">{ending}</span> }.into_any(),
             (None, Some(claim)) => view! { <b>{format!("Claimed by {}", claim.name)}</b> }.into_any(),
@@ -72,7 +74,7 @@ pub fn IncidentTable(incidents: Vec<IncidentView>, empty: &'static str) -> impl 
         view! {
             <tr>
                 <td><CausePill cause=incident.verdict.cause /></td>
-                <td class="grow"><a class="line" href=incident.link>{incident.title}</a><small class="line">{list(&incident.builders, 3)}</small></td>
+                <td class="grow"><a class="line" href=incident.link>{incident.title}</a><small class="line">{builders}</small></td>
                 <td>{state}</td>
                 <td><When at=incident.opened_at /></td>
                 <td class="n">{incident.duration.to_string()}</td>

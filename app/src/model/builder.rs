@@ -74,6 +74,9 @@ pub struct Contact {
 
 /// What an owner can cite about a builder's reliability.
 pub struct ReportCard {
+    /// The builds that Buildbot showed red, and those of them that were infra or flakes.
+    pub reds: usize,
+    pub false_alarms: usize,
     pub time_to_recover: Option<Span>,
     pub time_offline: Span,
 }
@@ -121,7 +124,9 @@ pub struct WorkerPage {
     pub buildbot: Option<String>,
     /// Each builder, with its totals on this worker and on its other workers.
     pub builders: Vec<(BuilderSummary, Totals, Totals)>,
+    /// Its own trouble, open ones first. An outage is not its own.
     pub incidents: Vec<IncidentView>,
+    pub outages: Vec<IncidentView>,
     pub builds: Vec<BuildRow>,
 }
 

@@ -53,7 +53,9 @@ pub struct OverviewPage {
     /// Sorted by family.
     pub builders: Vec<BuilderLine>,
     pub hidden_inactive: usize,
+    /// The open ones, most builders first, but for workers that are away.
     pub incidents: Vec<IncidentView>,
+    pub offline: Vec<Link>,
 }
 
 pub struct FamilyPage {
@@ -63,6 +65,7 @@ pub struct FamilyPage {
     pub rows: Vec<BuilderHealth>,
     pub builders: Vec<BuilderLine>,
     pub incidents: Vec<IncidentView>,
+    pub more_incidents: usize,
 }
 
 impl Series {

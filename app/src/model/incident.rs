@@ -51,6 +51,8 @@ pub struct IncidentPage {
     pub teams: Vec<Contact>,
     pub silenced_until: Option<Time>,
     pub access: Access,
+    /// Why the form that was just sent was refused.
+    pub refusal: Option<String>,
 }
 
 pub struct AffectedRow {

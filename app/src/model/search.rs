@@ -6,6 +6,9 @@ use crate::Finding;
 #[derive(Default)]
 pub struct SearchPage {
     pub query: String,
+    /// Where each list stops, and the page on which they go on.
+    pub most: usize,
+    pub more: Option<String>,
     pub builders: Vec<BuilderLine>,
     pub workers: Vec<Link>,
     pub commits: Vec<CommitView>,

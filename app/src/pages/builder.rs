@@ -7,7 +7,7 @@ use crate::{
     Cause, State,
     charts::{self, Timescale},
     components::*,
-    model::{BuilderPage, Frame, Health, Link, Pace, ReportCard, Standing, WorkerRow},
+    model::{BuilderPage, Frame, Link, Pace, ReportCard, Standing, WorkerRow},
     text::{count, percent, thousands},
 };
 
@@ -48,9 +48,9 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
         let since = summary.since.map(|at| view! { <li>{if summary.state == State::Inactive { "Last build " } else { "Since " }}<When at /></li> });
         let timescale = Timescale::of(&health.series);
         let (figures, rates, values) =
-            (health_figures(&health), rate_chart(&health, &timescale, CHART), chart_values(&health.series));
+            (health_figures(&health), rate_chart(&health, &timescale, CHART, 0.0), chart_values(&health.series));
         let description = "The mean length of a pass in each period. The table below gives the values.".to_owned();
-        let (svg, card) = (charts::duration_chart(&health.series, &timescale, CHART), report_card(&health, &card));
+        let (svg, card) = (charts::duration_chart(&health.series, &timescale, CHART), report_card(&card));
         view! {
             <Page frame title live=true>
                 <div class="heading"><h1>{summary.name}</h1><Pill standing=summary.standing label /><WindowPicker current=window /></div>
@@ -63,14 +63,14 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
                 </ul>
                 {absence}
                 {verdict}
-                <Panel title="Failure rate and duration" note=format!("The last {}", window.label())>
+                <Panel title="Failure rate and build time" note=format!("The last {}", window.label())>
                     {figures}<div class="pair">{rates}<Chart svg description /></div><Legend />{values}
                 </Panel>
                 <div class="pair">
                     <Panel title="Report card" note=format!("The last {}", window.label())>{card}</Panel>
                     <Panel title="Keeping up" note="Over its latest builds">{keeping_up(&pace)}</Panel>
                     <Panel title="Results by worker" note="The last 14 days">{by_worker(workers)}</Panel>
-                    <Panel title="Recurring signatures" note="The last 14 days">{recurrences(signatures, false)}</Panel>
+                    <Panel title="Errors that recur" note="The last 14 days">{recurrences(signatures, false)}</Panel>
                 </div>
                 <Panel title="Builds" id="builds">
                     <BuildTable builds />
@@ -81,19 +81,14 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
     })
 }
 
-fn report_card(health: &Health, card: &ReportCard) -> impl IntoView + use<> {
-    let false_alarms = health.by_cause.infra + health.by_cause.flaky;
-    let share = |whole: u32| percent((whole > 0).then(|| f64::from(false_alarms) / f64::from(whole)));
-    let note = format!(
-        "{false_alarms} of {} were infra or flakes: {} of all builds",
-        count(health.failures as usize, "red"),
-        share(health.builds)
-    );
+fn report_card(card: &ReportCard) -> impl IntoView + use<> {
+    let share = percent((card.reds > 0).then(|| card.false_alarms as f64 / card.reds as f64));
+    let note = format!("{} of {} were infra or flakes", card.false_alarms, count(card.reds, "red build"));
     let offline = if card.time_offline.0 == 0 { "None".to_owned() } else { card.time_offline.to_string() };
     view! {
         <dl class="figures">
-            <Figure label="False alarms" value=share(health.failures) note />
-            <Figure label="Time to recover" value=or_dash(card.time_to_recover) note="median, from an incident's start to a pass" />
+            <Figure label="False alarms" value=share note />
+            <Figure label="Time to recover" value=or_dash(card.time_to_recover) note="median, from going red to its next pass" />
             <Figure label="Time offline" value=offline note="or stalled, while fleetwatch watched" />
         </dl>
     }
@@ -105,10 +100,10 @@ fn keeping_up(pace: &Pace) -> impl IntoView + use<> {
         pace.lag.map(|(commits, age)| if commits == 0 { "up to date".to_owned() } else { format!("{age} behind") });
     view! {
         <dl class="figures">
-            <Figure label="Behind the head" value=or_dash(lag) note=lag_note.unwrap_or_default() />
+            <Figure label="Not built yet" value=or_dash(lag) note=lag_note.unwrap_or_default() />
             <Figure label="Queue wait" value=or_dash(pace.queue_wait) note=format!("median; {} waiting now", pace.waiting) />
-            <Figure label="Commits a build" value=or_dash(pace.commits_per_build.map(|mean| format!("{mean:.1}"))) note="mean" />
-            <Figure label="A pass takes" value=or_dash(pace.usual_duration) note="median" />
+            <Figure label="Commits in each build" value=or_dash(pace.commits_per_build.map(|mean| format!("{mean:.1}"))) note="mean" />
+            <Figure label="Build time" value=or_dash(pace.usual_duration) note="median, of passes" />
         </dl>
     }
 }

@@ -11,7 +11,7 @@ use crate::{
 };
 
 pub fn incident(frame: Frame, page: IncidentPage) -> String {
-    let IncidentPage { incident, working, blame, builders, workers, teams, silenced_until, access } = page;
+    let IncidentPage { incident, working, blame, builders, workers, teams, silenced_until, access, refusal } = page;
     document(|| {
         let actions = actions(&incident, access, frame.links());
         let ending = incident.ending();
@@ -49,7 +49,7 @@ pub fn incident(frame: Frame, page: IncidentPage) -> String {
                     <Table head=&["Now", "Builder", "First", "Last", "Failures#", "Recovered"] rows />
                     <p class="more"><span class="quiet">"Workers"</span>{each(workers, |link| view! { <To link /> })}</p>
                 </Panel>
-                <Panel title="Claim, silence or correct it" id="actions">{actions}</Panel>
+                <Panel title="Claim, silence or correct it" id="actions">{refusal.map(|why| view! { <p class="refusal" role="alert">{why}</p> })}{actions}</Panel>
             </Page>
         }
     })
@@ -58,7 +58,7 @@ pub fn incident(frame: Frame, page: IncidentPage) -> String {
 fn affected(row: AffectedRow, broken: Standing) -> impl IntoView {
     let (standing, label) = match (row.recovered, row.closure) {
         (None, _) => (broken, "Broken"),
-        (Some(_), None) => (Standing::Passing, "Over"),
+        (Some(_), None) => (Standing::Passing, "Recovered"),
         (Some(_), Some(closure)) => (Standing::Idle, closure.label()),
     };
     let silence = row.silenced_until.map(|at| view! { <small>"Silenced until "<When at /></small> });

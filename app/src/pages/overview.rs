@@ -6,16 +6,17 @@ use leptos::prelude::*;
 use super::document;
 use crate::{
     Cause, Links, State,
-    charts::Timescale,
+    charts::{Timescale, highest_rate},
     components::*,
-    model::{BuilderLine, BuilderSummary, FamilyPage, Frame, Health, Link, OverviewPage, Standing},
+    model::{BuilderLine, BuilderSummary, FamilyPage, Frame, Health, IncidentView, Link, OverviewPage, Standing},
     text::{count, percent, thousands},
 };
 
-const CARD_CHART: (u32, u32) = (390, 150);
+const CARD_CHART: (u32, u32) = (290, 130);
+const MOST_OPEN: usize = 6;
 
 pub fn overview(frame: Frame, page: OverviewPage) -> String {
-    let OverviewPage { window, fleet, families, worst, builders, hidden_inactive, incidents } = page;
+    let OverviewPage { window, fleet, families, worst, builders, hidden_inactive, incidents, offline } = page;
     if builders.is_empty() && hidden_inactive == 0 {
         let advice = "They appear here by themselves as soon as the first poll has finished.";
         return document(
@@ -25,13 +26,16 @@ pub fn overview(frame: Frame, page: OverviewPage) -> String {
     let (prefix, with_source) = (frame.prefix.clone(), frame.sources.len() > 1);
     document(|| {
         let (links, timescale) = (Links { prefix: &prefix }, Timescale::of(&fleet.series));
-        let (counts, infra) = (state_counts(&builders), broken_by_infra(&builders, links));
+        let (counts, open) = (state_counts(&builders), open_incidents(incidents, offline, links));
+        let reach = families.iter().map(|(health, _)| highest_rate(&health.series)).fold(0.0, f64::max);
         let charts = each(families.iter().filter(|(health, _)| health.builds > 0), |(health, link)| {
-            family_card(health, link, &timescale)
+            family_card(health, link, &timescale, reach)
         });
         let by_family = each(&builders.into_iter().chunk_by(|line| line.summary.family.clone()), |(family, lines)| {
-            let link = Link::new(&family, links.family(&family));
-            view! { <h3><To link /></h3><BuilderList builders=lines.collect() with_source /> }
+            let builders = lines.collect_vec();
+            let broken = builders.iter().filter(|line| line.summary.cause.is_some()).count();
+            let summary = format!("{family}: {}, {broken} broken", count(builders.len(), "builder"));
+            view! { <details><summary>{summary}</summary><BuilderList builders with_source /></details> }
         });
         let inactive = (hidden_inactive > 0).then(|| {
             view! { <p class="empty"><a href=format!("?window={window}&inactive=true#builders")>{format!("Show {}", count(hidden_inactive, "inactive builder"))}</a></p> }
@@ -41,13 +45,12 @@ pub fn overview(frame: Frame, page: OverviewPage) -> String {
             <Page frame title="Overview" live=true>
                 <h1>"Fleet health"</h1>
                 {counts}
-                {infra}
-                {(!incidents.is_empty()).then(|| view! {
-                    <Panel title="Other open incidents" note="Commits, and causes not yet known"><IncidentTable incidents empty="" /></Panel>
-                })}
-                <div class="heading"><h2>"Failure rate by family"</h2><Legend /><WindowPicker current=window /></div>
+                {open}
+                <div class="heading" id="charts"><h2>"Failure rate by family"</h2><Legend /><WindowPicker current=window anchor="#charts" /></div>
                 <div class="cards">{charts}</div>
-                <Panel title="Families side by side" note=format!("The last {}", window.label())>{figures}{comparison}</Panel>
+                <Panel title="The whole fleet" note=format!("The last {}", window.label())>
+                    {figures}<details><summary>"Each family as a row"</summary>{comparison}</details>
+                </Panel>
                 <WorstBuilders rows=worst note="Those broken longest; the stronger the colour, the more builds failed" />
                 <Panel title="Builders" note="Recent builds, the newest on the right" id="builders">{by_family}{inactive}</Panel>
             </Page>
@@ -56,13 +59,15 @@ pub fn overview(frame: Frame, page: OverviewPage) -> String {
 }
 
 pub fn family(frame: Frame, page: FamilyPage) -> String {
-    let FamilyPage { window, health, rows, builders, incidents } = page;
+    let FamilyPage { window, health, rows, builders, incidents, more_incidents } = page;
+    let more = (more_incidents > 0)
+        .then(|| (format!("?window={window}&all=true#incidents"), format!("Show {more_incidents} more")));
     let (wall, with_source) = (frame.links().wall("families", &health.name), frame.sources.len() > 1);
     document(|| {
         let (name, counts, timescale) = (health.name.clone(), state_counts(&builders), Timescale::of(&health.series));
         let (figures, chart, values) =
-            (health_figures(&health), rate_chart(&health, &timescale, (1180, 240)), chart_values(&health.series));
-        let small_chart = rate_chart(&health, &timescale, CARD_CHART);
+            (health_figures(&health), rate_chart(&health, &timescale, (1180, 240), 0.0), chart_values(&health.series));
+        let small_chart = rate_chart(&health, &timescale, CARD_CHART, 0.0);
         view! {
             <Page frame title=health.name live=true>
                 <div class="heading"><h1>{name}</h1><a href=wall>"Put it on a wall"</a><WindowPicker current=window /></div>
@@ -70,7 +75,10 @@ pub fn family(frame: Frame, page: FamilyPage) -> String {
                 <Panel title="Failure rate by cause" note=format!("The last {}", window.label())>
                     {figures}<div class="on-desk">{chart}</div><div class="on-phone">{small_chart}</div><Legend />{values}
                 </Panel>
-                <Panel title="Incidents" note="Open ones, then the latest"><IncidentTable incidents empty="No incidents in this window." /></Panel>
+                <Panel title="Incidents" note="As they hit this family: open ones, then the latest" id="incidents">
+                    <IncidentTable incidents empty="No incidents in this window." />
+                    {more.map(|(href, text)| view! { <p class="more"><a href=href>{text}</a></p> })}
+                </Panel>
                 <WorstBuilders rows note="The stronger the colour, the more builds failed" />
                 <Panel title="Builders" note="Recent builds, the newest on the right"><BuilderList builders with_source /></Panel>
             </Page>
@@ -97,37 +105,34 @@ fn state_counts(builders: &[BuilderLine]) -> impl IntoView + use<> {
     view! { <dl class="counts">{tiles}</dl> }
 }
 
-fn broken_by_infra(builders: &[BuilderLine], links: Links) -> impl IntoView + use<> {
-    let mut broken: Vec<_> =
-        builders.iter().map(|line| &line.summary).filter(|builder| builder.cause == Some(Cause::Infra)).collect();
-    broken.sort_by_key(|builder| std::cmp::Reverse(builder.since));
-    let rows = each(broken, |builder| {
-        let why = builder.incident.map_or(builder.link.clone(), |id| links.incident(id));
+fn open_incidents(mut incidents: Vec<IncidentView>, offline: Vec<Link>, links: Links) -> impl IntoView + use<> {
+    let hidden = incidents.split_off(incidents.len().min(MOST_OPEN)).len();
+    let all = links.to("/incidents?open=true");
+    let more = (hidden > 0).then(|| view! { <p class="more"><a href=all>{format!("and {hidden} more")}</a></p> });
+    let offline = (!offline.is_empty()).then(|| {
+        let summary = format!(" {} offline or stalled", count(offline.len(), "worker"));
         view! {
-            <tr>
-                <td><Pill standing=builder.standing label=builder.label() /></td>
-                <td><a href=builder.link.clone()>{builder.name.clone()}</a></td>
-                <td class="grow"><a class="line reason" href=why>{builder.reason.clone()}" "<code>{builder.error.clone()}</code></a></td>
-                <td>{when(builder.since)}</td>
-                <td class="n">{or_dash(builder.duration)}</td>
-            </tr>
+            <details id="offline">
+                <summary><CausePill cause=Cause::Infra />{summary}</summary>
+                <p class="more">{each(offline, |link| view! { <To link /> })}</p>
+            </details>
         }
     });
     view! {
-        <Panel title="Broken by infra" note="For the machines' owners to fix" id="infra">
-            <Table head=&["State", "Builder", "Reason", "Since", "For#"] rows empty="No builder is broken by infrastructure." />
+        <Panel title="Open incidents" note="Those that break most builders first">
+            <IncidentTable incidents empty="No incident is open." />{more}{offline}
         </Panel>
     }
 }
 
-fn family_card(health: &Health, link: &str, timescale: &Timescale) -> impl IntoView + use<> {
+fn family_card(health: &Health, link: &str, timescale: &Timescale, reach: f64) -> impl IntoView + use<> {
     let summary = format!("{} of time broken · {}", percent(health.time_broken), count(health.incidents, "incident"));
     let trend = health.previous_failure_rate.map(|_| change(health));
     view! {
         <section class="panel card">
             <header><h3><To link=Link::new(&health.name, link.to_owned()) /></h3><p>{trend}<b>{percent(health.failure_rate)}</b></p></header>
             <p class="quiet">{summary}</p>
-            {rate_chart(health, timescale, CARD_CHART)}
+            {rate_chart(health, timescale, CARD_CHART, reach)}
         </section>
     }
 }

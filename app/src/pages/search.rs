@@ -10,7 +10,7 @@ use crate::{
 };
 
 pub fn search(frame: Frame, page: SearchPage) -> String {
-    let SearchPage { query, builders, workers, commits, incidents, failures, findings } = page;
+    let SearchPage { query, most, more, builders, workers, commits, incidents, failures, findings } = page;
     let (action, with_source) = (frame.links().to("/search"), frame.sources.len() > 1);
     let found = builders.len() + workers.len() + commits.len() + incidents.len() + failures.len() + findings.len();
     let heading = match (query.is_empty(), found) {
@@ -18,8 +18,13 @@ pub fn search(frame: Frame, page: SearchPage) -> String {
         (false, 0) => format!("Nothing matches “{}”", shorten(&query, 60)),
         (false, _) => format!("Results for “{}”", shorten(&query, 60)),
     };
-    let section =
-        |title: &'static str, size: usize, body: AnyView| (size > 0).then(|| view! { <Panel title>{body}</Panel> });
+    let section = |title: &'static str, size: usize, body: AnyView| {
+        let on = more.clone().map(|href| view! { <a href=href>"Show more"</a> });
+        let end = (size == most || size == 4 * most).then(
+            || view! { <p class="more"><span class="quiet">{format!("The list stops at {size}.")}</span>{on}</p> },
+        );
+        (size > 0).then(|| view! { <Panel title>{body}{end}</Panel> })
+    };
     document(|| {
         let sections = vec![
             section(

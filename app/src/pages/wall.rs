@@ -115,13 +115,15 @@ fn card(trouble: &WallTrouble, tiles: &[Tile]) -> impl IntoView + use<> {
         [only] => tiles[only].name.clone(),
         _ => count(trouble.tiles.len(), "builder"),
     };
+    let is_several = sort == TroubleSort::Absence && detail.is_some();
+    let age = age.map(|age| if is_several { format!("the latest for {age}") } else { format!("for {age}") });
     let detail = detail.map(|detail| match sort {
         TroubleSort::Absence => view! { <p>{detail}</p> }.into_any(),
         _ => view! { <code>{shorten(&telling_part(&detail), 110)}</code> }.into_any(),
     });
     view! {
         <a class=format!("incident {}", sort.cause()) href=link>
-            <header><i class="mark"></i><b>{sort.label()}</b><span>{age.map(|age| format!("for {age}"))}</span></header>
+            <header><i class="mark"></i><b>{sort.label()}</b><span>{age}</span></header>
             <h2>{shorten(&title, 90)}</h2>
             {commit.map(|title| view! { <p class="suspect">{format!("“{}”", shorten(&title, 90))}</p> })}
             {detail}
@@ -139,16 +141,6 @@ fn line(trouble: &WallTrouble) -> impl IntoView + use<> {
             <i class="mark"></i><span><b>{shorten(&trouble.title, 80)}</b>" "<small>{facts}</small></span>
         </a>
     }
-}
-
-/// The line with its long paths cut to their last part, which leaves room for the error itself.
-pub fn telling_part(error: &str) -> String {
-    let shortened = |word: &str| {
-        let path = word.trim_start_matches(['\'', '"', '`', '‘', '(', '[', '<']);
-        let is_long = path.len() > 40 && !path.contains("://");
-        [&word[..word.len() - path.len()], if is_long { crate::text::base_name(path) } else { path }].concat()
-    };
-    error.trim_matches(['*', ' ']).split(' ').map(shortened).collect::<Vec<_>>().join(" ")
 }
 
 fn builders(tiles: Vec<(&Tile, Standing)>, links: Links) -> impl IntoView + use<> {
@@ -188,13 +180,6 @@ fn family(link: Link, tiles: &[(&Tile, Standing)]) -> impl IntoView + use<> {
 mod tests {
     use super::*;
     use crate::{Span, Time};
-
-    #[test]
-    fn a_long_path_loses_its_folders_and_keeps_its_quotes() {
-        let folder = "/home/buildbot/worker/clang-aarch64/llvm/.git";
-        assert_eq!(telling_part(&format!("Unable to create '{folder}/index.lock'")), "Unable to create 'index.lock'");
-        assert_eq!(telling_part(&format!("{folder}/a.c:3: error: x/y")), "a.c:3: error: x/y");
-    }
 
     fn any_wall(random: &mut fastrand::Rng) -> WallPage {
         use TroubleSort::*;

@@ -11,7 +11,8 @@ use crate::{
 };
 
 pub fn worker(frame: Frame, page: WorkerPage) -> String {
-    let WorkerPage { name, source, host, connected, changed, paused, buildbot, builders, incidents, builds } = page;
+    let WorkerPage { name, source, host, connected, changed, paused, buildbot, builders, incidents, outages, builds } =
+        page;
     let (standing, label) = match (connected, &paused) {
         (false, _) => (Standing::Broken(Cause::Infra), "Offline"),
         (true, Some(_)) => (Standing::Idle, "Paused"),
@@ -21,7 +22,15 @@ pub fn worker(frame: Frame, page: WorkerPage) -> String {
         0 => "–".to_owned(),
         builds => format!("{} of {}", percent(totals.failure_rate()), count(builds as usize, "build")),
     };
+    let (class, answer, reason) = match incidents.iter().find(|incident| incident.resolved_at.is_none()) {
+        Some(open) => ("infra", "This machine is sick", format!("{}, for {}.", open.title, open.duration)),
+        None if !connected => ("idle", "This machine is not connected", "No builder is held up by that.".to_owned()),
+        None => ("passing", "This machine is well", "No open incident is traced to it.".to_owned()),
+    };
     document(|| {
+        let outages = (!outages.is_empty()).then(|| {
+            view! { <Panel title="Outages that reached it" note="These hit many machines"><IncidentTable incidents=outages empty="" /></Panel> }
+        });
         let rows = each(builders, |(builder, here, elsewhere)| {
             view! {
                 <tr>
@@ -35,6 +44,7 @@ pub fn worker(frame: Frame, page: WorkerPage) -> String {
         view! {
             <Page frame title=name.clone() live=true>
                 <div class="heading"><h1>{name}</h1><Pill standing label /></div>
+                <p class=format!("panel verdict answer {class}")><b>{answer}</b>". "{reason}</p>
                 <ul class="facts">
                     {changed.map(|at| view! { <li>"Since "<When at /></li> })}
                     {paused.filter(|reason| !reason.is_empty()).map(|reason| view! { <li>{format!("Paused: {reason}")}</li> })}
@@ -42,7 +52,8 @@ pub fn worker(frame: Frame, page: WorkerPage) -> String {
                     {(!host.is_empty()).then(|| view! { <li>{host}</li> })}
                     <li><Out url=buildbot text="Buildbot" /></li>
                 </ul>
-                <Panel title="Trouble with this machine"><IncidentTable incidents empty="No incident has been traced to this worker." /></Panel>
+                <Panel title="Trouble with this machine" note="Open, then the latest 15"><IncidentTable incidents empty="No incident has been traced to this worker." /></Panel>
+                {outages}
                 <Panel title="Its builders" note="The last 14 days">
                     <Table head=&["Now", "Builder", "Failed here#", "Failed on other workers#"] rows empty="No builder uses this worker." />
                 </Panel>

@@ -45,6 +45,7 @@ pub async fn run(options: Options) -> Result<()> {
         poll_every: BEAT,
         backfill: HISTORY,
         request_rate,
+        write_token: Some(format!("{:032x}", fastrand::u128(..)).into()),
         simulated: true,
         ..config
     })

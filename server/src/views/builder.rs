@@ -3,8 +3,9 @@
 use anyhow::Result;
 use fleetwatch_app::model::{BuilderPage, Link, Pace, ReportCard, WorkerRow};
 use fleetwatch_triage::{
-    Span, State, Time, Window,
-    facts::{Commit, Epoch, Worker},
+    Cause, Span, State, Window,
+    facts::{Build, Commit, Epoch, Worker},
+    incidents::Judgements,
 };
 use itertools::Itertools;
 
@@ -43,6 +44,15 @@ impl Lens<'_> {
         builds.truncate(BUILDS_PER_PAGE);
         let older = builds.last().filter(|_| has_older);
         let (survey, since) = (self.survey(&[member], window), state.held.history.now - Holdings::REVISED_FOR);
+        let health = survey.whole(member.name());
+        let card = if window.span() <= Holdings::REVISED_FOR {
+            report_card(member, &survey, track.builds(), &state.held.judgements)
+        } else {
+            // Cancelled builds, and a red streak from before the window, need room too.
+            let most = 2 * health.builds as usize + 500;
+            let stored = store.builds_of(member.source(), member.id(), (Epoch(u16::MAX), 0), most).await?;
+            report_card(member, &survey, &stored.builds, &stored.judgements)
+        };
         let failure = member.result().filter(|_| status.state == State::Failing);
         let verdict = failure.and_then(|build| {
             let link = Link { text: format!("Build {} and its log", build.number), ..self.build_label(state, build) };
@@ -56,8 +66,8 @@ impl Lens<'_> {
             absence: status.absent.iter().map(|absence| absence.why.clone()).collect(),
             verdict,
             window,
-            health: survey.whole(member.name()),
-            card: report_card(member, &survey),
+            health,
+            card,
             pace: pace(member),
             workers: self.results_by_worker(member),
             signatures: self
@@ -85,21 +95,29 @@ impl Lens<'_> {
     }
 }
 
-fn report_card(member: Member, survey: &Survey) -> ReportCard {
-    let now = member.state.held.history.now;
-    let (absences, failures): (Vec<_>, Vec<_>) =
-        survey.incidents.iter().map(|(_, incident)| *incident).partition(|incident| incident.verdict.kind.is_absence());
-    let recoveries = failures.iter().filter_map(|incident| {
-        Some(incident.builders.iter().find(|hit| hit.builder == member.id())?.recovered? - incident.opened)
-    });
-    // Each of a builder's workers has its own incident, so these overlap.
-    let (mut time_offline, mut counted_until) = (Span(0), survey.start());
-    for incident in absences.iter().sorted_by_key(|incident| incident.opened) {
-        let (from, until): (Time, Time) = (incident.opened.max(counted_until), incident.resolved.unwrap_or(now));
-        time_offline.0 += (until - from).0.max(0);
-        counted_until = counted_until.max(until);
+/// `builds` are the builder's, from before the window on.
+fn report_card(member: Member, survey: &Survey, builds: &[Build], judgements: &Judgements) -> ReportCard {
+    let mut recoveries = Vec::new();
+    let mut red_since = None;
+    let (mut reds, mut false_alarms) = (0, 0);
+    for build in builds.iter().filter(|build| build.has_result()).sorted_by_key(|build| build.latest_event()) {
+        let is_in_window = build.latest_event() >= survey.start();
+        if build.is_red() {
+            red_since = red_since.or(build.finished());
+            let is_false = matches!(judgements.cause_of(build), Some(Cause::Infra | Cause::Flaky));
+            reds += usize::from(is_in_window);
+            false_alarms += usize::from(is_in_window && is_false);
+        } else if build.passed() {
+            recoveries.extend(red_since.take().filter(|_| is_in_window).map(|since| build.latest_event() - since));
+        }
     }
-    ReportCard { time_to_recover: median(recoveries), time_offline }
+    let away = survey.absences(&member).into_iter().map(|period| (period.end - period.start).0);
+    ReportCard {
+        reds,
+        false_alarms,
+        time_to_recover: Span::median(recoveries.into_iter()),
+        time_offline: Span(away.sum()),
+    }
 }
 
 fn pace(member: Member) -> Pace {
@@ -114,16 +132,11 @@ fn pace(member: Member) -> Pace {
     let span = built.first().zip(built.last()).filter(|_| built.len() > 1);
     Pace {
         usual_duration: member.track.usual_duration(),
-        queue_wait: median(waits),
+        queue_wait: Span::median(waits),
         commits_per_build: span.map(|(first, last)| {
             commits.between(first.0, last.0).filter(triggers).count() as f64 / (built.len() - 1) as f64
         }),
         lag: member.lag(),
         waiting: builder.queue.map_or(0, |queue| queue.length),
     }
-}
-
-fn median(spans: impl Iterator<Item = Span>) -> Option<Span> {
-    let spans = spans.sorted().collect_vec();
-    spans.get(spans.len() / 2).copied()
 }

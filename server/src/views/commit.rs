@@ -173,6 +173,7 @@ impl Lens<'_> {
                 (reach(build), note)
             }
             (None, State::Inactive) => return None,
+            _ if member.track.builds().is_empty() => return None,
             _ if running.is_some() => (Reach::Running, String::new()),
             _ if !on_its_branch => (Reach::NotTriggered, "It builds another branch".to_owned()),
             _ if !builder.is_triggered_by(placed.commit) => {

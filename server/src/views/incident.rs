@@ -75,6 +75,7 @@ impl Lens<'_> {
             silenced_until: incident.ids().find_map(|id| silenced_until(Subject::Incident(id))),
             incident: view,
             access,
+            refusal: None,
         })
     }
 }

@@ -120,13 +120,15 @@ impl<'a> Lens<'a> {
             State::Failing => verdict.map(|verdict| verdict.kind.label().to_owned()),
             _ => None,
         };
+        let absence = incident.filter(|incident| incident.verdict.kind.is_absence());
+        let since = absence.map(|incident| incident.opened).or(status.since);
         BuilderSummary {
             source: state.source.name.clone(),
             name: member.name().to_owned(),
             family: member.family().to_owned(),
             state: status.state,
             cause: status.cause,
-            since: status.since,
+            since,
             reason,
             error: verdict.filter(|_| status.state == State::Failing).and_then(|verdict| verdict.error.clone()),
             incident: incident.map(|incident| incident.id),
@@ -138,7 +140,7 @@ impl<'a> Lens<'a> {
                 (None, State::Passing) => Standing::Passing,
                 (None, _) => Standing::Idle,
             },
-            duration: status.since.map(|since| now - since),
+            duration: since.map(|since| now - since),
         }
     }
 

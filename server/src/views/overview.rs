@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 
-use fleetwatch_app::model::{FamilyPage, OverviewPage};
-use fleetwatch_triage::{Cause, Window};
+use fleetwatch_app::model::{FamilyPage, IncidentView, Link, OverviewPage};
+use fleetwatch_triage::{State, Window, facts::BuilderId, incidents::Incident};
 use itertools::Itertools;
 
 use super::{Lens, Member};
+use crate::snapshot::SourceState;
 
 const WORST_BUILDERS: usize = 12;
 const MOST_INCIDENTS: usize = 15;
@@ -18,14 +19,17 @@ impl Lens<'_> {
         let (shown, hidden): (Vec<Member>, Vec<_>) =
             members.iter().partition(|member| with_inactive || member.is_active());
         let families = survey.families().into_iter().map(|health| {
-            let link = self.links.family(&health.name);
+            let link = format!("{}?window={window}", self.links.family(&health.name));
             (health, link)
         });
-        let open = survey
-            .incidents
-            .iter()
-            .copied()
-            .filter(|(_, incident)| incident.is_open() && incident.verdict.cause != Cause::Infra);
+        let open = survey.incidents.iter().copied();
+        let open = open.filter(|(_, incident)| incident.is_open() && !incident.verdict.kind.is_absence());
+        let open = open.sorted_by_key(|(_, incident)| Reverse((incident.still_broken().count(), incident.opened)));
+        let as_it_is_now = |(source, incident): (_, &Incident)| {
+            let state = self.snapshot.source(source)?;
+            let builders = incident.still_broken().map(|hit| self.builder_link(state, hit.builder).text).collect();
+            Some(IncidentView { builders, ..self.incident(state, incident) })
+        };
         OverviewPage {
             window,
             fleet: survey.whole("all builders"),
@@ -33,25 +37,42 @@ impl Lens<'_> {
             worst: survey.worst(WORST_BUILDERS),
             builders: self.lines(shown.into_iter()),
             hidden_inactive: hidden.len(),
-            incidents: self.incidents(open.sorted_by_key(|(_, incident)| Reverse(incident.opened))),
+            incidents: open.filter_map(as_it_is_now).collect(),
+            offline: self.snapshot.sources.iter().flat_map(|state| self.workers_away(state)).collect(),
         }
     }
 
-    pub fn family(self, name: &str, window: Window) -> Option<FamilyPage> {
+    /// Those that an active builder lacks, even if it still has another.
+    fn workers_away(self, state: &SourceState) -> Vec<Link> {
+        let held = &state.held;
+        let at_fault = held.statuses.iter().flat_map(|status| &status.absent).map(|absence| absence.worker);
+        let is_missed = |id: &BuilderId| {
+            let is_active = held.statuses.get(id.0 as usize).is_some_and(|status| status.state != State::Inactive);
+            is_active && held.history.workers.iter().any(|other| other.connected && other.builders.contains(id))
+        };
+        let beside =
+            held.history.workers.iter().filter(|worker| !worker.connected && worker.builders.iter().any(is_missed));
+        at_fault.chain(beside.map(|worker| worker.id)).unique().filter_map(|id| self.worker_link(state, id)).collect()
+    }
+
+    pub fn family(self, name: &str, window: Window, with_all: bool) -> Option<FamilyPage> {
         let members = self.members().filter(|member| member.family() == name).collect_vec();
         members.first()?;
         let survey = self.survey(&members, window);
-        let incidents = survey
-            .incidents
-            .iter()
-            .copied()
-            .sorted_by_key(|(_, incident)| Reverse((incident.is_open(), incident.opened)));
+        let incidents = survey.incidents.iter().filter_map(|(source, whole)| {
+            let state = self.snapshot.source(*source)?;
+            let seen = whole.seen_from(|id| state.family(id) == name, &state.held.history, &state.held.judgements)?;
+            Some((state, seen))
+        });
+        let mut incidents = incidents.sorted_by_key(|(_, seen)| Reverse((seen.is_open(), seen.opened))).collect_vec();
+        let hidden = incidents.split_off(if with_all { incidents.len() } else { incidents.len().min(MOST_INCIDENTS) });
         Some(FamilyPage {
             window,
             health: survey.whole(name),
             rows: survey.worst(100),
             builders: self.lines(members.iter().copied().filter(Member::is_active)),
-            incidents: self.incidents(incidents.take(MOST_INCIDENTS)),
+            incidents: incidents.iter().map(|(state, seen)| self.incident(state, seen)).collect(),
+            more_incidents: hidden.len(),
         })
     }
 }

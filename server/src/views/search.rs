@@ -12,6 +12,7 @@ use super::{Lens, Member};
 use crate::{buildbot::BuildLink, store::Store};
 
 const MOST_RESULTS: usize = 25;
+const MOST_ON_REQUEST: usize = 1000;
 /// Longer text is taken for a pasted log, and is searched for by its most telling line.
 const LONGEST_PHRASE: usize = 300;
 
@@ -26,7 +27,7 @@ pub enum Search {
 }
 
 impl<'a> Lens<'a> {
-    pub async fn search(self, store: &Store, query: &str) -> Result<Search> {
+    pub async fn search(self, store: &Store, query: &str, with_all: bool) -> Result<Search> {
         let query = query.trim();
         if let Some(link) = BuildLink::find(query)
             && let Some(member) = self.linked_builder(&link, query)
@@ -63,7 +64,10 @@ impl<'a> Lens<'a> {
                 .unwrap_or(&found.text)
         });
         let phrase: String = telling.unwrap_or(query).chars().take(LONGEST_PHRASE).collect();
-        Ok(Search::Results(Box::new(SearchPage { findings, ..self.matching(phrase)? })))
+        Ok(Search::Results(Box::new(SearchPage {
+            findings,
+            ..self.matching(phrase, if with_all { MOST_ON_REQUEST } else { MOST_RESULTS })?
+        })))
     }
 
     /// A notice names its builder; a bare link has only an id, which means something on its own master alone.
@@ -79,7 +83,7 @@ impl<'a> Lens<'a> {
         })
     }
 
-    fn matching(self, phrase: String) -> Result<SearchPage> {
+    fn matching(self, phrase: String, most: usize) -> Result<SearchPage> {
         if phrase.is_empty() {
             return Ok(SearchPage::default());
         }
@@ -92,21 +96,19 @@ impl<'a> Lens<'a> {
         });
         let commits = sources().flat_map(|state| state.held.history.commits.all().iter().rev());
         Ok(SearchPage {
-            builders: self.lines(self.members().filter(|member| has(member.name())).take(4 * MOST_RESULTS)),
-            workers: workers.take(MOST_RESULTS).collect(),
-            commits: commits
-                .filter(|commit| has(&commit.title))
-                .take(MOST_RESULTS)
-                .map(|commit| self.commit(commit))
-                .collect(),
-            incidents: self.incidents_matching(has),
-            failures: self.failures_matching(has),
+            builders: self.lines(self.members().filter(|member| has(member.name())).take(4 * most)),
+            workers: workers.take(most).collect(),
+            commits: commits.filter(|commit| has(&commit.title)).take(most).map(|commit| self.commit(commit)).collect(),
+            incidents: self.incidents_matching(has, most),
+            failures: self.failures_matching(has, most),
             findings: Vec::new(),
+            more: (most < MOST_ON_REQUEST).then(|| format!("{}&all=true", self.links.search(&phrase))),
+            most,
             query: phrase,
         })
     }
 
-    fn incidents_matching(self, has: impl Fn(&str) -> bool + Copy) -> Vec<IncidentView> {
+    fn incidents_matching(self, has: impl Fn(&str) -> bool + Copy, most: usize) -> Vec<IncidentView> {
         let incidents = self.snapshot.sources.iter().flat_map(|state| {
             state
                 .held
@@ -117,10 +119,10 @@ impl<'a> Lens<'a> {
         });
         let newest_first = incidents.sorted_by_cached_key(|(_, incident)| incident.opened).rev();
         let found = newest_first.filter(|(_, one)| has(&one.title) || one.verdict.error.as_deref().is_some_and(has));
-        self.incidents(found.take(MOST_RESULTS))
+        self.incidents(found.take(most))
     }
 
-    fn failures_matching(self, has: impl Fn(&str) -> bool + Copy) -> Vec<BuildRow> {
+    fn failures_matching(self, has: impl Fn(&str) -> bool + Copy, most: usize) -> Vec<BuildRow> {
         let by_builder = self.members().map(|member| {
             let builds = member.track.builds().iter().rev();
             builds.filter_map(move |build| Some((build.started, member.state, build, build.symptoms.as_ref()?)))
@@ -129,9 +131,6 @@ impl<'a> Lens<'a> {
             let mut findings = symptoms.all.iter().flat_map(|symptom| symptom.finding.iter().chain(&symptom.detail));
             findings.any(|found| has(&found.text) || found.test.as_deref().is_some_and(has))
         });
-        found
-            .take(MOST_RESULTS)
-            .map(|(_, state, build, _)| self.build_row(state, build, &state.held.judgements))
-            .collect()
+        found.take(most).map(|(_, state, build, _)| self.build_row(state, build, &state.held.judgements)).collect()
     }
 }

@@ -1,13 +1,17 @@
 //! Totals over a window. Up to a week they are exact, from builds; beyond that, by whole UTC days.
 
+use std::ops::Range;
+
 use fleetwatch_app::model::{BuilderHealth, Health, Series};
 use fleetwatch_triage::{Slots, Span, Time, Totals, Window, facts::SourceId, incidents::Incident};
+use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::{Lens, Member};
 
 pub struct Survey<'a> {
     lens: Lens<'a>,
+    window: Window,
     slots: Slots,
     rows: Vec<Row<'a>>,
     /// In the order that pages list them.
@@ -50,14 +54,60 @@ impl<'a> Lens<'a> {
             families[rows[row].family].slots[slot] += totals;
         });
         let earlier = start - window.span()..start;
-        let before = if by_day { Slots { period: earlier, step: Span::DAY } } else { Slots::whole(earlier) };
+        let before =
+            if by_day { Slots { period: earlier.clone(), step: Span::DAY } } else { Slots::whole(earlier.clone()) };
         add_up(members, &before, |row, _, totals| families[rows[row].family].previous += totals);
         let incidents = incidents_since(start, &rows, &mut families);
-        Survey { lens: self, slots, rows, families, incidents }
+        let is_covered =
+            |member: &Member| member.state.held.progress.covered_from.is_some_and(|from| from <= earlier.start);
+        if !members.iter().all(is_covered) {
+            // Part of a window is nothing to compare with.
+            families.iter_mut().for_each(|family| family.previous = Totals::default());
+        }
+        let mut survey = Survey { lens: self, window, slots, rows, families, incidents };
+        survey.count_absences_as_broken();
+        survey
     }
 }
 
 impl Survey<'_> {
+    /// When in the window a builder was offline or stalled, in order. Each of its workers has an incident of its own.
+    pub fn absences(&self, member: &Member) -> Vec<Range<Time>> {
+        let now = member.state.held.history.now;
+        let own = self.incidents.iter().filter(|(source, incident)| {
+            incident.verdict.kind.is_absence() && *source == member.source() && incident.affects(member.id())
+        });
+        let periods = own.map(|(_, incident)| incident.opened.max(self.start())..incident.resolved.unwrap_or(now));
+        let periods = periods.filter(|period| !period.is_empty()).sorted_by_key(|period| period.start);
+        periods.coalesce(|a, b| if b.start <= a.end { Ok(a.start..a.end.max(b.end)) } else { Err((a, b)) }).collect()
+    }
+
+    /// A builder that cannot build is broken, whatever its last result was.
+    fn count_absences_as_broken(&mut self) {
+        let absences = self.incidents.iter().filter(|(_, incident)| incident.verdict.kind.is_absence());
+        let absent: HashSet<_> = absences
+            .flat_map(|(source, incident)| incident.builders.iter().map(|hit| (*source, hit.builder)))
+            .collect();
+        for place in 0..self.rows.len() {
+            let Row { member, family, .. } = self.rows[place];
+            if !absent.contains(&(member.source(), member.id())) {
+                continue;
+            }
+            for period in self.absences(&member) {
+                let length = (period.end - period.start).0;
+                let counted = member.state.held.totals(member.track, &Slots::whole(period)).next().unwrap_or_default();
+                let (broken, watched) = (Span(length - counted.broken.0), Span(length - counted.watched.0));
+                // Builds from before those that are held are in the stored totals already.
+                let own = self.rows[place].totals;
+                let watched = watched.min(Span((self.slots.period.end - self.start()).0 - own.watched.0)).max(Span(0));
+                let broken = broken.min(Span(own.watched.0 + watched.0 - own.broken.0));
+                let more = Totals { broken, watched, ..Totals::default() };
+                self.rows[place].totals += &more;
+                self.families[family].slots[0] += &more;
+            }
+        }
+    }
+
     /// The health of all its builders together.
     pub fn whole(&self, name: &str) -> Health {
         self.health(name, |_| true)
@@ -95,16 +145,21 @@ impl Survey<'_> {
         }
     }
 
-    /// The builders that have built, longest broken first.
+    /// The builders that have built or been broken, longest broken first.
     pub fn worst(&self, most: usize) -> Vec<BuilderHealth> {
-        let rows = self.rows.iter().filter(|row| row.totals.builds > 0);
+        let rows = self.rows.iter().filter(|row| row.totals.builds > 0 || row.totals.broken > Span(0));
         let share = |row: &Row| row.totals.time_broken().unwrap_or_default();
         let rows =
             rows.k_smallest_by(most, |a, b| share(b).total_cmp(&share(a)).then(a.member.name().cmp(b.member.name())));
         let health = |row: &Row| {
             let (link, mut slots) = (self.lens.builder_link(row.member.state, row.member.id()), self.slots.empty());
             add_up(&[row.member], &self.slots, |_, slot, totals| slots[slot] = *totals);
-            BuilderHealth { name: link.text, link: link.href, totals: row.totals, series: self.series(slots) }
+            BuilderHealth {
+                name: link.text,
+                link: format!("{}?window={}", link.href, self.window),
+                totals: row.totals,
+                series: self.series(slots),
+            }
         };
         rows.map(health).collect()
     }
@@ -153,7 +208,8 @@ fn incidents_since<'a>(start: Time, rows: &[Row<'a>], families: &mut [Family]) -
         rows.iter().for_each(|row| family_of[row.member.id().0 as usize] = Some(row.family));
         for incident in held.incidents.lasting_until(start).filter(|incident| incident.is_breakage()) {
             let (place, mut is_ours) = (incidents.len(), false);
-            for family in incident.builders.iter().filter_map(|hit| family_of[hit.builder.0 as usize]) {
+            let lasted = incident.builders.iter().filter(|hit| hit.recovered.is_none_or(|at| at >= start));
+            for family in lasted.filter_map(|hit| family_of[hit.builder.0 as usize]) {
                 let known = &mut families[family].incidents;
                 known.extend((known.last() != Some(&place)).then_some(place));
                 is_ours = true;

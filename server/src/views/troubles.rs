@@ -3,7 +3,6 @@
 use fleetwatch_app::model::{TroubleSort, WallTrouble};
 use fleetwatch_triage::{
     Cause, Span,
-    cause::Start,
     incidents::Incident,
     text::{count, list},
 };
@@ -40,10 +39,9 @@ impl Lens<'_> {
 
     fn trouble(self, incident: &Incident, tiles: Vec<usize>, members: &[Member]) -> WallTrouble {
         let (state, verdict) = (members[tiles[0]].state, &incident.verdict);
-        let is_outage = verdict.signals.as_ref().is_some_and(|signals| signals.start == Start::AtOnce);
         let sort = match verdict.cause {
             _ if verdict.kind.is_absence() => TroubleSort::Absence,
-            Cause::Infra if is_outage => TroubleSort::Outage,
+            _ if incident.is_outage() => TroubleSort::Outage,
             cause => sort_of(cause),
         };
         let suspect = verdict.suspects.first();

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use fleetwatch_app::model::WorkerPage;
-use fleetwatch_triage::Cause;
+use fleetwatch_triage::{Cause, Kind, incidents::Incident};
 use itertools::Itertools;
 
 use super::{Lens, Member};
@@ -20,7 +20,14 @@ impl Lens<'_> {
         let incidents = state.held.incidents.all().filter(|incident| {
             incident.verdict.cause == Cause::Infra && incident.is_breakage() && incident.workers.contains(&worker.id)
         });
-        let incidents = incidents.sorted_by_key(|incident| Reverse((incident.is_open(), incident.opened)));
+        let is_its_own = |builder| worker.builders.contains(&builder);
+        let seen =
+            incidents.filter_map(|whole| whole.seen_from(is_its_own, &state.held.history, &state.held.judgements));
+        let (outages, own): (Vec<_>, Vec<_>) =
+            seen.sorted_by_key(|seen| Reverse((seen.is_open(), seen.opened))).partition(Incident::is_outage);
+        let offline = own.iter().find(|incident| incident.is_open() && incident.verdict.kind == Kind::Offline);
+        let changed = offline.map(|incident| incident.opened).or(worker.changed);
+        let latest = |all: Vec<Incident>| all.iter().take(15).map(|incident| self.incident(state, incident)).collect();
         let compare = |member: &Member| {
             let (own, siblings): (Vec<_>, Vec<_>) = member.lately().partition(|build| build.worker == here);
             (self.summary(*member), member.counted(own.into_iter()), member.counted(siblings.into_iter()))
@@ -30,11 +37,12 @@ impl Lens<'_> {
             source: state.source.name.clone(),
             host: worker.host.clone(),
             connected: worker.connected,
-            changed: worker.changed,
+            changed,
             paused: worker.paused.clone(),
             buildbot: self.site(state).zip(worker.remote).map(|(site, id)| site.worker(id)),
             builders: members.iter().map(compare).collect(),
-            incidents: incidents.take(15).map(|incident| self.incident(state, incident)).collect(),
+            incidents: latest(own),
+            outages: latest(outages),
             builds: builds
                 .sorted_by_key(|build| Reverse(build.id))
                 .take(30)

@@ -108,10 +108,10 @@ pub struct IncidentQuery {
     /// `true` for open incidents only.
     pub open: Option<bool>,
     /// At most 1000; 100 by default.
-    limit: Option<usize>,
+    pub limit: Option<usize>,
     /// From the previous page's `next`.
     #[param(value_type = Option<String>)]
-    cursor: Option<Cursor>,
+    pub cursor: Option<Cursor>,
 }
 
 /// How current each source's data is.

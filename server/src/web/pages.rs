@@ -6,7 +6,7 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
 };
 use fleetwatch_app::{model::IncidentsPage, pages};
-use fleetwatch_triage::{Window, facts::Epoch};
+use fleetwatch_triage::{Cause, Window, facts::Epoch};
 use itertools::Itertools;
 use serde::Deserialize;
 
@@ -14,6 +14,7 @@ use super::{
     api::IncidentQuery,
     error::{Problem, Reply},
     extract::{Params, View},
+    paging::Cursor,
     session::Viewer,
 };
 use crate::{
@@ -28,6 +29,8 @@ type Page = Reply<Html<String>>;
 pub struct Choices {
     window: Window,
     inactive: bool,
+    /// Whether lists go on past their usual length.
+    all: bool,
     epoch: Option<u16>,
     before: Option<u32>,
     q: String,
@@ -46,7 +49,7 @@ pub async fn wall(view: View, Params(scope): Params<WallScope>) -> Page {
 pub async fn family(view: View, Path(name): Path<String>, Params(choices): Params<Choices>) -> Page {
     let missing =
         || Problem::not_found(format!("No builder is in a family `{name}`. The overview lists the families."));
-    let page = view.lens().family(&name, choices.window).ok_or_else(missing)?;
+    let page = view.lens().family(&name, choices.window, choices.all).ok_or_else(missing)?;
     Ok(Html(pages::family(view.lens().frame(), page)))
 }
 
@@ -85,7 +88,18 @@ pub async fn worker(view: View, Path((source, name)): Path<(String, String)>) ->
     Ok(Html(pages::worker(view.lens().frame(), view.lens().worker(&source, &name).ok_or_else(missing)?)))
 }
 
-pub async fn incidents(view: View, Params(query): Params<IncidentQuery>) -> Page {
+/// Unlike the API, a page ignores parameters that are not its own, such as `utm_source`.
+#[derive(Deserialize)]
+pub struct IncidentChoices {
+    cause: Option<Cause>,
+    open: Option<bool>,
+    limit: Option<usize>,
+    cursor: Option<Cursor>,
+}
+
+pub async fn incidents(view: View, Params(choices): Params<IncidentChoices>) -> Page {
+    let IncidentChoices { cause, open, limit, cursor } = choices;
+    let query = IncidentQuery { cause, open, limit, cursor };
     let (incidents, older) = query.page(&view, "/incidents", query.cause.is_none()).await?;
     let page = IncidentsPage { incidents, cause: query.cause, only_open: query.open == Some(true), older };
     Ok(Html(pages::incidents(view.lens().frame(), page)))
@@ -138,7 +152,7 @@ pub async fn accuracy(view: View, Params(choices): Params<AccuracyChoices>) -> P
 }
 
 pub async fn search(view: View, Params(choices): Params<Choices>) -> Reply<Response> {
-    Ok(match view.lens().search(view.store(), &choices.q).await? {
+    Ok(match view.lens().search(view.store(), &choices.q, choices.all).await? {
         Search::Redirect(to) => Redirect::to(&to).into_response(),
         Search::Results(page) => Html(pages::search(view.lens().frame(), *page)).into_response(),
     })

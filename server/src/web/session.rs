@@ -150,6 +150,10 @@ fn may_write<'c>(config: &'c Config, headers: &HeaderMap) -> Reply<&'c Secret> {
 
 fn access(service: &Service, headers: &HeaderMap) -> Access {
     let Some(token) = &service.config.write_token else { return Access::Off };
+    // The demo keeps nothing, so any visitor may try its forms.
+    if service.config.simulated {
+        return Access::SignedIn(derived(token, "form", ""));
+    }
     let is_live = |session: &String| {
         let end = service.board.snapshot().notes.sessions.get(&derived(token, "session", session)).copied();
         end.is_some_and(|end| end > clock::now())

@@ -11,6 +11,7 @@ mod channels;
 mod delivery;
 mod explain;
 mod faults;
+mod figures;
 mod hindsight;
 mod judge;
 mod layers;

@@ -120,9 +120,9 @@ async fn a_builder_page_has_its_record_and_pages_through_its_history() {
     for expected in [
         "False alarms100%",
         "Time to recover12 min",
-        "Behind the head3 commits",
-        "Commits a build2.0",
-        "A pass takes10 min",
+        "Not built yet3 commits",
+        "Commits in each build2.0",
+        "Build time10 min",
         "no builds",
     ] {
         assert!(text(&page).contains(expected), "{expected} in {}", text(&page));
@@ -266,6 +266,7 @@ async fn the_demo_says_that_it_is_simulated_and_leaves_no_file() {
     for path in ["/", "/wall", "/incidents", "/families/sanitizer", "/builders/simulated/sanitizer-windows"] {
         assert!(server.page(path).await.contains("This fleet is simulated"), "{path}");
     }
+    assert!(server.page("/incidents/1").await.contains("/incidents/1/claim"), "a visitor can try the forms");
     assert!(rig.master.take_requests().is_empty());
     let files = std::fs::read_dir(&rig.folder).unwrap().map(|file| file.unwrap().path());
     assert_eq!(

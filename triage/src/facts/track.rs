@@ -64,9 +64,7 @@ impl Track {
     /// The median length of its latest passes.
     pub fn usual_duration(&self) -> Option<Span> {
         let passes = self.results().filter(|build| build.passed());
-        let mut lengths: Vec<Span> = passes.filter_map(Build::duration).take(21).collect();
-        lengths.sort_unstable();
-        lengths.get(lengths.len() / 2).copied()
+        Span::median(passes.filter_map(Build::duration).take(21))
     }
 
     /// The totals of each of `periods`, which come in order.

@@ -170,7 +170,7 @@ impl<'t> Draft<'t> {
     fn title(&self, verdict: &Verdict, telling: Occurrence, history: &History) -> String {
         // A correction changes the cause, and not what was seen.
         let kind = if verdict.overruled.is_some() { telling.symptom.kind } else { verdict.kind };
-        let (what, signature) = (kind.label(), &telling.symptom.signature);
+        let (what, signature) = (what_is_wrong(kind, telling), &telling.symptom.signature);
         let subjects = self.breakages.iter().map(|one| one.signature()).unique().count();
         let more = if subjects > 1 { format!(" and {} more", subjects - 1) } else { String::new() };
         // A person may have said that it is no machine's doing.
@@ -197,5 +197,20 @@ impl<'t> Draft<'t> {
                 None => format!("{what} on {}", telling.timeline.builder().name),
             },
         }
+    }
+}
+
+/// "Host trouble" covers too much to act on, so the rule or the test that showed it is named instead.
+fn what_is_wrong(kind: Kind, telling: Occurrence) -> String {
+    match &telling.symptom.finding {
+        Some(found) if kind == Kind::Environment && found.kind == kind => {
+            let mut letters = found.rule.chars().map(|letter| if letter == '-' { ' ' } else { letter });
+            letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+        }
+        Some(found) if kind == Kind::Environment => match &found.test {
+            Some(test) => format!("{test} fails"),
+            None => found.kind.label().to_owned(),
+        },
+        _ => kind.label().to_owned(),
     }
 }

@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use crate::{
     Cause, IncidentId, Time,
-    cause::Verdict,
+    cause::{Start, Verdict},
     facts::{BuildId, BuilderId, Revision, WorkerId},
 };
 
@@ -113,6 +113,13 @@ impl Incident {
     /// Whether it is still an incident of its own: neither merged nor withdrawn.
     pub fn stands(&self) -> bool {
         self.merged_into.is_none() && self.closure != Some(Closure::Withdrawn)
+    }
+
+    /// Whether it is many machines' trouble, and so no one machine's.
+    pub fn is_outage(&self) -> bool {
+        let signals = self.verdict.own().signals.as_ref();
+        self.verdict.cause == Cause::Infra
+            && signals.is_some_and(|signals| signals.start == Start::AtOnce || signals.workers > 2)
     }
 
     pub fn closed(&self, closure: Closure, now: Time) -> Self {
