@@ -158,7 +158,7 @@ def check_figures_on_pages(url: str, master: sqlite3.Connection) -> None:
         wait, in_each, unbuilt = pace_of(master, results)
         agrees = {
             "Queue wait": is_the_length(shown["Queue wait"][0], wait),
-            "Commits in each build": shown["Commits in each build"][0] == ("–" if in_each is None else f"{in_each:.1f}"),
+            "Commits per build": shown["Commits per build"][0] == ("–" if in_each is None else f"{in_each:.1f}"),
             "Not built yet": numbers_in(shown["Not built yet"][0]) == ([] if unbuilt is None else [unbuilt]),
             "False alarms": numbers_in(shown["False alarms"][1]) == [false_alarms, len(reds)],
             "Time to recover": is_the_length(shown["Time to recover"][0], median(lengths) if lengths else None),

@@ -149,7 +149,9 @@ class Watch:
 def watching(binary: str, master: str, folder: Path) -> Iterator[Watch]:
     with receiving() as (webhook, inbox):
         config = folder / "fleetwatch.toml"
-        config.write_text(f'[[webhook]]\nname = "lab"\nkind = "json"\nurl = "{webhook}"\nwait = "0s"\ngrace = "0s"\n')
+        # The lab plays a bad week in two minutes, and checks each message.
+        timing = 'wait = "0s"\ngrace = "0s"\nburst = 100'
+        config.write_text(f'[[webhook]]\nname = "lab"\nkind = "json"\nurl = "{webhook}"\n{timing}\n')
         settings = ["--config", str(config), "--source", f"{SOURCE}={master}/#/builders"]
         settings += ["--database", str(folder / "fleetwatch.db"), "--poll-every", "200ms", "--request-rate", "100"]
         with serving([binary, *settings], folder) as url:

@@ -113,5 +113,5 @@ pub fn recurrences(recurrences: Vec<Recurrence>, with_builders: bool) -> impl In
             </tr>
         }
     });
-    view! { <Table head=&["Signature", "Failures#", "Of builds#", "Last seen"] rows empty="Nothing has recurred in this time." /> }
+    view! { <Table head=&["Error", "Failures#", "Of builds#", "Last seen"] rows empty="Nothing has recurred in this time." /> }
 }

@@ -29,7 +29,7 @@ pub fn Verdict(verdict: VerdictView, #[prop(optional)] children: Option<Children
 /// How a verdict was reached, folded away.
 pub fn unfold(working: Option<Working>) -> impl IntoView {
     working.map(|Working { factors, probabilities, decided_from, would_change }| {
-        let weight = |weight: f64| if weight.abs() < 0.05 { String::new() } else { format!("{weight:+.1}") };
+        let weight = |weight: f64| if weight.abs() < 0.05 { "0".to_owned() } else { format!("{weight:+.1}") };
         let mut rows = each(factors, |factor| {
             let weights = each(factor.weights, |one| view! { <td class="n">{weight(one)}</td> });
             view! { <tr><td class="wide">{factor.sentence}</td>{weights}</tr> }

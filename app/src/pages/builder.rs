@@ -102,7 +102,7 @@ fn keeping_up(pace: &Pace) -> impl IntoView + use<> {
         <dl class="figures">
             <Figure label="Not built yet" value=or_dash(lag) note=lag_note.unwrap_or_default() />
             <Figure label="Queue wait" value=or_dash(pace.queue_wait) note=format!("median; {} waiting now", pace.waiting) />
-            <Figure label="Commits in each build" value=or_dash(pace.commits_per_build.map(|mean| format!("{mean:.1}"))) note="mean" />
+            <Figure label="Commits per build" value=or_dash(pace.commits_per_build.map(|mean| format!("{mean:.1}"))) note="mean" />
             <Figure label="Build time" value=or_dash(pace.usual_duration) note="median, of passes" />
         </dl>
     }

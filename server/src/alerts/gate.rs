@@ -4,8 +4,6 @@ use fleetwatch_triage::{Span, Time};
 
 use super::Event;
 
-/// So many messages of one type go out singly in so long.
-const HANDFUL: usize = 5;
 const WINDOW: Span = Span::minutes(5);
 /// News that is this far apart on the fleet's own clock is no burst, even if it is read in one.
 const FLEET_WINDOW: Span = Span::minutes(30);
@@ -19,8 +17,9 @@ pub struct Moment {
     pub fleet: Time,
 }
 
-#[derive(Default)]
 pub struct Gate {
+    /// So many messages of one type go out singly in a window.
+    burst: usize,
     sent: Vec<(Moment, Event)>,
     backlog: Option<Backlog>,
 }
@@ -40,14 +39,18 @@ pub enum Passage {
 }
 
 impl Gate {
+    pub fn new(burst: usize) -> Self {
+        Self { burst, sent: Vec::new(), backlog: None }
+    }
+
     /// What becomes of each message that is due. Those put off must be asked about again.
     pub fn admit(&mut self, due: &[Event], now: Moment) -> Vec<Passage> {
         self.sent.retain(|(at, _)| (now.wall - at.wall).0.abs() < WINDOW.0 && now.fleet - at.fleet < FLEET_WINDOW);
         // What has piled up goes out as one, even if there is room again.
-        let has_piled_up = self.backlog.is_some() && due.len() > HANDFUL;
+        let has_piled_up = self.backlog.is_some() && due.len() > self.burst;
         let mut passages = Vec::new();
         for &event in due {
-            let has_room = !has_piled_up && self.count(event) < HANDFUL;
+            let has_room = !has_piled_up && self.count(event) < self.burst;
             passages.push(if has_room { Passage::Alone } else { Passage::Later });
             if has_room {
                 self.sent.push((now, event));
@@ -78,7 +81,7 @@ mod tests {
 
     /// How many messages go out in an hour, if an incident opens every so many seconds.
     fn messages(every: i64) -> usize {
-        let (mut gate, mut due, mut messages) = (Gate::default(), 0, 0);
+        let (mut gate, mut due, mut messages) = (Gate::new(5), 0, 0);
         for second in 0..3600 {
             due += usize::from(second % every == 0);
             let passages = gate.admit(&vec![Event::Opened; due], Moment { wall: Time(second), fleet: Time(second) });
@@ -93,7 +96,7 @@ mod tests {
     #[test]
     fn a_trickle_goes_out_singly_and_a_torrent_as_summaries() {
         assert_eq!(messages(120), 30);
-        let most = 12 * (HANDFUL + 1);
+        let most = 12 * (5 + 1);
         assert!(messages(1) <= most && messages(20) <= most);
     }
 }

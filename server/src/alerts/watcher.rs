@@ -32,7 +32,7 @@ pub async fn watch(
     let polls_at_start = board.snapshot().sources.iter().map(|state| state.activity.polls).collect_vec();
     let mut started = vec![false; polls_at_start.len()];
     let mut records: Records = writer.store.alert_records(&webhook.name).await?.into_iter().collect();
-    let mut gate = Gate::default();
+    let mut gate = Gate::new(webhook.burst);
     loop {
         let (snapshot, now) = (snapshots.borrow_and_update().clone(), clock::now());
         for (index, state) in snapshot.sources.iter().enumerate() {

@@ -1,5 +1,7 @@
 //! Where alerts go, and which ones.
 
+use std::num::NonZeroUsize;
+
 use anyhow::{Context, Result, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use fleetwatch_triage::{Cause, Span, Word};
@@ -26,6 +28,8 @@ pub struct Webhook {
     pub causes: Option<Vec<Cause>>,
     pub wait: Span,
     pub grace: Span,
+    /// How many messages of one type go out singly in five minutes.
+    pub burst: usize,
     pub remind_every: Option<Span>,
     pub digest: Option<Digest>,
 }
@@ -68,6 +72,7 @@ pub struct WebhookSpec {
     causes: Option<Vec<Word<Cause>>>,
     wait: Option<Period>,
     grace: Option<Period>,
+    burst: Option<NonZeroUsize>,
     remind_every: Option<Period>,
     digest: Option<Word<Digest>>,
 }
@@ -127,6 +132,7 @@ impl WebhookSpec {
             causes: self.causes.map(|causes| causes.into_iter().map(|cause| cause.0).collect()),
             wait: self.wait.map_or(Span::minutes(2), Period::span),
             grace: self.grace.map_or(Span::minutes(15), Period::span),
+            burst: self.burst.map_or(5, NonZeroUsize::get),
             remind_every,
             digest: self.digest.map(|digest| digest.0),
         })

@@ -121,7 +121,7 @@ async fn a_builder_page_has_its_record_and_pages_through_its_history() {
         "False alarms100%",
         "Time to recover12 min",
         "Not built yet3 commits",
-        "Commits in each build2.0",
+        "Commits per build2.0",
         "Build time10 min",
         "no builds",
     ] {

@@ -7,8 +7,11 @@ use strum::VariantArray;
 use super::{End, LogSays, Parameters, Signals, Start};
 use crate::{Cause, Confidence};
 
+/// The pages unfold the rest.
+const MOST_REASONS: usize = 3;
+
 /// Something that can be true of a breakage, and that bears on its cause.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 pub enum Factor {
     LogShowsMachine,
@@ -205,6 +208,10 @@ impl Factor {
         matches!(self, Self::KnownFlake | Self::SameRevisionPassed | Self::PassedNextTime | Self::CorrectedToFlaky)
     }
 
+    fn is_a_persons_word(self) -> bool {
+        matches!(self, Self::CorrectedToInfra | Self::CorrectedToCommit | Self::CorrectedToFlaky)
+    }
+
     pub fn is_about_the_log(self) -> bool {
         (self as usize) < Self::NoCommitCould as usize
     }
@@ -218,8 +225,11 @@ impl Decision {
             cause => one.weights.lead_of(cause),
         };
         let telling = self.factors.iter().filter(|one| margin(one) >= 0.5);
-        let telling = telling.sorted_by(|a, b| margin(b).total_cmp(&margin(a)));
-        telling.map(|one| one.factor).sorted_by_key(|factor| factor.is_about_the_log()).collect()
+        let telling = telling.sorted_by(|a, b| margin(b).total_cmp(&margin(a))).take(MOST_REASONS);
+        // What a person said before is told even where it was outweighed.
+        let remembered = self.factors.iter().filter(|one| one.factor.is_a_persons_word());
+        let reasons = telling.chain(remembered).map(|one| one.factor).unique();
+        reasons.sorted_by_key(|factor| factor.is_about_the_log()).collect()
     }
 }
 
