@@ -66,3 +66,12 @@ fn only_proof_or_a_person_bears_a_first_verdict_out() {
         assert_eq!((first.cause_in_hindsight(incident), first.suspect_in_hindsight(incident).unwrap()), expected);
     }
 }
+
+#[test]
+fn a_failure_that_triage_panics_on_is_set_aside_and_the_rest_are_judged() {
+    let mut lab = Lab::of("a b");
+    lab.commit("A", &[LEXER]).fail("a", LEXER_ERROR).fail("b", &failing(&[FOLD]));
+    lab.history.build_mut(BuilderId(1), BuildId(4)).unwrap().worker = Some(crate::facts::WorkerId(99));
+    expect(lab.judge_afresh(), &["commit A on a", "unknown on b"]);
+    assert_eq!(lab.newest_incident().verdict.reasons, [Reason::SetAside]);
+}
