@@ -135,8 +135,8 @@ async fn the_wall_fits_and_names_its_builders_for_any_fleet_font_and_screen() {
                 let file = format!("llvm/lib/IR/{word}.cpp");
                 world.land(&"A long title ".repeat(9), "", vec![file.clone()]);
                 world.fail(builder, Trouble::compile(&file, &word));
-                broken += 1;
             }
+            broken = incidents.min(builders);
             server.settle().await;
             for (size, theme) in [((1920, 1080), "dark"), ((1080, 1920), "light"), ((3840, 2160), "light")] {
                 browser.visit(&server, &format!("/wall?theme={theme}"), size).await;
