@@ -4,6 +4,7 @@
 
 pub mod cause;
 pub mod facts;
+pub mod green;
 pub mod incidents;
 pub mod logs;
 pub mod status;

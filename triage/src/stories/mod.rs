@@ -2,6 +2,7 @@
 
 mod afterwards;
 mod commits;
+mod green;
 mod lab;
 mod machines;
 mod tests_that_fail;

@@ -1,0 +1,78 @@
+//! What each builder's results say of each commit, and the newest commit that is good on all of them.
+
+use crate::{
+    Cause,
+    facts::{Build, Commit, Commits, Position, Track},
+    incidents::Judgements,
+};
+
+/// One branch's commits, oldest first.
+pub struct Branch<'h> {
+    pub commits: Vec<(Position, &'h Commit)>,
+    all: &'h Commits,
+}
+
+/// One builder along a branch. Both lists have an item for each commit.
+pub struct Record<'t> {
+    /// Its newest result for that very commit.
+    pub builds: Vec<Option<&'t Build>>,
+    pub is_good: Vec<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Shown {
+    Nothing,
+    Good,
+    Bad,
+}
+
+impl<'h> Branch<'h> {
+    /// The branch that `commit` is on.
+    pub fn of(commit: &Commit, all: &'h Commits) -> Self {
+        let commits = (1..).zip(all.all()).filter(|(_, other)| other.follows_line_of(commit));
+        Self { commits: commits.map(|(position, other)| (position, &**other)).collect(), all }
+    }
+
+    pub fn place_of(&self, position: Position) -> Option<usize> {
+        self.commits.binary_search_by_key(&position, |(position, _)| *position).ok()
+    }
+
+    /// `None` if the builder has no result on this branch.
+    pub fn record<'t>(&self, track: &'t Track, judgements: &Judgements) -> Option<Record<'t>> {
+        let mut builds = vec![None; self.commits.len()];
+        let mut shown = vec![Shown::Nothing; self.commits.len()];
+        for build in track.builds().iter().filter(|build| build.has_result()) {
+            let Some(place) = self.all.position_of(build).and_then(|position| self.place_of(position)) else {
+                continue;
+            };
+            builds[place] = Some(build);
+            shown[place] = match judgements.cause_of(build) {
+                None | Some(Cause::Flaky) => Shown::Good,
+                // A broken machine proves nothing about the code.
+                Some(Cause::Infra) => shown[place],
+                Some(Cause::Commit | Cause::Unknown) => Shown::Bad,
+            };
+        }
+        builds.iter().find(|build| build.is_some())?;
+
+        let mut is_good = vec![false; shown.len()];
+        let mut last_pass = None;
+        for (place, shown) in shown.into_iter().enumerate() {
+            match shown {
+                Shown::Good => is_good[last_pass.replace(place).unwrap_or(place)..=place].fill(true),
+                Shown::Bad => last_pass = None,
+                Shown::Nothing if place > 0 && is_good[place - 1] => {
+                    is_good[place] = !track.builder.is_triggered_by(self.commits[place].1);
+                }
+                Shown::Nothing => {}
+            }
+        }
+        Some(Record { builds, is_good })
+    }
+
+    /// The place of the newest commit that is good in every record. With no record, nothing is known to be.
+    pub fn newest_green<'r>(&self, records: impl Iterator<Item = &'r Record<'r>> + Clone) -> Option<usize> {
+        records.clone().next()?;
+        (0..self.commits.len()).rfind(|place| records.clone().all(|record| record.is_good[*place]))
+    }
+}
