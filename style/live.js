@@ -25,8 +25,17 @@ function localise(root) {
     time.title = time.textContent ?? "";
     time.textContent = dayAndTime(new Date(time.dateTime));
   }
+  // The builders in view stay so from page to page.
+  const scope = new URLSearchParams(document.body.dataset.scope ?? "");
+  for (const link of scope.size > 0 ? root.querySelectorAll("main a[href]") : []) {
+    const url = new URL(link.getAttribute("href") ?? "", location.href);
+    const hasOne = ["team", "families", "builders", "source"].some((key) => url.searchParams.has(key));
+    if (url.origin !== location.origin || hasOne) continue;
+    scope.forEach((value, key) => url.searchParams.set(key, value));
+    link.setAttribute("href", url.pathname + url.search + url.hash);
+  }
   // On a phone, a table's rows wrap, and each figure carries its heading.
-  for (const table of root.querySelectorAll("table")) {
+  for (const table of root.querySelectorAll("table:not(.grid)")) {
     const headings = [...table.querySelectorAll("th")].map((heading) => heading.textContent ?? "");
     table.classList.add("stacks");
     for (const cell of table.querySelectorAll("td")) cell.dataset.label = headings[cell.cellIndex];

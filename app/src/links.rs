@@ -64,6 +64,14 @@ impl Links<'_> {
         self.to(format_args!("/wall?{parameter}={}", encoded(value)))
     }
 
+    pub fn grid(self, parameter: &str, value: &str) -> String {
+        self.to(format_args!("/commits?{parameter}={}", encoded(value)))
+    }
+
+    pub fn team(self, name: &str) -> String {
+        self.to(format_args!("/teams/{}", encoded(name)))
+    }
+
     pub fn family(self, name: &str) -> String {
         self.to(format_args!("/families/{}", encoded(name)))
     }

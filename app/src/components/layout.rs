@@ -5,17 +5,11 @@ use leptos::prelude::*;
 use super::{When, each};
 use crate::{
     model::{Frame, SourceStatus},
-    text::{count, list},
+    text::{count, list, shorten},
 };
 
-const SECTIONS: [(&str, &str); 6] = [
-    ("Overview", "/"),
-    ("Wall", "/wall"),
-    ("Incidents", "/incidents"),
-    ("Flakes", "/flakes"),
-    ("Alerts", "/alerts"),
-    ("Accuracy", "/accuracy"),
-];
+const SECTIONS: [(&str, &str); 5] =
+    [("Overview", "/"), ("Wall", "/wall"), ("Incidents", "/incidents"), ("Commits", "/commits"), ("Flakes", "/flakes")];
 
 /// The script keeps elements marked `data-live` up to date.
 #[component]
@@ -32,7 +26,7 @@ pub fn Document(frame: Frame, title: String, class: &'static str, children: Chil
                 <script src=links.asset("live.js") defer></script>
                 {class.starts_with("wall").then(|| view! { <noscript><meta http-equiv="refresh" content="60" /></noscript> })}
             </head>
-            <body class=class data-events=links.to("/events") data-version=frame.version.clone()>{children()}</body>
+            <body class=class data-events=links.to("/events") data-version=frame.version.clone() data-scope=frame.scope.clone().map(|(_, query)| query)>{children()}</body>
         </html>
     }
 }
@@ -47,15 +41,17 @@ pub fn Page(
     children: Children,
 ) -> impl IntoView {
     let links = frame.links();
+    let query = frame.scope.as_ref().map(|(_, query)| format!("?{query}")).unwrap_or_default();
     let sections = each(
         SECTIONS,
-        |(name, path)| view! { <a href=links.to(path) aria-current=(name == title).then_some("page")>{name}</a> },
+        |(name, path)| view! { <a href=links.to(format_args!("{path}{query}")) aria-current=(name == title).then_some("page")>{name}</a> },
     );
     let (home, search, api) = (links.overview(), links.to("/search"), links.to("/api/v1/openapi.json"));
     let sources = each(frame.sources.clone(), |source| {
         let polled = source.last_success.map(|at| view! { ", polled " <When at /> });
         view! { <span><a href=source.url rel="noreferrer">{source.name}</a>{polled}</span> }
     });
+    let (teams, alerts, accuracy) = (team_picker(&frame), links.to("/alerts"), links.to("/accuracy"));
     let notices = view! { <Notices frame=frame.clone() /> };
     view! {
         <Document frame title class="site">
@@ -63,15 +59,27 @@ pub fn Page(
             <header class="top">
                 <a class="brand" href=home>"fleetwatch"</a>
                 <nav aria-label="Sections">{sections}</nav>
+                {teams}
                 <form role="search" action=search>
                     <input type="search" name="q" aria-label="Search" placeholder="Builder, test, error, commit, PR or URL" />
                 </form>
             </header>
             {notices}
             <main id="main" data-live=live.then_some("")>{children()}</main>
-            <footer id="sources" data-live="">{sources}<a href=api>"API"</a></footer>
+            <footer id="sources" data-live="">{sources}<a href=alerts>"Alerts"</a><a href=accuracy>"Accuracy"</a><a href=api>"API"</a></footer>
         </Document>
     }
+}
+
+/// Says which builders are in view, and leads to each team.
+fn team_picker(frame: &Frame) -> impl IntoView + use<> {
+    let links = frame.links();
+    let current = frame.scope.as_ref().map_or("Teams".to_owned(), |(name, _)| format!("Only {}", shorten(name, 30)));
+    let teams = each(&frame.teams, |name| view! { <a href=links.team(name)>{name.clone()}</a> });
+    let everyone = links.overview();
+    (frame.scope.is_some() || !teams.is_empty()).then(|| {
+        view! { <details class="picker"><summary>{current}</summary><div><a href=everyone>"All builders"</a>{teams}</div></details> }
+    })
 }
 
 #[component]

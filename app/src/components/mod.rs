@@ -1,12 +1,14 @@
 //! The pieces that pages are made of.
 
 mod atoms;
+mod green;
 mod health;
 mod layout;
 mod tables;
 mod verdict;
 
 pub use atoms::*;
+pub use green::*;
 pub use health::*;
 pub use layout::*;
 pub use tables::*;

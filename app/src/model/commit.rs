@@ -1,5 +1,8 @@
 //! Commits, and the answer to "was it me?".
 
+use serde::Serialize;
+use utoipa::ToSchema;
+
 use super::{IncidentView, Link, Standing};
 use crate::Time;
 
@@ -15,13 +18,14 @@ pub struct CommitView {
     pub pull_request_url: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
 pub enum Answer {
     Yes,
     Probably,
     No,
     TooEarly,
-    /// A breakage came and went, and this commit is one of a few that may have caused it.
+    /// Nothing that is still to come would clear it or convict it.
     CannotTell,
 }
 

@@ -13,6 +13,9 @@ pub struct Frame {
     pub now: Time,
     /// Names the snapshot that the page was made from, as events do.
     pub version: String,
+    /// The name of the builders in view, unless that is all of them, and the query that picks them.
+    pub scope: Option<(String, String)>,
+    pub teams: Vec<String>,
     pub failing_webhooks: Vec<String>,
     pub simulated: bool,
 }

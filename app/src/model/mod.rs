@@ -6,9 +6,11 @@ mod builder;
 mod commit;
 mod delivery;
 mod frame;
+mod grid;
 mod health;
 mod incident;
 mod search;
+mod team;
 mod verdict;
 mod wall;
 
@@ -18,9 +20,11 @@ pub use builder::*;
 pub use commit::*;
 pub use delivery::*;
 pub use frame::*;
+pub use grid::*;
 pub use health::*;
 pub use incident::*;
 pub use search::*;
+pub use team::*;
 pub use verdict::*;
 pub use wall::*;
 

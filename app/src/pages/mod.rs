@@ -6,11 +6,13 @@ mod builder;
 mod commit;
 mod deliveries;
 mod flakes;
+mod grid;
 mod incident;
 mod incidents;
 mod overview;
 mod plain;
 mod search;
+mod team;
 mod wall;
 mod worker;
 
@@ -22,11 +24,13 @@ pub use builder::builder;
 pub use commit::commit;
 pub use deliveries::deliveries;
 pub use flakes::flakes;
+pub use grid::grid;
 pub use incident::incident;
 pub use incidents::incidents;
 pub use overview::{family, overview};
 pub use plain::{problem, sign_in};
 pub use search::search;
+pub use team::team;
 pub use wall::wall;
 pub use worker::worker;
 

@@ -215,6 +215,8 @@ mod tests {
                 sources: Vec::new(),
                 now: Time(0),
                 version: String::new(),
+                scope: None,
+                teams: Vec::new(),
                 failing_webhooks: Vec::new(),
                 simulated: false,
             };

@@ -33,13 +33,12 @@ pub async fn run(config: &Config) -> Result<()> {
         }
     }
     ensure!(failures == 0, "{} did not answer", count(failures, "source"));
-    for team in config
-        .groups
-        .teams
-        .iter()
-        .filter(|team| !builders.iter().any(|(_, builder)| team.builders.matches(&builder.name)))
-    {
-        print(format_args!("warning  team {} matches no builder\n", team.name))?;
+    for team in &config.groups.teams {
+        let names = builders.iter().map(|(_, builder)| &builder.name).filter(|name| team.builders.matches(name));
+        match names.sorted().join(", ") {
+            names if names.is_empty() => print(format_args!("warning  team {} matches no builder\n", team.name))?,
+            names => print(format_args!("ok       team {}: {names}\n", team.name))?,
+        }
     }
     for webhook in &config.webhooks {
         let covered = builders

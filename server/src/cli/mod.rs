@@ -1,6 +1,7 @@
 //! The command line.
 
 mod alerts;
+mod ask;
 mod check;
 mod demo;
 mod explain;
@@ -55,6 +56,10 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// List a running server's open incidents; exits with 3 if there are any
+    Status(ask::Question),
+    /// Print the newest green commit's revision, from a running server; exits with 3 if there is none
+    Green(ask::Question),
     /// Validate the settings, and try each source
     Check,
     /// Copy the SQLite database to a new file, even while a server is using it
@@ -88,7 +93,7 @@ pub fn main() -> ExitCode {
     // A full disk must not turn a failed log line into a panic.
     log.with_ansi(std::io::stderr().is_terminal()).log_internal_errors(false).init();
     match run(cli) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(error) => {
             eprintln!("fleetwatch: {}", error.chain().map(ToString::to_string).coalesce(without_repeats).join(": "));
             ExitCode::FAILURE
@@ -115,7 +120,7 @@ fn without_repeats(outer: String, inner: String) -> Result<String, (String, Stri
     if outer.ends_with(&inner) { Ok(outer) } else { Err((outer, inner)) }
 }
 
-fn run(Cli { command, options }: Cli) -> Result<()> {
+fn run(Cli { command, options }: Cli) -> Result<ExitCode> {
     let command = command.unwrap_or(Command::Serve);
     let mut runtime = match command {
         Command::Serve | Command::Demo => runtime::Builder::new_multi_thread(),
@@ -125,8 +130,10 @@ fn run(Cli { command, options }: Cli) -> Result<()> {
     runtime.enable_all().build()?.block_on(dispatch(command, options))
 }
 
-async fn dispatch(command: Command, options: Options) -> Result<()> {
-    match command {
+async fn dispatch(command: Command, options: Options) -> Result<ExitCode> {
+    let outcome = match command {
+        Command::Status(question) => return ask::status(&question).await,
+        Command::Green(question) => return ask::green(&question).await,
         Command::Serve => serve::run(Config::load(options)?).await,
         Command::Sync => sync::run(Config::load(options)?).await,
         Command::Demo => demo::run(options).await,
@@ -147,7 +154,8 @@ async fn dispatch(command: Command, options: Options) -> Result<()> {
         Command::Alerts(AlertsCommand::Test { name, dry_run }) => {
             alerts::test(&Config::load(options)?, &name, dry_run).await
         }
-    }
+    };
+    outcome.map(|()| ExitCode::SUCCESS)
 }
 
 async fn copy(from: &Database, to: &Database) -> Result<()> {

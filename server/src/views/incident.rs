@@ -38,11 +38,18 @@ impl Lens<'_> {
         }
     }
 
-    /// Leaves out those of sources that are no longer configured.
+    /// The incident as the builders in view see it, if it has any of them.
+    pub fn seen(self, state: &SourceState, incident: &Incident) -> Option<Incident> {
+        incident.seen_from(|builder| self.has(state.held.source, builder), &state.held.history, &state.held.judgements)
+    }
+
+    /// Leaves out those that have no builder in view, and those of sources that are no longer configured.
     pub fn incidents<'i>(self, incidents: impl Iterator<Item = (SourceId, &'i Incident)>) -> Vec<IncidentView> {
-        incidents
-            .filter_map(|(source, incident)| Some(self.incident(self.snapshot.source(source)?, incident)))
-            .collect()
+        let view = |(source, incident)| {
+            let state = self.snapshot.source(source)?;
+            Some(self.incident(state, &self.seen(state, incident)?))
+        };
+        incidents.filter_map(view).collect()
     }
 
     pub async fn incident_page(

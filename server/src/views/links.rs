@@ -39,7 +39,7 @@ impl Lens<'_> {
             self.config.groups.teams.iter().filter(|team| builders.clone().any(|name| team.builders.matches(name)));
         teams
             .map(|team| Contact {
-                team: Link::new(&team.name, self.links.wall("team", &team.name)),
+                team: Link::new(&team.name, self.links.team(&team.name)),
                 contact: team.contact.clone(),
             })
             .collect()

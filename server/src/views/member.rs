@@ -99,9 +99,10 @@ impl<'a> Member<'a> {
 }
 
 impl<'a> Lens<'a> {
-    /// Every builder of every source, inactive ones too.
+    /// Every builder in view, inactive ones too.
     pub fn members(self) -> impl Iterator<Item = Member<'a>> {
-        self.snapshot.sources.iter().flat_map(|state| Member::all_of(state))
+        let all = self.snapshot.sources.iter().flat_map(|state| Member::all_of(state));
+        all.filter(move |member| self.has(member.source(), member.id()))
     }
 
     pub fn member(self, source: &str, name: &str) -> Option<Member<'a>> {

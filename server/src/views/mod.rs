@@ -6,6 +6,7 @@ mod build;
 mod builder;
 mod commit;
 mod deliveries;
+mod green;
 mod incident;
 mod links;
 mod log;
@@ -13,8 +14,10 @@ mod member;
 mod overview;
 mod reasons;
 mod recurrence;
+mod scope;
 mod search;
 mod survey;
+mod team;
 mod troubles;
 mod verdict;
 mod wall;
@@ -33,8 +36,8 @@ use crate::{
 
 pub use member::Member;
 pub use reasons::evidence;
+pub use scope::{Scope, Wish};
 pub use search::Search;
-pub use wall::WallScope;
 
 /// One snapshot, seen with the settings that name things in it.
 #[derive(Clone, Copy)]
@@ -42,11 +45,13 @@ pub struct Lens<'a> {
     pub config: &'a Config,
     pub snapshot: &'a Snapshot,
     pub links: Links<'a>,
+    /// `None` for every builder.
+    pub scope: Option<&'a Scope>,
 }
 
 impl<'a> Lens<'a> {
     pub fn new(config: &'a Config, snapshot: &'a Snapshot) -> Self {
-        Self { config, snapshot, links: Links { prefix: config.prefix() } }
+        Self { config, snapshot, links: Links { prefix: config.prefix() }, scope: None }
     }
 
     pub fn frame(self) -> Frame {
@@ -55,6 +60,8 @@ impl<'a> Lens<'a> {
             sources: self.snapshot.sources.iter().map(|state| self.status(state)).collect(),
             now: self.snapshot.taken,
             version: self.snapshot.label(),
+            scope: self.scope.map(|scope| (scope.name.clone(), scope.query.clone())),
+            teams: self.config.groups.teams.iter().map(|team| team.name.clone()).collect(),
             failing_webhooks: self.snapshot.failing_webhooks.clone(),
             simulated: self.config.simulated,
         }

@@ -22,14 +22,13 @@ impl Lens<'_> {
             let link = format!("{}?window={window}", self.links.family(&health.name));
             (health, link)
         });
-        let open = survey.incidents.iter().copied();
-        let open = open.filter(|(_, incident)| incident.is_open() && !incident.verdict.kind.is_absence());
-        let open = open.sorted_by_key(|(_, incident)| Reverse((incident.still_broken().count(), incident.opened)));
-        let as_it_is_now = |(source, incident): (_, &Incident)| {
-            let state = self.snapshot.source(source)?;
-            let builders = incident.still_broken().map(|hit| self.builder_link(state, hit.builder).text).collect();
-            Some(IncidentView { builders, ..self.incident(state, incident) })
-        };
+        let open = survey.incidents.iter().filter(|(_, whole)| whole.is_open() && !whole.verdict.kind.is_absence());
+        let open = open.filter_map(|(source, whole)| {
+            let state = self.snapshot.source(*source)?;
+            let seen = self.seen(state, whole).filter(Incident::is_open)?;
+            let builders = seen.still_broken().map(|hit| self.builder_link(state, hit.builder).text).collect();
+            Some(IncidentView { builders, ..self.incident(state, &seen) })
+        });
         OverviewPage {
             window,
             fleet: survey.whole("all builders"),
@@ -37,7 +36,7 @@ impl Lens<'_> {
             worst: survey.worst(WORST_BUILDERS),
             builders: self.lines(shown.into_iter()),
             hidden_inactive: hidden.len(),
-            incidents: open.filter_map(as_it_is_now).collect(),
+            incidents: open.sorted_by_key(|incident| Reverse((incident.builders.len(), incident.opened_at))).collect(),
             offline: self.snapshot.sources.iter().flat_map(|state| self.workers_away(state)).collect(),
         }
     }
@@ -45,10 +44,16 @@ impl Lens<'_> {
     /// Those that an active builder lacks, even if it still has another.
     fn workers_away(self, state: &SourceState) -> Vec<Link> {
         let held = &state.held;
-        let at_fault = held.statuses.iter().flat_map(|status| &status.absent).map(|absence| absence.worker);
+        let at_fault = self
+            .members()
+            .filter(|member| member.source() == held.source)
+            .flat_map(|member| &member.status.absent)
+            .map(|absence| absence.worker);
         let is_missed = |id: &BuilderId| {
             let is_active = held.statuses.get(id.0 as usize).is_some_and(|status| status.state != State::Inactive);
-            is_active && held.history.workers.iter().any(|other| other.connected && other.builders.contains(id))
+            self.has(held.source, *id)
+                && is_active
+                && held.history.workers.iter().any(|other| other.connected && other.builders.contains(id))
         };
         let beside =
             held.history.workers.iter().filter(|worker| !worker.connected && worker.builders.iter().any(is_missed));
@@ -56,7 +61,8 @@ impl Lens<'_> {
     }
 
     pub fn family(self, name: &str, window: Window, with_all: bool) -> Option<FamilyPage> {
-        let members = self.members().filter(|member| member.family() == name).collect_vec();
+        // A family's page is about all of it, whatever else is in view.
+        let members = Self { scope: None, ..self }.members().filter(|member| member.family() == name).collect_vec();
         members.first()?;
         let survey = self.survey(&members, window);
         let incidents = survey.incidents.iter().filter_map(|(source, whole)| {

@@ -1,6 +1,6 @@
 //! Search: a link or an exact name leads straight to its page, and other text gives a list.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
 use fleetwatch_app::model::{BuildRow, IncidentView, SearchPage};
@@ -9,15 +9,24 @@ use itertools::Itertools;
 use regex::{Regex, RegexBuilder};
 
 use super::{Lens, Member};
-use crate::{buildbot::BuildLink, store::Store};
+use crate::{buildbot::BuildLink, snapshot::SourceState, store::Store};
 
 const MOST_RESULTS: usize = 25;
 const MOST_ON_REQUEST: usize = 1000;
 /// Longer text is taken for a pasted log, and is searched for by its most telling line.
 const LONGEST_PHRASE: usize = 300;
 
-static GITHUB: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?-u)https?://[!-~]+?/(?:pull|commit)/([0-9a-fA-F]+)\b").expect("a fixed pattern"));
+static GITHUB: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?-u)https?://[!-~]+?/([\w.-]+)/(?:pull|commit)/([0-9a-fA-F]+)\b").expect("a fixed pattern")
+});
+static SHORT_REFERENCE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)^[\w.-]+/([\w.-]+)#(\d{1,9})$").expect("a fixed pattern"));
+static PULL_REQUEST: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i-u)^(?:pr|pull request)? *#?(\d{1,9})$").expect("a fixed pattern"));
+static BARE_URL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?-u)^[\w-]+[.:][\w.:-]+/(?:[!-~]*/)?(?:pull|commit|builders|workers)/[!-~]+$")
+        .expect("a fixed pattern")
+});
 static NOTICE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"failure\s+on\s+builder\s+`?([^\s`]+)").expect("a fixed pattern"));
 
@@ -29,6 +38,12 @@ pub enum Search {
 impl<'a> Lens<'a> {
     pub async fn search(self, store: &Store, query: &str, with_all: bool) -> Result<Search> {
         let query = query.trim();
+        // A browser's address bar leaves the scheme out.
+        let with_scheme = BARE_URL.is_match(query).then(|| format!("https://{query}"));
+        let query = with_scheme.as_deref().unwrap_or(query);
+        if let Some(link) = self.named_page(query) {
+            return Ok(Search::Redirect(link));
+        }
         if let Some(link) = BuildLink::find(query)
             && let Some(member) = self.linked_builder(&link, query)
         {
@@ -40,11 +55,13 @@ impl<'a> Lens<'a> {
             }
         }
         let is_pasted = query.len() > LONGEST_PHRASE || query.contains('\n');
-        let github = GITHUB.captures(query).map(|found| found[1].to_owned());
-        let number = query.strip_prefix("PR").unwrap_or(query).trim().trim_start_matches('#');
-        let reference = github.as_deref().unwrap_or(number);
-        let is_explicit = !is_pasted && (github.is_some() || number.parse::<u32>().is_ok());
-        if is_explicit || !self.find_commits(store, reference).await?.is_empty() {
+        let github = GITHUB.captures(query).or_else(|| SHORT_REFERENCE.captures(query));
+        // Another repository's pull request has the same numbers, and is none of ours.
+        let is_foreign = github.as_ref().is_some_and(|found| !self.may_watch(&found[1]));
+        let number = PULL_REQUEST.captures(query).map(|found| found[1].to_owned());
+        let reference = github.as_ref().map(|found| &found[2]).or(number.as_deref()).unwrap_or(query);
+        let is_explicit = !is_pasted && (github.is_some() || number.is_some());
+        if !is_foreign && (is_explicit || !self.find_commits(store, reference).await?.is_empty()) {
             return Ok(Search::Redirect(self.links.commit(reference)));
         }
         if let Ok(member) = self.members().filter(|member| member.name() == query).exactly_one() {
@@ -68,6 +85,33 @@ impl<'a> Lens<'a> {
             findings,
             ..self.matching(phrase, if with_all { MOST_ON_REQUEST } else { MOST_RESULTS })?
         })))
+    }
+
+    /// The page of a build written as `BUILDER #45`, or of a worker's link into Buildbot.
+    fn named_page(self, query: &str) -> Option<String> {
+        if let Some((_, id)) = query.split_once("#/workers/") {
+            let id: u32 = id.split(['/', '?']).next()?.parse().ok()?;
+            let is_its_master = |state: &&Arc<SourceState>| {
+                query
+                    .split_once("://")
+                    .zip(state.source.home().split_once("://"))
+                    .is_some_and(|(a, b)| a.1.starts_with(b.1))
+            };
+            let state = self.snapshot.sources.iter().find(is_its_master)?;
+            let worker = state.held.history.workers.iter().find(|worker| worker.remote == Some(id))?;
+            return Some(self.worker_link(state, worker.id)?.href);
+        }
+        let (name, number) = query.rsplit_once('#')?;
+        let number: u32 = number.parse().ok()?;
+        let member = self.members().find(|member| member.name() == name.trim())?;
+        Some(format!("{}/{number}", self.builder_link(member.state, member.id()).href))
+    }
+
+    /// False if the commits that are held show that this repository is not theirs.
+    fn may_watch(self, repository: &str) -> bool {
+        let commits = self.snapshot.sources.iter().flat_map(|state| state.held.history.commits.all());
+        let mut names = commits.map(|commit| commit.repository.trim_end_matches(".git")).dedup().peekable();
+        names.peek().is_none() || names.any(|name| name.is_empty() || name.eq_ignore_ascii_case(repository))
     }
 
     /// A notice names its builder; a bare link has only an id, which means something on its own master alone.

@@ -1,7 +1,7 @@
 //! The JSON API. Its OpenAPI document is generated from these routes.
 
 use axum::{Json, Router, extract::Path, routing::get};
-use fleetwatch_app::model::{BuilderSummary, Failure, Health, IncidentView, SourceStatus};
+use fleetwatch_app::model::{Answer, BuilderSummary, Failure, Green, Health, IncidentView, SourceStatus};
 use fleetwatch_triage::{Cause, IncidentId, Time, Window, facts::BuildId};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,9 @@ use super::{
 };
 use crate::store::{IncidentFilter, Judged};
 
+/// The fewest rows that are asked of the store at once.
+const BATCH: usize = 100;
+
 pub fn router() -> Router<App> {
     let (router, document) = OpenApiRouter::with_openapi(OpenApi::new(Info::new("fleetwatch", "1"), Paths::new()))
         .routes(routes!(status))
@@ -28,6 +31,9 @@ pub fn router() -> Router<App> {
         .routes(routes!(failures))
         .routes(routes!(incidents))
         .routes(routes!(incident))
+        .routes(routes!(commit))
+        .routes(routes!(green))
+        .routes(routes!(badges::green_badge))
         .routes(routes!(exports::builds))
         .routes(routes!(exports::rates))
         .routes(routes!(badges::builder_badge))
@@ -72,9 +78,32 @@ struct Incidents {
     next: Option<String>,
 }
 
+#[derive(Serialize, ToSchema)]
+struct CommitAnswer {
+    revision: String,
+    answer: Answer,
+    /// Markdown, to post on the pull request.
+    reply: String,
+    /// Those that it caused, or may have.
+    incidents: Vec<IncidentView>,
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct NoParameters {}
+pub struct NoParameters {}
+
+/// The parameters that pick builders: comma-separated lists. `View` reads them.
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+#[expect(dead_code, reason = "it only describes them")]
+pub struct ScopeQuery {
+    team: Option<String>,
+    families: Option<String>,
+    /// Names or patterns. Teams, families and builders add up.
+    builders: Option<String>,
+    /// Narrows the others.
+    source: Option<String>,
+}
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -121,14 +150,14 @@ async fn status(view: View, _: Params<NoParameters>) -> Json<Sources> {
 }
 
 /// Every builder's state, inactive ones too.
-#[utoipa::path(get, path = "/api/v1/builders", responses((status = OK, body = Builders)))]
+#[utoipa::path(get, path = "/api/v1/builders", params(ScopeQuery), responses((status = OK, body = Builders)))]
 async fn builders(view: View, _: Params<NoParameters>) -> Json<Builders> {
     let lens = view.lens();
     Json(Builders { builders: lens.in_order(lens.members()).map(|member| lens.summary(member)).collect() })
 }
 
 /// Each family's builds and failures over a window.
-#[utoipa::path(get, path = "/api/v1/families", params(WindowQuery),
+#[utoipa::path(get, path = "/api/v1/families", params(WindowQuery, ScopeQuery),
     responses((status = OK, body = Families), (status = BAD_REQUEST, body = Problem)))]
 async fn families(view: View, Params(query): Params<WindowQuery>) -> Json<Families> {
     let lens = view.lens();
@@ -136,20 +165,32 @@ async fn families(view: View, Params(query): Params<WindowQuery>) -> Json<Famili
 }
 
 /// Failed builds with their verdicts, oldest first.
-#[utoipa::path(get, path = "/api/v1/failures", params(FailureQuery),
+#[utoipa::path(get, path = "/api/v1/failures", params(FailureQuery, ScopeQuery),
     responses((status = OK, body = Failures), (status = BAD_REQUEST, body = Problem)))]
 async fn failures(view: View, Params(query): Params<FailureQuery>) -> Reply<Json<Failures>> {
     let (lens, limit) = (view.lens(), page_size(query.limit, LONGEST_PAGE)?);
     let Cursor(time, id) = query.cursor.unwrap_or(Cursor(query.since.unwrap_or_default(), -1));
-    let Judged { mut builds, judgements } = view.store().failures_after((time, BuildId(id)), limit + 1).await?;
-    let next = cut_to(limit, &mut builds).map(|last| {
-        lens.links.to(format_args!("/api/v1/failures?limit={limit}&cursor={}", Cursor(last.latest_event(), last.id.0)))
+    let mut after = (time, BuildId(id));
+    let mut found = Vec::new();
+    // The store knows nothing of teams, so it is read on until the page is full.
+    while found.len() <= limit {
+        let Judged { builds, judgements } = view.store().failures_after(after, limit.max(BATCH) + 1).await?;
+        let Some(last) = builds.last() else { break };
+        after = (last.latest_event(), last.id);
+        let in_view = builds.iter().filter(|build| lens.has(build.id.source(), build.builder));
+        let rows = in_view.filter_map(|build| Some((build.id, lens.failure(build, &judgements)?)));
+        found.extend(rows.take(limit + 1 - found.len()));
+    }
+    let next = cut_to(limit, &mut found).map(|(id, last)| {
+        lens.scoped(
+            lens.links.to(format_args!("/api/v1/failures?limit={limit}&cursor={}", Cursor(last.finished_at, id.0))),
+        )
     });
-    Ok(Json(Failures { failures: builds.iter().filter_map(|build| lens.failure(build, &judgements)).collect(), next }))
+    Ok(Json(Failures { failures: found.into_iter().map(|(_, failure)| failure).collect(), next }))
 }
 
 /// Incidents, newest first.
-#[utoipa::path(get, path = "/api/v1/incidents", params(IncidentQuery),
+#[utoipa::path(get, path = "/api/v1/incidents", params(IncidentQuery, ScopeQuery),
     responses((status = OK, body = Incidents), (status = BAD_REQUEST, body = Problem)))]
 async fn incidents(view: View, Params(query): Params<IncidentQuery>) -> Reply<Json<Incidents>> {
     let (incidents, next) = query.page(&view, "/api/v1/incidents", false).await?;
@@ -164,6 +205,23 @@ async fn incident(view: View, Path(id): Path<String>) -> Reply<Json<IncidentView
     Ok(Json(view.lens().incident(state, &incident)))
 }
 
+/// Whether a commit broke anything.
+#[utoipa::path(get, path = "/api/v1/commits/{reference}",
+    params(("reference" = String, Path, description = "A revision, its first 7 or more characters, or a pull request's number")),
+    responses((status = OK, body = CommitAnswer), (status = NOT_FOUND, body = Problem)))]
+async fn commit(view: View, Path(reference): Path<String>) -> Reply<Json<CommitAnswer>> {
+    let page = super::pages::commit_page(&view, &reference).await?;
+    let (answer, reply, incidents) = (page.answer, page.reply, page.incidents);
+    Ok(Json(CommitAnswer { revision: page.commit.revision, answer, reply, incidents }))
+}
+
+/// The newest commit that is good on every builder in view.
+#[utoipa::path(get, path = "/api/v1/green", params(ScopeQuery),
+    responses((status = OK, body = Green), (status = BAD_REQUEST, body = Problem)))]
+async fn green(view: View, _: Params<NoParameters>) -> Json<Green> {
+    Json(view.lens().green())
+}
+
 impl IncidentQuery {
     /// One page of incidents, and the address under `path` of the next.
     pub async fn page(
@@ -174,12 +232,24 @@ impl IncidentQuery {
     ) -> Reply<(Vec<IncidentView>, Option<String>)> {
         let (lens, limit) = (view.lens(), page_size(self.limit, 100)?);
         let before = self.cursor.map(|Cursor(time, id)| (time, IncidentId(id)));
-        let filter = IncidentFilter { cause: self.cause, without_flakes, only_open: self.open == Some(true), before };
-        let mut found = view.store().incidents(filter, limit + 1).await?;
-        let next = cut_to(limit, &mut found).map(|(_, last)| {
-            let query = serde_urlencoded::to_string(Self { cursor: Some(Cursor(last.opened, last.id.0)), ..self });
-            lens.links.to(format_args!("{path}?{}", query.unwrap_or_default()))
+        let only_open = self.open == Some(true);
+        let mut filter = IncidentFilter { cause: self.cause, without_flakes, only_open, before };
+        let mut found = Vec::new();
+        while found.len() <= limit {
+            let stored = view.store().incidents(filter, limit.max(BATCH) + 1).await?;
+            let Some((_, last)) = stored.last() else { break };
+            filter.before = Some((last.opened, last.id));
+            let rows = stored.iter().filter_map(|(source, whole)| {
+                let state = view.snapshot.source(*source)?;
+                let seen = lens.seen(state, whole).filter(|seen| !only_open || seen.is_open())?;
+                Some((Cursor(whole.opened, whole.id.0), lens.incident(state, &seen)))
+            });
+            found.extend(rows.take(limit + 1 - found.len()));
+        }
+        let next = cut_to(limit, &mut found).map(|(cursor, _)| {
+            let query = serde_urlencoded::to_string(Self { cursor: Some(*cursor), ..self });
+            lens.scoped(lens.links.to(format_args!("{path}?{}", query.unwrap_or_default())))
         });
-        Ok((lens.incidents(found.iter().map(|(source, incident)| (*source, incident))), next))
+        Ok((found.into_iter().map(|(_, incident)| incident).collect(), next))
     }
 }

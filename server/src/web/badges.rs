@@ -2,12 +2,16 @@
 
 use axum::{extract::Path, http::header, response::IntoResponse};
 use fleetwatch_app::{badge, model::Standing};
-use fleetwatch_triage::{State, text::count};
+use fleetwatch_triage::{
+    State,
+    text::{count, short_revision},
+};
 use itertools::Itertools;
 
 use super::{
+    api::{NoParameters, ScopeQuery},
     error::{Problem, Reply},
-    extract::View,
+    extract::{Params, View},
 };
 use crate::snapshot::SourceState;
 
@@ -37,6 +41,17 @@ pub async fn family_badge(view: View, Path(name): Path<String>) -> Reply<impl In
         None => ("no result".to_owned(), Standing::Idle),
     };
     Ok(badge_of(&view, &members.iter().map(|member| member.state).collect_vec(), &name, &status, standing))
+}
+
+/// The newest green commit, as an SVG badge.
+#[utoipa::path(get, path = "/api/v1/green.svg", params(ScopeQuery),
+    responses((status = OK, content_type = "image/svg+xml", body = String)))]
+pub async fn green_badge(view: View, _: Params<NoParameters>) -> impl IntoResponse {
+    let lens = view.lens();
+    let green = lens.green().revision;
+    let (status, standing) =
+        green.as_deref().map_or(("none", Standing::Idle), |hash| (short_revision(hash), Standing::Passing));
+    badge_of(&view, &lens.members().map(|member| member.state).collect_vec(), "newest green", status, standing)
 }
 
 fn badge_of(

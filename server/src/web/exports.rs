@@ -15,7 +15,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{
-    api::WindowQuery,
+    api::{ScopeQuery, WindowQuery},
     error::{Problem, Reply},
     extract::{Params, View},
 };
@@ -48,26 +48,14 @@ pub struct BuildQuery {
     /// The first finish time to leave out.
     #[param(inline)]
     until: Option<Time>,
-    source: Option<String>,
-    family: Option<String>,
-    builder: Option<String>,
 }
 
 /// Finished builds as CSV, source by source and oldest first.
-#[utoipa::path(get, path = "/api/v1/builds.csv", params(BuildQuery),
+#[utoipa::path(get, path = "/api/v1/builds.csv", params(BuildQuery, ScopeQuery),
     responses((status = OK, content_type = "text/csv", body = String), (status = BAD_REQUEST, body = Problem)))]
 pub async fn builds(view: View, Params(query): Params<BuildQuery>) -> Reply<impl IntoResponse> {
     let (lens, clock) = (view.lens(), view.snapshot.clock());
-    let wants = |wanted: &Option<String>, name: &str| wanted.as_deref().is_none_or(|wanted| wanted == name);
-    let chosen = lens.members().filter(|member| {
-        wants(&query.source, &member.state.source.name)
-            && wants(&query.family, member.family())
-            && wants(&query.builder, member.name())
-    });
-    let chosen = chosen.map(|member| (member.state.held.source, member.id())).into_group_map();
-    if chosen.is_empty() && (query.source.is_some() || query.family.is_some() || query.builder.is_some()) {
-        return Err(Problem::bad_request("source, family, builder: no builder matches"));
-    }
+    let chosen = lens.members().map(|member| (member.source(), member.id())).into_group_map();
     let (since, until) =
         (query.since.unwrap_or(clock - Span::days(7)), query.until.unwrap_or(Time::END).min(clock + Span(1)));
     // A day at a time, so that memory does not grow with the history.
@@ -116,7 +104,7 @@ fn build_row(state: &SourceState, build: &Build, judgements: &Judgements) -> [St
 }
 
 /// Each family's figures as CSV, with a row for each bar of its chart.
-#[utoipa::path(get, path = "/api/v1/rates.csv", params(WindowQuery),
+#[utoipa::path(get, path = "/api/v1/rates.csv", params(WindowQuery, ScopeQuery),
     responses((status = OK, content_type = "text/csv", body = String), (status = BAD_REQUEST, body = Problem)))]
 pub async fn rates(view: View, Params(query): Params<WindowQuery>) -> Reply<impl IntoResponse> {
     let lens = view.lens();

@@ -15,7 +15,7 @@ use crate::{
     service::Service,
     snapshot::{Snapshot, SourceState},
     store::Store,
-    views::{Lens, Member},
+    views::{Lens, Member, Scope, Wish},
 };
 
 /// The one snapshot that a request sees from start to end.
@@ -23,14 +23,17 @@ use crate::{
 pub struct View {
     pub service: Service,
     pub snapshot: Arc<Snapshot>,
+    /// The builders that its URL picks. A mistake in that is reported by [`Params`].
+    scope: Arc<Result<Option<Scope>, String>>,
 }
 
-/// Query parameters. A bad one is refused by name, and a repeated one is read as a comma-separated list.
+/// Query parameters, other than those that pick builders. A bad one is refused by name, and a repeated one is read as a comma-separated list.
 pub struct Params<T>(pub T);
 
 impl View {
     pub fn lens(&self) -> Lens<'_> {
-        Lens::new(&self.service.config, &self.snapshot)
+        let scope = self.scope.as_ref().as_ref().ok().and_then(Option::as_ref);
+        Lens { scope, ..Lens::new(&self.service.config, &self.snapshot) }
     }
 
     pub fn store(&self) -> &Store {
@@ -62,18 +65,30 @@ impl FromRequestParts<App> for View {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Infallible> {
-        let snapshot = parts.extensions.get_or_insert_with(|| app.service.board.snapshot()).clone();
-        Ok(Self { service: app.service.clone(), snapshot })
+        let view = parts.extensions.get_or_insert_with(|| {
+            let mut wish = Wish::default();
+            for (key, value) in form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()) {
+                wish.take(&key, &value);
+            }
+            let snapshot = app.service.board.snapshot();
+            let scope = Arc::new(Lens::new(&app.service.config, &snapshot).scope_of(&wish));
+            Self { service: app.service.clone(), snapshot, scope }
+        });
+        Ok(view.clone())
     }
 }
 
 impl<T: DeserializeOwned> FromRequestParts<App> for Params<T> {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, _: &App) -> Reply<Self> {
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Reply<Self> {
+        let Ok(view) = View::from_request_parts(parts, app).await;
+        view.scope.as_ref().as_ref().map_err(Problem::bad_request)?;
         let mut merged: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (key, value) in form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()) {
-            merged.entry(key).or_default().push(value);
+            if !Wish::default().take(&key, "") {
+                merged.entry(key).or_default().push(value);
+            }
         }
         let pairs = merged.iter().map(|(key, values)| (key, values.join(",")));
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();

@@ -78,6 +78,8 @@ fn router(service: Service) -> Router {
         .route("/workers/{source}/{name}", get(pages::worker))
         .route("/incidents", get(pages::incidents))
         .route("/incidents/{id}", get(pages::incident))
+        .route("/teams/{name}", get(pages::team))
+        .route("/commits", get(pages::grid))
         .route("/commits/{reference}", get(pages::commit))
         .route("/flakes", get(pages::flakes))
         .route("/accuracy", get(pages::accuracy))

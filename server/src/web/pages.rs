@@ -5,7 +5,10 @@ use axum::{
     extract::Path,
     response::{Html, IntoResponse, Redirect, Response},
 };
-use fleetwatch_app::{model::IncidentsPage, pages};
+use fleetwatch_app::{
+    model::{CommitPage, IncidentsPage, Theme},
+    pages,
+};
 use fleetwatch_triage::{Cause, Window, facts::Epoch};
 use itertools::Itertools;
 use serde::Deserialize;
@@ -19,7 +22,7 @@ use super::{
 };
 use crate::{
     store::Holdings,
-    views::{Search, WallScope},
+    views::{Lens, Search, Wish},
 };
 
 type Page = Reply<Html<String>>;
@@ -34,6 +37,7 @@ pub struct Choices {
     epoch: Option<u16>,
     before: Option<u32>,
     q: String,
+    theme: Option<Theme>,
 }
 
 pub async fn overview(view: View, Params(choices): Params<Choices>) -> Html<String> {
@@ -41,9 +45,32 @@ pub async fn overview(view: View, Params(choices): Params<Choices>) -> Html<Stri
     Html(pages::overview(lens.frame(), lens.overview(choices.window, choices.inactive)))
 }
 
-pub async fn wall(view: View, Params(scope): Params<WallScope>) -> Page {
-    let (frame, page) = view.lens().wall(&scope).map_err(Problem::bad_request)?;
-    Ok(Html(pages::wall(frame, page, scope.theme)))
+pub async fn wall(view: View, Params(choices): Params<Choices>) -> Html<String> {
+    let (frame, page) = view.lens().wall();
+    Html(pages::wall(frame, page, choices.theme))
+}
+
+/// For pages whose window is not the usual week.
+#[derive(Deserialize)]
+pub struct WindowChoice {
+    window: Option<Window>,
+}
+
+pub async fn team(view: View, Path(name): Path<String>, Params(choice): Params<WindowChoice>) -> Page {
+    let scope = view.lens().scope_of(&Wish::team(&name)).map_err(Problem::not_found)?;
+    let lens = Lens { scope: scope.as_ref(), ..view.lens() };
+    let team = lens.config.groups.team(&name).ok_or_else(|| Problem::not_found("There is no such team."))?;
+    Ok(Html(pages::team(lens.frame(), lens.team(team, choice.window.unwrap_or(Window::DAY)))))
+}
+
+#[derive(Deserialize)]
+pub struct GridChoices {
+    before: Option<String>,
+}
+
+pub async fn grid(view: View, Params(choices): Params<GridChoices>) -> Html<String> {
+    let lens = view.lens();
+    Html(pages::grid(lens.frame(), lens.grid(choices.before.as_deref()), lens.green()))
 }
 
 pub async fn family(view: View, Path(name): Path<String>, Params(choices): Params<Choices>) -> Page {
@@ -115,8 +142,12 @@ pub async fn incident(view: View, Viewer(access): Viewer, Path(id): Path<String>
 }
 
 pub async fn commit(view: View, Path(reference): Path<String>) -> Page {
+    Ok(Html(pages::commit(view.lens().frame(), commit_page(&view, &reference).await?)))
+}
+
+pub async fn commit_page(view: &View, reference: &str) -> Reply<CommitPage> {
     let lens = view.lens();
-    let copies = lens.find_commits(view.store(), &reference).await?;
+    let copies = lens.find_commits(view.store(), reference).await?;
     if copies.is_empty() {
         return Err(Problem::not_found(match reference.trim_start_matches('#').parse::<u32>() {
             Ok(number) => format!(
@@ -130,7 +161,7 @@ pub async fn commit(view: View, Path(reference): Path<String>) -> Page {
             ),
         }));
     }
-    Ok(Html(pages::commit(lens.frame(), lens.commit_page(view.store(), &copies).await?)))
+    Ok(lens.commit_page(view.store(), &copies).await?)
 }
 
 pub async fn flakes(view: View, Params(choices): Params<Choices>) -> Page {
@@ -141,12 +172,7 @@ pub async fn flakes(view: View, Params(choices): Params<Choices>) -> Page {
     Ok(Html(pages::flakes(lens.frame(), choices.window, lens.flakes(&lens.members().collect_vec(), choices.window))))
 }
 
-#[derive(Deserialize)]
-pub struct AccuracyChoices {
-    window: Option<Window>,
-}
-
-pub async fn accuracy(view: View, Params(choices): Params<AccuracyChoices>) -> Page {
+pub async fn accuracy(view: View, Params(choices): Params<WindowChoice>) -> Page {
     let page = view.lens().accuracy(view.store(), choices.window.unwrap_or(Window::MONTH)).await?;
     Ok(Html(pages::accuracy(view.lens().frame(), page)))
 }

@@ -28,4 +28,5 @@ mod rig;
 mod script;
 mod secrets;
 mod settings;
+mod teams;
 mod verdicts;

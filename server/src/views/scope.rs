@@ -1,0 +1,129 @@
+//! Which builders a request is about.
+
+use fleetwatch_triage::{
+    facts::{BuilderId, SourceId},
+    text::list,
+};
+use foldhash::HashSet;
+use itertools::Itertools;
+
+use super::{Lens, Member};
+use crate::config::Patterns;
+
+/// What a URL's parameters ask for. Teams, families and builders add up, and sources narrow them.
+#[derive(Default)]
+pub struct Wish {
+    teams: Vec<String>,
+    families: Vec<String>,
+    builders: Vec<String>,
+    sources: Vec<String>,
+}
+
+pub struct Scope {
+    /// Such as a team's name.
+    pub name: String,
+    /// The parameters that ask for it, for links to carry on.
+    pub query: String,
+    sources: Vec<String>,
+    members: HashSet<(SourceId, BuilderId)>,
+}
+
+impl Wish {
+    pub fn team(name: &str) -> Self {
+        Self { teams: vec![name.to_owned()], ..Self::default() }
+    }
+
+    /// Takes a parameter's comma-separated list, and returns false if the parameter is about something else.
+    pub fn take(&mut self, key: &str, value: &str) -> bool {
+        let list = match key {
+            "team" | "teams" => &mut self.teams,
+            "family" | "families" => &mut self.families,
+            "builder" | "builders" => &mut self.builders,
+            "source" | "sources" => &mut self.sources,
+            _ => return false,
+        };
+        list.extend(value.split(',').map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned));
+        true
+    }
+
+    fn lists(&self) -> impl Iterator<Item = (&'static str, &Vec<String>)> {
+        let all = [
+            ("team", &self.teams),
+            ("families", &self.families),
+            ("builders", &self.builders),
+            ("source", &self.sources),
+        ];
+        all.into_iter().filter(|(_, list)| !list.is_empty())
+    }
+}
+
+impl Scope {
+    pub fn has(&self, source: SourceId, builder: BuilderId) -> bool {
+        self.members.contains(&(source, builder))
+    }
+
+    pub fn allows_source(&self, name: &str) -> bool {
+        self.sources.is_empty() || self.sources.iter().any(|source| source == name)
+    }
+}
+
+impl Lens<'_> {
+    /// `None` for every builder. An error names the parameter: a typing mistake must not give a page that is always calm.
+    pub fn scope_of(self, wish: &Wish) -> Result<Option<Scope>, String> {
+        if wish.lists().next().is_none() {
+            return Ok(None);
+        }
+        let everyone = Self { scope: None, ..self };
+        let groups = &self.config.groups;
+        let mut patterns = Vec::new();
+        for name in &wish.teams {
+            let known = || groups.teams.iter().map(|team| &team.name).join(", ");
+            let missing = || format!("team: there is no team `{name}`; the teams are [{}]", known());
+            patterns.push(groups.team(name).ok_or_else(missing)?.builders.clone());
+        }
+        if let Some(name) = wish.sources.iter().find(|name| self.snapshot.source_named(name).is_none()) {
+            return Err(format!("source: there is no source `{name}`"));
+        }
+        let is_loaded = everyone.members().next().is_some();
+        let is_empty = |family: &&String| is_loaded && everyone.members().all(|member| member.family() != *family);
+        if let Some(name) = wish.families.iter().find(is_empty) {
+            return Err(format!("families: no builder is in a family `{name}`"));
+        }
+        // A whole name is never read as a pattern.
+        for text in wish.builders.iter().filter(|text| everyone.members().all(|member| member.name() != *text)) {
+            let pattern = Patterns::try_from(vec![text.clone()]).map_err(|error| format!("builders: {error}"))?;
+            if is_loaded && !everyone.members().any(|member| pattern.matches(member.name())) {
+                return Err(format!("builders: no builder matches `{text}`"));
+            }
+            patterns.push(pattern);
+        }
+        let is_picked = |member: &Member| {
+            wish.teams.len() + wish.families.len() + wish.builders.len() == 0
+                || patterns.iter().any(|pattern| pattern.matches(member.name()))
+                || wish.builders.iter().any(|name| name == member.name())
+                || wish.families.iter().any(|name| name == member.family())
+        };
+        let pairs = wish.lists().map(|(key, list)| (key, list.join(","))).collect_vec();
+        let mut scope = Scope {
+            name: list(&wish.lists().flat_map(|(_, list)| list).collect_vec(), 2),
+            query: serde_urlencoded::to_string(pairs).unwrap_or_default(),
+            sources: wish.sources.clone(),
+            members: HashSet::default(),
+        };
+        let members = everyone.members().filter(|member| scope.allows_source(&member.state.source.name));
+        scope.members = members.filter(is_picked).map(|member| (member.source(), member.id())).collect();
+        Ok(Some(scope))
+    }
+
+    pub fn has(self, source: SourceId, builder: BuilderId) -> bool {
+        self.scope.is_none_or(|scope| scope.has(source, builder))
+    }
+
+    /// A path of ours that has a query, with the scope added.
+    pub fn scoped(self, link: String) -> String {
+        match self.scope {
+            Some(scope) => format!("{link}&{}", scope.query),
+            None => link,
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! A team's view of everything: its page, lists, the grid, the green commit and the commands.
+
+use fleetwatch::simulator::Trouble;
+use serde_json::json;
+
+use crate::{pages::text, rig::*, script::*};
+
+/// Team `gpu` has a full disk and waits for a commit that broke `cpu-a` too. Returns the last good commit and that one.
+async fn bad_day() -> (Rig, Server, [String; 2]) {
+    let mut rig = Rig::new().await;
+    rig.config = "[[team]]\nname = 'gpu'\nbuilders = ['gpu-*']".to_owned();
+    let commits = {
+        let mut world = rig.world();
+        world.fleet(&["gpu-a", "gpu-b", "cpu-a", "cpu-b"]);
+        world.fail(0, Trouble::no_gpu());
+        let (_, good) = world.commit(UNRELATED);
+        (0..4).for_each(|builder| _ = world.pass(builder));
+        let (_, bad) = world.commit(PARSER);
+        world.fail(2, broken_parser());
+        world.fail(1, broken_parser());
+        world.fail(0, Trouble::disk_full());
+        world.fail(3, Trouble::out_of_memory());
+        [good, bad]
+    };
+    let server = rig.serve().await;
+    (rig, server, commits)
+}
+
+#[tokio::test]
+async fn a_teams_page_sorts_its_day_and_gives_a_note_to_hand_over() {
+    let (_rig, server, [good, bad]) = bad_day().await;
+    let page = text(&server.page("/teams/gpu").await);
+    let advice = format!("Ask the author of {}", &bad[..10]);
+    let in_order =
+        ["Needs us", "Disk trouble", "Waiting for others", &advice, &good[..10], "Cleared", "Device trouble"];
+    let places = in_order.map(|part| page.find(part).unwrap_or_else(|| panic!("{part} in {page}")));
+    assert!(places.is_sorted() && !page.contains("cpu-") && page.contains("- [Disk trouble on gpu-a-worker](http://"));
+    assert_eq!(server.get("/teams/cpu").await.status(), 404);
+}
+
+#[tokio::test]
+async fn every_list_takes_a_team_and_its_next_page_keeps_to_it() {
+    let (_rig, server, _) = bad_day().await;
+    for path in [
+        "/",
+        "/incidents",
+        "/commits",
+        "/api/v1/builders",
+        "/api/v1/families",
+        "/api/v1/failures",
+        "/api/v1/incidents",
+        "/api/v1/builds.csv",
+        "/api/v1/rates.csv",
+    ] {
+        let page = server.page(&format!("{path}?team=gpu")).await;
+        assert!(page.contains("gpu") && !page.contains("cpu"), "{path}: {page}");
+        assert_eq!(server.get(&format!("{path}?team=gpus")).await.status(), 400, "{path}");
+    }
+    assert!(server.page("/incidents?team=gpu").await.contains(r#"href="/flakes?team=gpu""#));
+    for list in ["failures", "incidents"] {
+        let (mut next, mut rows) = (json!(format!("/api/v1/{list}?team=gpu&limit=1")), 0);
+        while let Some(path) = next.as_str() {
+            let page = server.json(path).await;
+            rows += page[list].as_array().unwrap().len();
+            next = page["next"].clone();
+        }
+        assert_eq!(rows, 3, "{list}");
+    }
+}
+
+#[tokio::test]
+async fn the_green_commit_is_the_same_in_the_api_the_badge_the_grid_and_the_command() {
+    let (rig, server, [good, _]) = bad_day().await;
+    let green = server.json("/api/v1/green?team=gpu").await;
+    assert_eq!(json!([green["revision"], green["behind_commits"]]), json!([good, 1]));
+    let reasons: Vec<_> = green["blocked_by"].as_array().unwrap().iter().map(|row| row["reason"].clone()).collect();
+    assert_eq!(reasons, ["Disk trouble on gpu-a-worker", "Compile error in Parser.cpp"]);
+    assert!(server.page("/api/v1/green.svg?team=gpu").await.contains(&good[..10]));
+    let grid = server.page("/commits?team=gpu").await;
+    assert!(text(&grid).contains(&format!("Newest green {}", &good[..10])));
+    assert!(grid.contains(r#"<td class="band"><a"#) && grid.contains("gpu-b #3: Commit"));
+    let output = run(rig.command(&["green", "--server", &server.url, "--team", "gpu"])).await;
+    assert_eq!(String::from_utf8(output.stdout).unwrap(), format!("{good}\n"));
+}
+
+#[tokio::test]
+async fn the_commands_tell_scripts_bad_news_from_no_news() {
+    let mut rig = Rig::new().await;
+    rig.world().add_builder("a", &["a-worker"]);
+    rig.world().commit(PARSER);
+    rig.world().fail(0, Trouble::disk_full());
+    let server = rig.serve().await;
+    let ask = async |rig: &Rig, command| {
+        let output = run(rig.command(&[command, "--server", &server.url])).await;
+        (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+    };
+    assert_eq!(ask(&rig, "green").await, (3, String::new()));
+    assert_eq!(
+        ask(&rig, "status").await,
+        (3, "1 open incident\n     1  infra    Disk trouble on a-worker  (a)\n".into())
+    );
+    rig.world().pass(0);
+    server.settle().await;
+    assert_eq!(ask(&rig, "status").await.0, 0);
+    rig.master.stop();
+    server.trouble().await;
+    assert_eq!(ask(&rig, "status").await.0, 1);
+}
+
+#[tokio::test]
+async fn the_api_answers_was_it_me() {
+    let (_rig, server, [good, bad]) = bad_day().await;
+    let answer = server.json(&format!("/api/v1/commits/{}", &bad[..9])).await;
+    assert_eq!(json!([answer["answer"], answer["incidents"][0]["cause"]]), json!(["yes", "commit"]));
+    assert_eq!(server.json(&format!("/api/v1/commits/{good}")).await["answer"], "no");
+    assert_eq!(server.get("/api/v1/commits/9").await.status(), 404);
+}
+
+#[tokio::test]
+async fn search_takes_references_as_people_write_them_but_no_other_repositorys() {
+    let (rig, server, _) = bad_day().await;
+    let master = rig.master.url();
+    for (query, target) in [
+        ("pr 1002", Some("/commits/1002")),
+        ("llvm/llvm-project#1002", Some("/commits/1002")),
+        ("github.com/llvm/llvm-project/pull/1002", Some("/commits/1002")),
+        ("gpu-b #3", Some("/builders/lab/gpu-b/3")),
+        (&format!("{master}#/workers/2"), Some("/workers/lab/gpu-b-worker")),
+        ("llvm/llvm-zorg#1002", None),
+        ("https://github.com/llvm/llvm-zorg/pull/1002", None),
+    ] {
+        let reply = server.get(&format!("/search?{}", serde_urlencoded::to_string([("q", query)]).unwrap())).await;
+        assert_eq!(reply.headers().get("location").map(|path| path.to_str().unwrap()), target, "{query}");
+    }
+}
