@@ -79,6 +79,10 @@ pub fn base_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
+pub fn with_note(name: &str, note: &str) -> String {
+    if note.is_empty() { name.to_owned() } else { format!("{name}: {note}") }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

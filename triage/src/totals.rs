@@ -137,6 +137,7 @@ impl Slots {
 impl Window {
     pub const DAY: Self = Self(Span::DAY);
     pub const WEEK: Self = Self(Span::days(7));
+    pub const FORTNIGHT: Self = Self(Span::days(14));
     pub const MONTH: Self = Self(Span::days(30));
     pub const LONGEST: Self = Self(Span::days(365));
     /// Those that pages offer.

@@ -16,7 +16,7 @@ pub struct Green {
     pub builders: usize,
     /// How many commits are newer.
     pub behind_commits: Option<usize>,
-    /// What keeps the next commit from being green.
+    /// The builders that keep a newer commit from being green, furthest behind first.
     pub blocked_by: Vec<Blocker>,
     #[serde(skip)]
     pub commit: Option<CommitView>,

@@ -4,7 +4,7 @@ use fleetwatch_triage::incidents::Closure;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Blame, Contact, Link, VerdictView, Working};
+use super::{Blame, CommitView, Contact, Link, VerdictView, Working};
 use crate::{Cause, IncidentId, Span, Time};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -50,9 +50,17 @@ pub struct IncidentPage {
     pub workers: Vec<Link>,
     pub teams: Vec<Contact>,
     pub silenced_until: Option<Time>,
+    pub revert: Option<Revert>,
     pub access: Access,
     /// Why the form that was just sent was refused.
     pub refusal: Option<String>,
+}
+
+pub struct Revert {
+    /// For a POSIX shell.
+    pub command: String,
+    /// Commits since that change the same files.
+    pub later: Vec<CommitView>,
 }
 
 pub struct AffectedRow {

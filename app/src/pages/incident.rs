@@ -6,12 +6,13 @@ use super::document;
 use crate::{
     Cause, Links,
     components::*,
-    model::{Access, AffectedRow, Frame, IncidentPage, IncidentView, Standing},
+    model::{Access, AffectedRow, Frame, IncidentPage, IncidentView, Revert, Standing},
     text::count,
 };
 
 pub fn incident(frame: Frame, page: IncidentPage) -> String {
-    let IncidentPage { incident, working, blame, builders, workers, teams, silenced_until, access, refusal } = page;
+    let IncidentPage { incident, working, blame, builders, workers, teams, silenced_until, access, refusal, revert } =
+        page;
     document(|| {
         let actions = actions(&incident, access, frame.links());
         let ending = incident.ending();
@@ -45,6 +46,7 @@ pub fn incident(frame: Frame, page: IncidentPage) -> String {
                 {claim}
                 <Verdict verdict><p class="more">{log}</p>{unfold(working)}</Verdict>
                 <Suspects blame />
+                {revert.map(how_to_revert)}
                 <Panel title="What it broke" note=spread>
                     <Table head=&["Now", "Builder", "First", "Last", "Failures#", "Recovered"] rows />
                     <p class="more"><span class="quiet">"Workers"</span>{each(workers, |link| view! { <To link /> })}</p>
@@ -53,6 +55,16 @@ pub fn incident(frame: Frame, page: IncidentPage) -> String {
             </Page>
         }
     })
+}
+
+fn how_to_revert(Revert { command, later }: Revert) -> impl IntoView {
+    let warning = (!later.is_empty()).then(|| {
+        view! {
+            <p class="hint"><b>"It may not revert cleanly. "</b>"These later commits change the same files:"</p>
+            <ul class="commits">{each(later, |commit| view! { <li><CommitLine commit /></li> })}</ul>
+        }
+    });
+    view! { <Panel title="To revert the suspect" id="revert"><Copyable text=command />{warning}</Panel> }
 }
 
 fn affected(row: AffectedRow, broken: Standing) -> impl IntoView {
@@ -83,14 +95,21 @@ fn actions(incident: &IncidentView, access: Access, links: Links) -> AnyView {
         }
         Access::Off => return view! { <p class="empty">"Changes are off. To turn them on, set "<code>"write_token"</code>" in the config."</p> }.into_any(),
     };
-    let form = |action: &str, button: &'static str, fields: AnyView| {
+    let form = |action: &str, button: &str, fields: AnyView| {
         view! {
             <form class="action" method="post" action=format!("{}/{action}", incident.link)>
-                <input type="hidden" name="key" value=key.clone() />{fields}<button>{button}</button>
+                <input type="hidden" name="key" value=key.clone() />{fields}<button>{button.to_owned()}</button>
             </form>
         }
     };
+    let from =
+        || incident.claim.as_ref().map(|claim| view! { <input type="hidden" name="from" value=claim.name.clone() /> });
+    let (take, release) = match &incident.claim {
+        Some(claim) => (format!("Take over from {}", claim.name), format!("Release the claim of {}", claim.name)),
+        None => ("Claim".to_owned(), String::new()),
+    };
     let claim = view! {
+        {from()}
         <label>"Your name"<input name="name" maxlength="60" required /></label>
         <label>"Note"<input name="note" maxlength="300" placeholder="Clearing the disk" /></label>
     };
@@ -113,8 +132,8 @@ fn actions(incident: &IncidentView, access: Access, links: Links) -> AnyView {
         <label>"Why"<input name="note" maxlength="300" /></label>
     };
     view! {
-        {form("claim", "Claim", claim.into_any())}
-        {incident.claim.is_some().then(|| form("release", "Release the claim", ().into_any()))}
+        {form("claim", &take, claim.into_any())}
+        {incident.claim.is_some().then(|| form("release", &release, from().into_any()))}
         {form("silence", "Silence", silence.into_any())}
         {(incident.failures > 0).then(|| form("correct", "Correct", correct.into_any()))}
         {incident.verdict.corrected.then(|| form("take-back", "Take the correction back", ().into_any()))}

@@ -48,7 +48,7 @@ pub fn overview(frame: Frame, page: OverviewPage) -> String {
                 {open}
                 <div class="heading" id="charts"><h2>"Failure rate by family"</h2><Legend /><WindowPicker current=window anchor="#charts" /></div>
                 <div class="cards">{charts}</div>
-                <Panel title="The whole fleet" note=format!("The last {}", window.label())>
+                <Panel title="All families together" note=format!("The last {}", window.label())>
                     {figures}<details><summary>"Each family as a row"</summary>{comparison}</details>
                 </Panel>
                 <WorstBuilders rows=worst note="Those broken longest; the stronger the colour, the more builds failed" />
@@ -109,6 +109,7 @@ fn open_incidents(mut incidents: Vec<IncidentView>, offline: Vec<Link>, links: L
     let hidden = incidents.split_off(incidents.len().min(MOST_OPEN)).len();
     let all = links.to("/incidents?open=true");
     let more = (hidden > 0).then(|| view! { <p class="more"><a href=all>{format!("and {hidden} more")}</a></p> });
+    let empty = if offline.is_empty() { "No incident is open." } else { "None, but for these workers." };
     let offline = (!offline.is_empty()).then(|| {
         let summary = format!(" {} offline or stalled", count(offline.len(), "worker"));
         view! {
@@ -120,7 +121,7 @@ fn open_incidents(mut incidents: Vec<IncidentView>, offline: Vec<Link>, links: L
     });
     view! {
         <Panel title="Open incidents" note="Those that break most builders first">
-            <IncidentTable incidents empty="No incident is open." />{more}{offline}
+            <IncidentTable incidents empty />{more}{offline}
         </Panel>
     }
 }

@@ -3,7 +3,7 @@
 use fleetwatch_triage::{
     Cause,
     incidents::Incident,
-    text::{count, list, shorten},
+    text::{count, list, shorten, with_note},
 };
 use itertools::Itertools;
 
@@ -52,7 +52,7 @@ pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Eve
             suspect.map(|commit| format!("{} {}", commit.revision, commit.title)),
         ),
         ("Fixed by", verdict.fixed_by.as_ref().and_then(commit).map(|fix| format!("{} {}", fix.revision, fix.title))),
-        ("Claimed by", view.claim.as_ref().map(|claim| claim.name.clone())),
+        ("Claimed by", view.claim.as_ref().map(|claim| with_note(&claim.name, &claim.note))),
         ("Contact", Some(contacts.unique().join(", "))),
     ];
     let first_build = concerned.first().and_then(|affected| Some((affected.builder, affected.first?)));

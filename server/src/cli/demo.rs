@@ -7,7 +7,7 @@ use fleetwatch_triage::Span;
 
 use crate::{
     clock,
-    config::{Config, Database, Options, Source},
+    config::{Config, Database, Options, Source, Team},
     simulator::{Master, Simulation},
 };
 
@@ -26,12 +26,16 @@ pub async fn run(options: Options) -> Result<()> {
     simulation.stir_up(&mut master.world());
     simulation.run_until(&mut master.world(), clock);
     let source = Source::new("simulated", &master.url()).map_err(anyhow::Error::msg)?;
-    let config = Config::load(Options {
+    let mut config = Config::load(Options {
         source: vec![source],
         listen: options.listen,
         public_url: options.public_url,
         ..Options::default()
     })?;
+    for (name, pattern) in [("gpu", "amdgpu-*"), ("sanitizers", "sanitizer-*")] {
+        let builders = vec![pattern.to_owned()].try_into()?;
+        config.groups.teams.push(Team { name: name.to_owned(), builders, contact: None });
+    }
     let request_rate = "1000000".parse().map_err(anyhow::Error::msg)?;
     tokio::spawn(async move {
         loop {

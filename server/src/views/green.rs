@@ -42,20 +42,27 @@ impl<'a> Lens<'a> {
         let Some(Course { branch, records, .. }) = self.course() else { return Green::default() };
         let place = branch.newest_green(records.iter().map(|(_, record)| record));
         let head = branch.commits.len() - 1;
-        let next = place.map_or(head, |place| place + 1);
-        let blockers = records.iter().filter(|(_, record)| record.is_good.get(next) == Some(&false));
+        // The builder that is furthest behind holds it back, and so does any that has failed since it was last good.
+        let next_of = |record: &Record| record.is_good.iter().rposition(|good| *good).map_or(0, |place| place + 1);
+        let hindmost = records.iter().map(|(_, record)| next_of(record)).min();
+        let blockers = records.iter().filter_map(|(member, record)| {
+            let next = Some(next_of(record)).filter(|next| *next <= head)?;
+            let later = &record.builds[next..];
+            let is_stopped = member.status.cause.is_some() || later.iter().flatten().any(|build| build.failed());
+            (Some(next) == hindmost || is_stopped).then(|| (next, self.blocker(*member, later)))
+        });
         let commit = place.map(|place| branch.commits[place].1);
         Green {
             revision: commit.map(|commit| commit.revision.as_str().to_owned()),
             branch: Some(branch.commits[head].1.branch.clone()),
             behind_commits: place.map(|place| head - place),
-            blocked_by: blockers.map(|(member, record)| self.blocker(*member, &record.builds[next..])).collect(),
+            blocked_by: blockers.sorted_by_key(|(next, _)| *next).map(|(_, blocker)| blocker).collect(),
             builders: records.len(),
             commit: commit.map(|commit| self.commit(commit)),
         }
     }
 
-    /// `later` are its builds from the commit that it blocks on.
+    /// `later` are its builds since the last commit that is good on it.
     fn blocker(self, member: Member, later: &[Option<&Build>]) -> Blocker {
         let held = &member.state.held;
         let is_broken =

@@ -1,11 +1,13 @@
 //! Incidents in lists, and an incident's page.
 
 use anyhow::Result;
-use fleetwatch_app::model::{Access, AffectedRow, ClaimView, IncidentPage, IncidentView, Link};
+use fleetwatch_app::model::{Access, AffectedRow, ClaimView, IncidentPage, IncidentView, Link, Revert};
 use fleetwatch_triage::{
     facts::SourceId,
     incidents::{Affected, Incident},
+    text::list,
 };
+use itertools::Itertools;
 
 use super::{Lens, verdict::working};
 use crate::{
@@ -52,6 +54,30 @@ impl Lens<'_> {
         incidents.filter_map(view).collect()
     }
 
+    /// For an open incident whose suspect has been neither reverted nor fixed.
+    fn revert(self, state: &SourceState, incident: &Incident) -> Option<Revert> {
+        let (commits, verdict) = (&state.held.history.commits, &incident.verdict);
+        let position = commits.position(verdict.suspects.first()?)?;
+        let suspect = commits.at(position)?;
+        let later = || commits.after(position).map(|(_, commit)| commit);
+        if !incident.is_open() || verdict.fixed_by.is_some() || later().any(|commit| commit.undoes(suspect)) {
+            return None;
+        }
+        let hash = suspect.revision.as_str();
+        let builders = incident.builders.iter().map(|hit| self.builder_link(state, hit.builder).text).collect_vec();
+        let paragraphs = [
+            format!("Revert \"{}\"", suspect.title),
+            format!("This reverts commit {hash}."),
+            format!("It appears to break {}: {}", list(&builders, 3), self.absolute(&self.links.incident(incident.id))),
+        ];
+        let message = paragraphs.iter().map(|paragraph| format!(" \\\n  -m {}", shell_word(paragraph))).join("");
+        let overlapping = later().filter(|commit| commit.shares_a_file_with(suspect)).take(5);
+        Some(Revert {
+            command: format!("git revert --no-commit --end-of-options {} && git commit{message}", shell_word(hash)),
+            later: overlapping.map(|commit| self.commit(commit)).collect(),
+        })
+    }
+
     pub async fn incident_page(
         self,
         store: &Store,
@@ -81,8 +107,14 @@ impl Lens<'_> {
             teams: self.contacts(view.builders.iter().map(String::as_str)),
             silenced_until: incident.ids().find_map(|id| silenced_until(Subject::Incident(id))),
             incident: view,
+            revert: self.revert(state, incident),
             access,
             refusal: None,
         })
     }
+}
+
+/// Outside text as one word that a shell takes literally.
+fn shell_word(text: &str) -> String {
+    format!("'{}'", text.replace(char::is_control, " ").replace('\'', r"'\''"))
 }

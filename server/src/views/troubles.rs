@@ -4,7 +4,7 @@ use fleetwatch_app::model::{TroubleSort, WallTrouble};
 use fleetwatch_triage::{
     Cause, Span,
     incidents::Incident,
-    text::{count, list},
+    text::{count, list, shorten, with_note},
 };
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
@@ -62,7 +62,7 @@ impl Lens<'_> {
             commit: suspect.and_then(|hash| state.held.history.commits.get(hash)).map(|commit| commit.title.clone()),
             tiles,
             age: Some(state.held.history.now - incident.opened),
-            claimed_by: claim.map(|claim| claim.name.clone()),
+            claimed_by: claim.map(|claim| with_note(&claim.name, &shorten(&claim.note, 60))),
             progress,
         }
     }

@@ -124,3 +124,19 @@ async fn a_claim_follows_its_incident_into_a_merge() {
     server.settle().await;
     assert_eq!(server.incident().await["claim"]["name"], "on-call");
 }
+
+#[tokio::test]
+async fn a_claim_is_taken_over_or_released_only_knowingly_and_its_note_is_on_the_wall() {
+    let (rig, server, _receiver) = watched("").await;
+    rig.world().fail(0, Trouble::disk_full());
+    server.settle().await;
+    for (action, form, status) in [
+        ("claim", "name=early", 303),
+        ("claim", "name=late", 409),
+        ("claim", "name=late&from=early&note=new+disk", 303),
+        ("release", "from=early", 409),
+    ] {
+        assert_eq!(post(&server, &format!("/incidents/1/{action}"), form, &[BEARER]).await.status(), status, "{form}");
+    }
+    assert!(server.page("/wall").await.contains("Claimed by late: new disk"));
+}

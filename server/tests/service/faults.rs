@@ -26,7 +26,8 @@ async fn assert_stale_but_serving(server: &Server, cause: &str) {
     eventually(cause, async || server.trouble().await.contains(cause).then_some(())).await;
     for path in ["/", "/wall", "/builders/lab/sanitizer-windows", "/families/clang"] {
         let page = server.page(path).await;
-        assert!(page.contains("Stale: lab") && page.contains("The data is ") && page.contains("<svg"), "{path}");
+        let has_data = page.contains(if path == "/wall" { "sanitizer-windows" } else { "<svg" });
+        assert!(page.contains("Stale: lab") && page.contains("The data is ") && has_data, "{path}");
     }
 }
 

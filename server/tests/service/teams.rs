@@ -133,3 +133,19 @@ async fn search_takes_references_as_people_write_them_but_no_other_repositorys()
         assert_eq!(reply.headers().get("location").map(|path| path.to_str().unwrap()), target, "{query}");
     }
 }
+
+#[tokio::test]
+async fn the_revert_command_keeps_a_title_as_text_and_warns_of_later_changes() {
+    let rig = Rig::new().await;
+    rig.world().fleet(&["a"]);
+    let culprit = rig.world().land("It's $(true)", "", vec![PARSER.to_owned()]);
+    rig.world().fail(0, broken_parser());
+    let (_, later) = rig.world().commit(PARSER);
+    let server = rig.serve().await;
+    let page = text(&server.page("/incidents/1").await);
+    assert!(page.contains(r#"-m 'Revert "It'\''s $(true) (#1002)"'"#), "{page}");
+    assert!(page.contains(&format!("change the same files:{}", &later[..10])));
+    rig.world().revert(culprit);
+    server.settle().await;
+    assert!(!server.page("/incidents/1").await.contains("git revert"));
+}
