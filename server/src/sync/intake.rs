@@ -97,14 +97,19 @@ impl<'h> Intake<'h> {
             match known.get(place).map(|old| (old.connected, worker.connected)) {
                 Some((false, true)) => (worker.changed, worker.came, worker.away_at) = (Some(now), Some(now), None),
                 Some((true, false)) => worker.changed = Some(now),
-                Some((false, false)) if self.held.progress.last_success.is_some() => {
-                    worker.away_at = worker.away_at.or(Some(now));
-                }
                 _ => {}
             }
         }
         next.retain(|worker| known.get(worker.id.0 as usize) != Some(worker));
         Batch { workers: next, ..Batch::default() }
+    }
+
+    /// Notes from when a build by a disconnected worker shows that it came back in between. For the end of a poll.
+    pub fn workers_away(&self) -> Batch {
+        let history = &self.held.history;
+        let newly_away = history.workers.iter().filter(|worker| !worker.connected && worker.away_at.is_none());
+        let workers = newly_away.map(|worker| Worker { away_at: Some(history.now), ..worker.clone() });
+        Batch { workers: workers.filter(|_| history.now > Time(0)).collect(), ..Batch::default() }
     }
 
     pub fn changes(&self, changes: &[RemoteChange]) -> Batch {

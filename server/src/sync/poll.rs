@@ -49,6 +49,11 @@ impl Syncer {
             more = page.full && page.records.iter().any(|build| build.id > cursor);
             ended.extend(self.store_builds(page.records).await?);
         }
+        {
+            let mut ledger = self.ledger.lock().await;
+            let batch = Intake::new(&ledger.held).workers_away();
+            ledger.commit(batch, |_| ()).await?;
+        }
         self.inspect_fresh(ended).await
     }
 

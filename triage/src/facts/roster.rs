@@ -40,7 +40,7 @@ pub struct Worker {
     /// When its last connection was seen to begin.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub came: Option<Time>,
-    /// The source's clock when it had been disconnected for two polls, so that its last builds were known.
+    /// The source's clock at the end of the poll that found it disconnected, when its last builds were known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub away_at: Option<Time>,
     /// The reason, perhaps empty, if its admin has paused it.
