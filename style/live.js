@@ -181,6 +181,16 @@ document.addEventListener("click", (event) => {
   getSelection()?.selectAllChildren(text);
   navigator.clipboard?.writeText(text.textContent ?? "").then(() => (button.textContent = "Copied"));
 });
+// A one-line box would run a pasted comment's lines together, and a URL has no room for it.
+document.querySelector(".top form")?.addEventListener("paste", (event) => {
+  const text = event instanceof ClipboardEvent ? event.clipboardData?.getData("text") : undefined;
+  const [form, box] = [event.currentTarget, event.target];
+  if (!text?.trim().includes("\n") || !(form instanceof HTMLFormElement && box instanceof HTMLInputElement)) return;
+  event.preventDefault();
+  Object.assign(box, { type: "hidden", value: text });
+  form.method = "post";
+  form.submit();
+});
 document.addEventListener("visibilitychange", connect);
 addEventListener("pagehide", () => events?.close());
 addEventListener("pageshow", connect);

@@ -34,6 +34,8 @@ pub struct CommitPage {
     pub answer: Answer,
     /// The first sentence goes on from the answer's word.
     pub explanation: String,
+    /// What the build that was asked about has to do with it.
+    pub about: Option<Link>,
     /// Markdown, to paste into the pull request.
     pub reply: String,
     pub incidents: Vec<IncidentView>,

@@ -10,7 +10,7 @@ use crate::{
 };
 
 pub fn commit(frame: Frame, page: CommitPage) -> String {
-    let CommitPage { commit, answer, explanation, reply, incidents, builders } = page;
+    let CommitPage { commit, answer, explanation, about, reply, incidents, builders } = page;
     let class = match answer {
         Answer::Yes | Answer::Probably => "panel verdict answer commit",
         Answer::No => "panel verdict answer passing",
@@ -27,6 +27,7 @@ pub fn commit(frame: Frame, page: CommitPage) -> String {
                 <h1>"Was it me?"</h1>
                 <p class=class id="answer"><b>{answer.word()}</b>{format!(": {explanation}")}</p>
                 <p class="facts"><CommitLine commit /><span>"Landed "<When at=seen /></span></p>
+                {about.map(|link| view! { <p class="panel"><To link /></p> })}
                 <Panel title="A reply for the pull request"><Copyable text=reply /></Panel>
                 {incidents}
                 <Panel title="Builders" note="Each one's first result with this commit or a later one">{groups}</Panel>

@@ -5,11 +5,12 @@ use leptos::prelude::*;
 use super::document;
 use crate::{IncidentId, components::*, model::Frame};
 
+/// It follows the fleet, so that the page of a commit that has yet to land comes alive when it does.
 pub fn problem(frame: Frame, title: String, explanation: String) -> String {
     let (home, search) = (frame.links().overview(), frame.links().to("/search"));
     document(|| {
         view! {
-            <Page frame title=title.clone()>
+            <Page frame title=title.clone() live=true>
                 <h1>{title}</h1>
                 <div class="panel"><p>{explanation}</p><p class="more"><a href=search>"Search"</a><a href=home>"Go to the overview"</a></p></div>
             </Page>

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use fleetwatch_app::{
-    model::{CommitPage, CommitView, Coverage, Reach, Standing},
+    model::{CommitPage, CommitView, Coverage, Link, Reach, Standing},
     web_url,
 };
 use fleetwatch_triage::{
@@ -20,6 +20,7 @@ use super::{
     Lens, Member,
     answer::{answer, markdown_text},
     build::standing,
+    reply::Subject,
 };
 use crate::store::{Judged, Store};
 
@@ -71,8 +72,14 @@ impl Lens<'_> {
             .collect())
     }
 
-    /// `copies` is one commit, as each source that knows it has it.
-    pub async fn commit_page(self, store: &Store, copies: &[Commit]) -> Result<CommitPage> {
+    /// `copies` is one commit, as each source that knows it has it. `asked` is the build that its author was told of.
+    pub async fn commit_page(
+        self,
+        store: &Store,
+        copies: &[Commit],
+        asked: Option<(Member<'_>, u32)>,
+    ) -> Result<CommitPage> {
+        let mut subject = None;
         let (mut builders, mut blamed, mut possible, mut revert) = (Vec::new(), Vec::new(), Vec::new(), None);
         for (commit, state) in
             copies.iter().filter_map(|commit| Some((commit, self.snapshot.source(commit.id.source())?)))
@@ -112,6 +119,18 @@ impl Lens<'_> {
                         .filter_map(|member| self.coverage(member, stored.get(&member.id())?, &judgements, &placed)),
                 );
             }
+            let own = blamed.iter().chain(&possible).filter(|(own, _)| own.held.source == state.held.source);
+            let first_hit = own
+                .flat_map(|(_, incident)| incident.builders.first())
+                .find_map(|hit| Some((Member::all_of(state).nth(hit.builder.0 as usize)?, hit.first?.1)));
+            if let Some((member, number)) =
+                asked.or(first_hit).filter(|(member, _)| member.source() == state.held.source)
+                && subject.is_none()
+                && let Some((build, judgements)) = self.find_build(store, member, number, None).await?
+                && let Some(verdict) = judgements.verdict_of(&build).cloned()
+            {
+                subject = Some(Subject { member, reach: placed.reach(&verdict), build, verdict });
+            }
             revert = revert.or(commits
                 .after(position)
                 .find(|(_, later)| later.undoes(commit))
@@ -123,13 +142,17 @@ impl Lens<'_> {
         let (answer, explanation) = answer(&incidents(&blamed), &incidents(&possible), &builders, revert, age);
         let commit = self.commit(&copies[0]);
         let link = self.absolute(&commit.link);
+        let opening =
+            format!("Did {} break a buildbot? {}: {}", copies[0].revision, answer.word(), markdown_text(&explanation));
+        let mut paragraphs = vec![opening];
+        if let Some(subject) = &subject {
+            paragraphs.push(self.about_build(store, subject).await?);
+        }
+        paragraphs.push(format!("Evidence: {link}"));
+        let asked_about = subject.filter(|_| asked.is_some());
         Ok(CommitPage {
-            reply: format!(
-                "Did {} break a buildbot? {}: {}\n\nEvidence: {link}",
-                copies[0].revision,
-                answer.word(),
-                markdown_text(&explanation)
-            ),
+            reply: paragraphs.join("\n\n"),
+            about: asked_about.map(|one| Link::new(one.bearing(), self.build_label(one.member.state, &one.build).href)),
             commit,
             answer,
             explanation,

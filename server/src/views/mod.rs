@@ -14,6 +14,7 @@ mod member;
 mod overview;
 mod reasons;
 mod recurrence;
+mod reply;
 mod scope;
 mod search;
 mod survey;

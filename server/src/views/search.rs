@@ -51,6 +51,16 @@ impl<'a> Lens<'a> {
                 return Ok(Search::Redirect(self.builder_link(member.state, member.id()).href));
             };
             if let Some((build, _)) = self.find_build(store, member, number, None).await? {
+                // llvm-ci comments on the pull request whose commit was built, unless the text names another.
+                let named = GITHUB.captures(query).filter(|found| self.may_watch(&found[1]));
+                let commit = named.as_ref().map(|found| &found[2]).or(build.revision().map(|hash| hash.as_str()));
+                if let Some(commit) = commit.filter(|_| NOTICE.is_match(query))
+                    && !self.find_commits(store, commit).await?.is_empty()
+                {
+                    let about = format!("{}/{}/{number}", member.state.source.name, member.name());
+                    let query = serde_urlencoded::to_string([("about", about)])?;
+                    return Ok(Search::Redirect(format!("{}?{query}", self.links.commit(commit))));
+                }
                 return Ok(Search::Redirect(self.build_label(member.state, &build).href));
             }
         }

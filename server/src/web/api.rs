@@ -210,7 +210,7 @@ async fn incident(view: View, Path(id): Path<String>) -> Reply<Json<IncidentView
     params(("reference" = String, Path, description = "A revision, its first 7 or more characters, or a pull request's number")),
     responses((status = OK, body = CommitAnswer), (status = NOT_FOUND, body = Problem)))]
 async fn commit(view: View, Path(reference): Path<String>) -> Reply<Json<CommitAnswer>> {
-    let page = super::pages::commit_page(&view, &reference).await?;
+    let page = super::pages::commit_page(&view, &reference, None).await?;
     let (answer, reply, incidents) = (page.answer, page.reply, page.incidents);
     Ok(Json(CommitAnswer { revision: page.commit.revision, answer, reply, incidents }))
 }

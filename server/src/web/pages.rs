@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     store::Holdings,
-    views::{Lens, Search, Wish},
+    views::{Lens, Member, Search, Wish},
 };
 
 type Page = Reply<Html<String>>;
@@ -141,11 +141,22 @@ pub async fn incident(view: View, Viewer(access): Viewer, Path(id): Path<String>
         .into_response())
 }
 
-pub async fn commit(view: View, Path(reference): Path<String>) -> Page {
-    Ok(Html(pages::commit(view.lens().frame(), commit_page(&view, &reference).await?)))
+#[derive(Deserialize)]
+pub struct CommitChoices {
+    /// A build, as `SOURCE/BUILDER/NUMBER`.
+    about: Option<String>,
 }
 
-pub async fn commit_page(view: &View, reference: &str) -> Reply<CommitPage> {
+pub async fn commit(view: View, Path(reference): Path<String>, Params(choices): Params<CommitChoices>) -> Page {
+    let asked = choices.about.as_deref().and_then(|about| {
+        let (source, rest) = about.split_once('/')?;
+        let (builder, number) = rest.rsplit_once('/')?;
+        Some((view.lens().member(source, builder)?, number.parse().ok()?))
+    });
+    Ok(Html(pages::commit(view.lens().frame(), commit_page(&view, &reference, asked).await?)))
+}
+
+pub async fn commit_page(view: &View, reference: &str, asked: Option<(Member<'_>, u32)>) -> Reply<CommitPage> {
     let lens = view.lens();
     let copies = lens.find_commits(view.store(), reference).await?;
     if copies.is_empty() {
@@ -161,7 +172,7 @@ pub async fn commit_page(view: &View, reference: &str) -> Reply<CommitPage> {
             ),
         }));
     }
-    Ok(lens.commit_page(view.store(), &copies).await?)
+    Ok(lens.commit_page(view.store(), &copies, asked).await?)
 }
 
 pub async fn flakes(view: View, Params(choices): Params<Choices>) -> Page {

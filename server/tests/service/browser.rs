@@ -253,3 +253,30 @@ async fn three_clicks_lead_from_the_wall_to_the_error_line_and_its_suspect() {
     }
     browser.assert_no_errors().await;
 }
+
+#[tokio::test]
+#[ignore = "needs Chromium"]
+async fn a_commit_page_comes_alive_a_pasted_comment_is_answered_and_a_team_stays_chosen() {
+    let (mut rig, browser) = (Rig::new().await, Browser::open().await);
+    rig.config = "[[team]]\nname = 'gpu'\nbuilders = ['a']".to_owned();
+    rig.world().fleet(&["a", "b"]);
+    let server = rig.serve().await;
+    browser.visit(&server, "/commits/1002", (1280, 900)).await;
+    browser.wait_until("not merged yet", true).await;
+    rig.world().commit(PARSER);
+    rig.world().fail(0, Trouble::disk_full());
+    browser.wait_until("Was it me?", true).await;
+
+    server.settle().await;
+    let paste = "const clipboardData = new DataTransfer();
+        clipboardData.setData('text', 'a new failure on builder `a`.\\nhttps://lab.example.org/#/builders/7/builds/2\\n1 error');
+        document.querySelector('.top input').dispatchEvent(new ClipboardEvent('paste', { clipboardData, bubbles: true }));";
+    browser.run(paste).await;
+    browser.wait_until("The failure of a #2 is not this commit's doing", true).await;
+
+    browser.visit(&server, "/teams/gpu", (1280, 900)).await;
+    browser.click(".wide a").await;
+    browser.click("nav a[href^='/commits']").await;
+    browser.wait_until("Only gpu", true).await;
+    assert_eq!(browser.run("return document.querySelectorAll('.grid th a').length").await, 1);
+}

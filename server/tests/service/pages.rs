@@ -216,7 +216,7 @@ async fn search_takes_whatever_people_paste() {
         (&revision, format!("/commits/{revision}")),
         ("https://github.com/llvm/llvm-project/pull/1002/files", "/commits/1002".to_owned()),
         (&format!("{}#/builders/1/builds/2", rig.master.url()), "/builders/lab/clang-a/2".to_owned()),
-        (comment, "/builders/lab/clang-a/2".to_owned()),
+        (comment, format!("/commits/{revision}?about=lab%2Fclang-a%2F2")),
     ] {
         assert_eq!(search(&server, query).await.headers()["location"], place, "{query}");
     }

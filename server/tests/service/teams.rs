@@ -149,3 +149,16 @@ async fn the_revert_command_keeps_a_title_as_text_and_warns_of_later_changes() {
     server.settle().await;
     assert!(!server.page("/incidents/1").await.contains("git revert"));
 }
+
+#[tokio::test]
+async fn a_reply_stands_alone_and_answers_for_the_build_that_was_asked_about() {
+    let (rig, server, [_, bad]) = bad_day().await;
+    let reply = server.json(&format!("/api/v1/commits/{bad}")).await["reply"].as_str().unwrap().to_owned();
+    let build = format!("[The build](<{}#/builders/3/builds/3>)", rig.master.url());
+    for part in ["cpu-a \\#3 points at this commit", &build, "undeclared identifier 'lex'\n```", "To reproduce it"] {
+        assert!(reply.contains(part), "{part} in {reply}");
+    }
+    let page = text(&server.page(&format!("/commits/{bad}?about=lab/gpu-a/4")).await);
+    assert!(page.contains("gpu-a #4 is not this commit's doing: the build was broken by infrastructure"), "{page}");
+    assert!(page.contains("No space left") && !page.contains("To reproduce it"));
+}

@@ -1,0 +1,60 @@
+//! A reply for a pull request, in Markdown that stands on its own.
+
+use anyhow::Result;
+use fleetwatch_app::model::Reach;
+use fleetwatch_triage::{Cause, cause::Verdict, facts::Build, text::shorten};
+use itertools::Itertools;
+
+use super::{Lens, Member, answer::markdown_text, evidence};
+use crate::store::Store;
+
+const MOST_REASONS: usize = 5;
+
+/// The failed build that a reply is about.
+pub struct Subject<'a> {
+    pub member: Member<'a>,
+    pub build: Build,
+    pub verdict: Verdict,
+    pub reach: Reach,
+}
+
+impl Subject<'_> {
+    /// Whether this failure is the commit's doing, in a sentence.
+    pub fn bearing(&self) -> String {
+        let failure = format!("The failure of {} #{}", self.member.name(), self.build.number);
+        match (self.reach, self.verdict.cause, self.verdict.suspects.first()) {
+            (Reach::PointsAtIt, ..) => format!("{failure} points at this commit."),
+            (Reach::Undecided, ..) => format!("{failure} may or may not come from this commit."),
+            (_, Cause::Commit, Some(other)) => format!("{failure} points at another commit, {other}."),
+            (_, Cause::Commit | Cause::Unknown, _) => format!("{failure} is not tied to this commit."),
+            (_, cause, _) => format!("{failure} is not this commit's doing: the build was {}.", cause.phrase()),
+        }
+    }
+}
+
+impl Lens<'_> {
+    /// The paragraphs about one failed build: its bearing, its error, why, and how to reproduce it.
+    pub(super) async fn about_build(self, store: &Store, subject: &Subject<'_>) -> Result<String> {
+        let Subject { member, build, verdict, reach } = subject;
+        let remote = member.track.builder.remote.filter(|_| build.id.epoch() == member.state.held.progress.epoch);
+        let link = self.site(member.state).zip(remote).map(|(site, builder)| site.build(builder, build.number));
+        let link = link.map(|url| format!(" [The build](<{url}>)")).unwrap_or_default();
+        let mut paragraphs = vec![markdown_text(&subject.bearing()) + &link];
+        paragraphs.extend(verdict.error.as_deref().map(|error| fenced(&shorten(error, 500))));
+        let reasons = evidence(verdict).into_iter().take(MOST_REASONS);
+        paragraphs.push(reasons.map(|reason| format!("- {}", markdown_text(&reason))).join("\n"));
+        if *reach != Reach::FailsOtherwise {
+            let reproduction = store.inspection(build.id).await?.unwrap_or_default().report.reproduction;
+            let commands = [reproduction.configure, reproduction.command].into_iter().flatten().join("\n");
+            paragraphs.extend((!commands.is_empty()).then(|| format!("To reproduce it:\n\n{}", fenced(&commands))));
+        }
+        Ok(paragraphs.join("\n\n"))
+    }
+}
+
+/// The fence is longer than any run of backticks in the text, which therefore cannot end it.
+fn fenced(text: &str) -> String {
+    let longest_run = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("{fence}\n{text}\n{fence}")
+}
