@@ -68,6 +68,11 @@ impl Links<'_> {
         self.to(format_args!("/commits?{parameter}={}", encoded(value)))
     }
 
+    /// The form for a builder's or a worker's silence.
+    pub fn silence(self, sort: &str, source: &str, name: &str) -> String {
+        self.to(format_args!("/silences?target={sort}:{source}/{}", encoded(name)))
+    }
+
     pub fn team(self, name: &str) -> String {
         self.to(format_args!("/teams/{}", encoded(name)))
     }

@@ -80,7 +80,7 @@ pub fn base_name(path: &str) -> &str {
 }
 
 pub fn with_note(name: &str, note: &str) -> String {
-    if note.is_empty() { name.to_owned() } else { format!("{name}: {note}") }
+    if name.is_empty() || note.is_empty() { [name, note].concat() } else { format!("{name}: {note}") }
 }
 
 #[cfg(test)]

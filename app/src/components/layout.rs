@@ -51,6 +51,7 @@ pub fn Page(
         let polled = source.last_success.map(|at| view! { ", polled " <When at /> });
         view! { <span><a href=source.url rel="noreferrer">{source.name}</a>{polled}</span> }
     });
+    let silences = links.to("/silences");
     let (teams, alerts, accuracy) = (team_picker(&frame), links.to("/alerts"), links.to("/accuracy"));
     let notices = view! { <Notices frame=frame.clone() /> };
     view! {
@@ -66,7 +67,7 @@ pub fn Page(
             </header>
             {notices}
             <main id="main" data-live=live.then_some("")>{children()}</main>
-            <footer id="sources" data-live="">{sources}<a href=alerts>"Alerts"</a><a href=accuracy>"Accuracy"</a><a href=api>"API"</a></footer>
+            <footer id="sources" data-live="">{sources}<a href=alerts>"Alerts"</a><a href=silences>"Silences"</a><a href=accuracy>"Accuracy"</a><a href=api>"API"</a></footer>
         </Document>
     }
 }

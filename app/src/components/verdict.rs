@@ -2,10 +2,10 @@
 
 use leptos::prelude::*;
 
-use super::{CausePill, CommitLine, Panel, Table, To, each};
+use super::{CausePill, CommitLine, Panel, Table, To, When, each};
 use crate::{
-    model::{Blame, CandidateRow, Contact, VerdictView, Working},
-    text::count,
+    model::{Blame, CandidateRow, Contact, SilenceView, VerdictView, Working},
+    text::{count, with_note},
 };
 
 #[component]
@@ -102,6 +102,13 @@ fn chance(probability: f64) -> String {
         0.99.. => ">99%".to_owned(),
         _ => format!("{:.0}%", probability * 100.0),
     }
+}
+
+pub fn silence_notes(silences: Vec<SilenceView>) -> Vec<AnyView> {
+    each(silences, |SilenceView { target, reason, by, from, until, .. }| {
+        let from = from.map(|at| view! { " from "<When at /> });
+        view! { <p class="panel claim"><b>"Silenced"</b>{from}" until "<When at=until />{format!(" ({target}). {}", with_note(&by, &reason))}</p> }
+    })
 }
 
 /// Items for a page's line of facts.

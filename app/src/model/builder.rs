@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{BuildRow, Health, IncidentView, Link, VerdictView};
+use super::{BuildRow, Health, IncidentView, Link, SilenceView, VerdictView};
 use crate::{Cause, IncidentId, Span, State, Time, Totals, Window};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -53,6 +53,8 @@ pub struct BuilderPage {
     pub family_link: String,
     pub buildbot: Option<String>,
     pub teams: Vec<Contact>,
+    /// Its own, and its workers'.
+    pub silences: Vec<SilenceView>,
     /// Why it is offline or stalled.
     pub absence: Vec<String>,
     pub verdict: Option<(VerdictView, Link)>,
@@ -126,6 +128,7 @@ pub struct WorkerPage {
     pub builders: Vec<(BuilderSummary, Totals, Totals)>,
     /// Its own trouble, open ones first. An outage is not its own.
     pub incidents: Vec<IncidentView>,
+    pub silences: Vec<SilenceView>,
     pub outages: Vec<IncidentView>,
     pub builds: Vec<BuildRow>,
 }

@@ -19,6 +19,7 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
         family_link,
         buildbot,
         teams,
+        silences,
         absence,
         verdict,
         window,
@@ -46,6 +47,7 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
             view! { <Verdict verdict><p class="more"><To link />{to(incident)}</p></Verdict> }
         });
         let since = summary.since.map(|at| view! { <li>{if summary.state == State::Inactive { "Last build " } else { "Since " }}<When at /></li> });
+        let silence = frame.links().silence("builder", &summary.source, &summary.name);
         let timescale = Timescale::of(&health.series);
         let (figures, rates, values) =
             (health_figures(&health), rate_chart(&health, &timescale, CHART, 0.0), chart_values(&health.series));
@@ -60,7 +62,9 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
                     <li>{format!("Source {}", summary.source)}</li>
                     {contacts(teams)}
                     <li><Out url=buildbot text="Buildbot" /></li>
+                    <li><a href=silence>"Silence it"</a></li>
                 </ul>
+                {silence_notes(silences)}
                 {absence}
                 {verdict}
                 <Panel title="Failure rate and build time" note=format!("The last {}", window.label())>

@@ -121,6 +121,7 @@ fn actions(incident: &IncidentView, access: Access, links: Links) -> AnyView {
     let silence = view! {
         <label>"Silence"<select name="builder"><option value="">"This incident"</option>{builders}</select></label>
         <label>"For"<select name="length">{each(lengths, |(value, text)| view! { <option value=value>{text}</option> })}</select></label>
+        <label>"Why"<input name="reason" maxlength="300" /></label>
     };
     let causes = each(
         Cause::ALL,

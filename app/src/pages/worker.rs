@@ -11,8 +11,20 @@ use crate::{
 };
 
 pub fn worker(frame: Frame, page: WorkerPage) -> String {
-    let WorkerPage { name, source, host, connected, changed, paused, buildbot, builders, incidents, outages, builds } =
-        page;
+    let WorkerPage {
+        name,
+        source,
+        host,
+        connected,
+        changed,
+        paused,
+        buildbot,
+        builders,
+        incidents,
+        outages,
+        silences,
+        builds,
+    } = page;
     let (standing, label) = match (connected, &paused) {
         (false, _) => (Standing::Broken(Cause::Infra), "Offline"),
         (true, Some(_)) => (Standing::Idle, "Paused"),
@@ -27,6 +39,7 @@ pub fn worker(frame: Frame, page: WorkerPage) -> String {
         None if !connected => ("idle", "This machine is not connected", "No builder is held up by that.".to_owned()),
         None => ("passing", "This machine is well", "No open incident is traced to it.".to_owned()),
     };
+    let silence = frame.links().silence("worker", &source, &name);
     document(|| {
         let outages = (!outages.is_empty()).then(|| {
             view! { <Panel title="Outages that reached it" note="These hit many machines"><IncidentTable incidents=outages empty="" /></Panel> }
@@ -51,7 +64,9 @@ pub fn worker(frame: Frame, page: WorkerPage) -> String {
                     <li>{format!("A worker of {source}")}</li>
                     {(!host.is_empty()).then(|| view! { <li>{host}</li> })}
                     <li><Out url=buildbot text="Buildbot" /></li>
+                    <li><a href=silence>"Silence it, or plan maintenance"</a></li>
                 </ul>
+                {silence_notes(silences)}
                 <Panel title="Trouble with this machine" note="Open, then the latest 15"><IncidentTable incidents empty="No incident has been traced to this worker." /></Panel>
                 {outages}
                 <Panel title="Its builders" note="The last 14 days">

@@ -1,6 +1,6 @@
 //! One webhook's look at one snapshot: which records change, and which messages go with that.
 
-use fleetwatch_triage::{IncidentId, Span, Time, incidents::Incident};
+use fleetwatch_triage::{Cause, IncidentId, Span, Time, incidents::Incident};
 use foldhash::HashMap;
 use itertools::Itertools;
 
@@ -110,12 +110,17 @@ impl<'a> Round<'a> {
             }
         }
         let is_silenced = |subject| self.lens.snapshot.notes.silenced_until(subject, self.now).is_some();
+        // A commit that breaks a silenced worker's builders is still news.
+        let is_on_silenced_workers = incident.verdict.cause == Cause::Infra
+            && !incident.workers.is_empty()
+            && incident.workers.iter().all(|worker| is_silenced(Subject::Worker(source, *worker)));
         let case = Case {
             webhook: self.webhook,
             incident: &incident,
             concerns: record.is_some() || start.precedes(whole),
             silenced: incident.ids().map(Subject::Incident).any(is_silenced)
-                || incident.builders.iter().all(|hit| is_silenced(Subject::Builder(source, hit.builder))),
+                || incident.builders.iter().all(|hit| is_silenced(Subject::Builder(source, hit.builder)))
+                || is_on_silenced_workers,
             clock: held.history.now,
             now: self.now,
         };

@@ -39,7 +39,7 @@ const TABLES: [(&str, [&str; 3]); 17] = [
     ),
     ("corrections", ["build version", "signature cause culprit note", ""]),
     ("claims", ["incident made_at", "name note", ""]),
-    ("silences", ["ends_at", "subject", ""]),
+    ("silences", ["id starts_at ends_at", "subject reason name", ""]),
     ("sessions", ["ends_at", "id", ""]),
     ("alert_records", ["", "webhook topic detail", ""]),
     ("outbox", ["id attempts created_at tried_at due_at", "webhook state error message", ""]),

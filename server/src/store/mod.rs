@@ -30,7 +30,7 @@ pub use builds::Judged;
 pub use holdings::Holdings;
 pub use lease::{Lease, Writer};
 pub use lookup::IncidentFilter;
-pub use notes::{Claim, Notes, Subject};
+pub use notes::{Claim, Notes, Silence, Subject};
 pub use outbox::{Letter, LetterState};
 pub use progress::{Anchor, Progress};
 pub use records::{Record, Start, Told, Topic};

@@ -1,10 +1,12 @@
 //! What people say: claims, silences and corrections. Any replica may write these.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use fleetwatch_triage::{
     IncidentId, Time,
     cause::{Correction, Corrections},
-    facts::{BuildId, BuilderId, SourceId},
+    facts::{BuildId, BuilderId, SourceId, WorkerId},
 };
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -19,8 +21,8 @@ use super::{
 pub struct Notes {
     pub version: i64,
     pub claims: HashMap<IncidentId, Claim>,
-    /// When each silence ends, on the wall clock.
-    pub silences: HashMap<Subject, Time>,
+    /// Past ones too.
+    pub silences: Vec<Silence>,
     /// When each signed-in browser's session ends.
     pub sessions: HashMap<String, Time>,
     pub corrections: Corrections,
@@ -35,19 +37,42 @@ pub struct Claim {
     pub made: Time,
 }
 
+/// Its times are on the wall clock.
+#[derive(Clone, Debug)]
+pub struct Silence {
+    pub id: i64,
+    pub subject: Subject,
+    pub reason: String,
+    pub by: String,
+    pub from: Option<Time>,
+    pub until: Time,
+}
+
+impl Silence {
+    pub fn covers(&self, time: Time) -> bool {
+        self.from.is_none_or(|from| from <= time) && time < self.until
+    }
+}
+
 /// What a silence covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Subject {
     Incident(IncidentId),
     Builder(SourceId, BuilderId),
+    Worker(SourceId, WorkerId),
 }
 
 type CorrectionRow = (i64, i64, i64, String, Option<String>, Option<String>, String, i64);
 
 impl Notes {
     pub fn silenced_until(&self, subject: Subject, now: Time) -> Option<Time> {
-        self.silences.get(&subject).copied().filter(|end| *end > now)
+        self.silences.iter().filter(|one| one.subject == subject && one.covers(now)).map(|one| one.until).max()
+    }
+
+    /// When a subject was silenced, as far as the start is known.
+    pub fn maintenance(&self, subject: Subject) -> impl Iterator<Item = Range<Time>> {
+        self.silences.iter().filter(move |one| one.subject == subject).filter_map(|one| Some(one.from?..one.until))
     }
 
     /// When the oldest build of `source` ended that was corrected after `version`.
@@ -69,10 +94,11 @@ impl Store {
         {
             notes.claims.insert(IncidentId(incident), Claim { name, note, made: Time(made) });
         }
-        for (subject, end) in
-            sqlx::query_as::<_, (String, i64)>("SELECT subject, ends_at FROM silences").fetch_all(&self.pool).await?
-        {
-            notes.silences.extend(readable(&subject).map(|subject| (subject, Time(end))));
+        let silences = "SELECT id, subject, reason, name, starts_at, ends_at FROM silences ORDER BY id";
+        let silences = sqlx::query_as::<_, (i64, String, String, String, Option<i64>, i64)>(silences);
+        for (id, subject, reason, by, from, until) in silences.fetch_all(&self.pool).await? {
+            let (from, until) = (from.map(Time), Time(until));
+            notes.silences.extend(readable(&subject).map(|subject| Silence { id, subject, reason, by, from, until }));
         }
         for (id, end) in sqlx::query_as("SELECT id, ends_at FROM sessions").fetch_all(&self.pool).await? {
             notes.sessions.insert(id, Time(end));
@@ -102,16 +128,21 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    pub async fn silence(&self, subject: Subject, until: Time) -> Result<()> {
+    /// It gets an id of its own.
+    pub async fn add_silence(&self, Silence { subject, reason, by, from, until, .. }: &Silence) -> Result<()> {
+        let (mut transaction, id) = self.begin_note().await?;
+        let row = [int(id), json(subject), text(reason), text(by), time(*from), time(*until)];
+        let into = "INSERT INTO silences (id, subject, reason, name, starts_at, ends_at)";
+        insert(&mut transaction, into, "", vec![row]).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn end_silences(&self, ids: &[i64], now: Time) -> Result<()> {
         let (mut transaction, _) = self.begin_note().await?;
-        let replace = "ON CONFLICT (subject) DO UPDATE SET ends_at = excluded.ends_at";
-        insert(
-            &mut transaction,
-            "INSERT INTO silences (subject, ends_at)",
-            replace,
-            vec![[json(&subject), time(until)]],
-        )
-        .await?;
+        for id in ids {
+            let end = sqlx::query("UPDATE silences SET ends_at = $1 WHERE id = $2 AND ends_at > $1");
+            end.bind(now.0).bind(id).execute(&mut *transaction).await?;
+        }
         Ok(transaction.commit().await?)
     }
 

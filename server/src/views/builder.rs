@@ -1,16 +1,21 @@
 //! A builder's page.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use fleetwatch_app::model::{BuilderPage, Link, Pace, ReportCard, WorkerRow};
 use fleetwatch_triage::{
-    Cause, Span, State, Window,
+    Cause, Span, State, Time, Window,
     facts::{Build, Commit, Epoch, Worker},
     incidents::Judgements,
 };
 use itertools::Itertools;
 
-use super::{Lens, Member, survey::Survey};
-use crate::store::{Holdings, Judged, Store};
+use super::{
+    Lens, Member,
+    survey::{Survey, merged},
+};
+use crate::store::{Holdings, Judged, Store, Subject};
 
 const BUILDS_PER_PAGE: usize = 50;
 
@@ -46,12 +51,12 @@ impl Lens<'_> {
         let (survey, since) = (self.survey(&[member], window), state.held.history.now - Holdings::REVISED_FOR);
         let health = survey.whole(member.name());
         let card = if window.span() <= Holdings::REVISED_FOR {
-            report_card(member, &survey, track.builds(), &state.held.judgements)
+            report_card(self, member, &survey, track.builds(), &state.held.judgements)
         } else {
             // Cancelled builds, and a red streak from before the window, need room too.
             let most = 2 * health.builds as usize + 500;
             let stored = store.builds_of(member.source(), member.id(), (Epoch(u16::MAX), 0), most).await?;
-            report_card(member, &survey, &stored.builds, &stored.judgements)
+            report_card(self, member, &survey, &stored.builds, &stored.judgements)
         };
         let failure = member.result().filter(|_| status.state == State::Failing);
         let verdict = failure.and_then(|build| {
@@ -62,6 +67,7 @@ impl Lens<'_> {
             summary: self.summary(member),
             family_link: self.links.family(member.family()),
             buildbot: self.site(state).zip(track.builder.remote).map(|(site, id)| site.builder(id)),
+            silences: self.silences(|subject| silence_subjects(member).contains(&subject)),
             teams: self.contacts([member.name()].into_iter()),
             absence: status.absent.iter().map(|absence| absence.why.clone()).collect(),
             verdict,
@@ -96,13 +102,15 @@ impl Lens<'_> {
 }
 
 /// `builds` are the builder's, from before the window on.
-fn report_card(member: Member, survey: &Survey, builds: &[Build], judgements: &Judgements) -> ReportCard {
+fn report_card(lens: Lens, member: Member, survey: &Survey, builds: &[Build], judgements: &Judgements) -> ReportCard {
+    let planned = maintenance(lens, member);
+    let is_planned = |build: &Build| planned.iter().any(|period| period.contains(&build.latest_event()));
     let mut recoveries = Vec::new();
     let mut red_since = None;
     let (mut reds, mut false_alarms) = (0, 0);
     for build in builds.iter().filter(|build| build.has_result()).sorted_by_key(|build| build.latest_event()) {
         let is_in_window = build.latest_event() >= survey.start();
-        if build.is_red() {
+        if build.is_red() && !is_planned(build) {
             red_since = red_since.or(build.finished());
             let is_false = matches!(judgements.cause_of(build), Some(Cause::Infra | Cause::Flaky));
             reds += usize::from(is_in_window);
@@ -111,13 +119,28 @@ fn report_card(member: Member, survey: &Survey, builds: &[Build], judgements: &J
             recoveries.extend(red_since.take().filter(|_| is_in_window).map(|since| build.latest_event() - since));
         }
     }
-    let away = survey.absences(&member).into_iter().map(|period| (period.end - period.start).0);
+    let away = survey.absences(&member).into_iter().map(|period| {
+        let overlaps = planned.iter().map(|plan| (plan.end.min(period.end) - plan.start.max(period.start)).0.max(0));
+        (period.end - period.start).0 - overlaps.sum::<i64>()
+    });
     ReportCard {
         reds,
         false_alarms,
         time_to_recover: Span::median(recoveries.into_iter()),
         time_offline: Span(away.sum()),
     }
+}
+
+fn silence_subjects(member: Member) -> Vec<Subject> {
+    let workers = member.state.held.history.workers.iter().filter(|worker| worker.builders.contains(&member.id()));
+    let workers = workers.map(|worker| Subject::Worker(member.source(), worker.id));
+    workers.chain([Subject::Builder(member.source(), member.id())]).collect()
+}
+
+/// When the builder or one of its workers was silenced, in order and without overlaps.
+fn maintenance(lens: Lens, member: Member) -> Vec<Range<Time>> {
+    let periods = silence_subjects(member).into_iter().flat_map(|subject| lens.snapshot.notes.maintenance(subject));
+    merged(periods)
 }
 
 fn pace(member: Member) -> Pace {

@@ -17,6 +17,7 @@ mod recurrence;
 mod reply;
 mod scope;
 mod search;
+mod silences;
 mod survey;
 mod team;
 mod troubles;

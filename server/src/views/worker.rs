@@ -7,6 +7,7 @@ use fleetwatch_triage::{Cause, Kind, incidents::Incident};
 use itertools::Itertools;
 
 use super::{Lens, Member};
+use crate::store::Subject;
 
 impl Lens<'_> {
     pub fn worker(self, source: &str, name: &str) -> Option<WorkerPage> {
@@ -42,6 +43,7 @@ impl Lens<'_> {
             buildbot: self.site(state).zip(worker.remote).map(|(site, id)| site.worker(id)),
             builders: members.iter().map(compare).collect(),
             incidents: latest(own),
+            silences: self.silences(|subject| subject == Subject::Worker(state.held.source, worker.id)),
             outages: latest(outages),
             builds: builds
                 .sorted_by_key(|build| Reverse(build.id))

@@ -1,7 +1,7 @@
-//! Claiming and silencing an incident, and retrying a webhook.
+//! Claiming an incident, and retrying a webhook.
 
 use axum::{extract::Path, http::StatusCode, response::Redirect};
-use fleetwatch_triage::{IncidentId, Span, facts::scrub, incidents::Incident, text::shorten};
+use fleetwatch_triage::{IncidentId, facts::scrub, incidents::Incident, text::shorten};
 use serde::Deserialize;
 
 use super::{
@@ -9,13 +9,7 @@ use super::{
     extract::View,
     session::Authorised,
 };
-use crate::{
-    clock,
-    config::Period,
-    store::{Claim, Subject},
-};
-
-const LONGEST_SILENCE: Span = Span::days(90);
+use crate::{clock, store::Claim};
 
 #[derive(Deserialize)]
 pub struct ClaimForm {
@@ -34,14 +28,6 @@ pub struct ReleaseForm {
 
 #[derive(Deserialize)]
 pub struct EmptyForm {}
-
-#[derive(Deserialize)]
-pub struct SilenceForm {
-    /// Empty for the incident itself.
-    #[serde(default)]
-    builder: String,
-    length: Period,
-}
 
 pub async fn claim(view: View, Path(id): Path<String>, Authorised(form): Authorised<ClaimForm>) -> Reply<Redirect> {
     let (_, incident) = view.incident(&id).await?;
@@ -80,21 +66,6 @@ fn taken(holder: &str) -> Problem {
         StatusCode::CONFLICT,
         format!("{holder} has claimed this. To take it over, send their name as `from`."),
     )
-}
-
-pub async fn silence(view: View, Path(id): Path<String>, Authorised(form): Authorised<SilenceForm>) -> Reply<Redirect> {
-    let (state, incident) = view.incident(&id).await?;
-    if form.length.span() > LONGEST_SILENCE {
-        return Err(Problem::bad_request(format!("length: a silence lasts at most {LONGEST_SILENCE}")));
-    }
-    let subjects = match form.builder.as_str() {
-        "" => incident.ids().map(Subject::Incident).collect(),
-        name => vec![Subject::Builder(state.held.source, view.member(&state.source.name, name)?.id())],
-    };
-    for subject in subjects {
-        view.store().silence(subject, clock::now() + form.length.span()).await?;
-    }
-    done(&view, incident.id).await
 }
 
 #[derive(Deserialize)]

@@ -17,6 +17,7 @@ use super::{
     exports,
     extract::{Params, View},
     paging::{Cursor, LONGEST_PAGE, cut_to, page_size},
+    silences,
 };
 use crate::store::{IncidentFilter, Judged};
 
@@ -33,6 +34,7 @@ pub fn router() -> Router<App> {
         .routes(routes!(incident))
         .routes(routes!(commit))
         .routes(routes!(green))
+        .routes(routes!(silences::silences))
         .routes(routes!(badges::green_badge))
         .routes(routes!(exports::builds))
         .routes(routes!(exports::rates))

@@ -15,6 +15,7 @@ mod monitoring;
 mod pages;
 mod paging;
 mod session;
+mod silences;
 
 use std::{sync::Arc, time::Duration};
 
@@ -100,7 +101,9 @@ fn router(service: Service) -> Router {
         .route("/sign-out", post(session::sign_out))
         .route("/incidents/{id}/claim", post(actions::claim))
         .route("/incidents/{id}/release", post(actions::release))
-        .route("/incidents/{id}/silence", post(actions::silence))
+        .route("/incidents/{id}/silence", post(silences::of_incident))
+        .route("/silences", get(silences::page).post(silences::add))
+        .route("/silences/{id}/end", post(silences::end))
         .route("/incidents/{id}/correct", post(corrections::correct))
         .route("/incidents/{id}/take-back", post(corrections::take_back))
         .fallback(error::no_such_page)

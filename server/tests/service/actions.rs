@@ -140,3 +140,33 @@ async fn a_claim_is_taken_over_or_released_only_knowingly_and_its_note_is_on_the
     }
     assert!(server.page("/wall").await.contains("Claimed by late: new disk"));
 }
+
+#[tokio::test]
+async fn maintenance_shows_where_it_applies_raises_no_alert_and_spares_the_report_card() {
+    let (rig, server, receiver) = watched("").await;
+    let tomorrow = (fleetwatch::clock::now() + fleetwatch_triage::Span::DAY).format("%Y-%m-%dT%H:%M").to_string();
+    for form in [
+        "target=worker:lab/a-worker&length=4h&reason=new+disks&by=on-call".to_owned(),
+        format!("target=builder:lab/b&length=1h&from={tomorrow}"),
+    ] {
+        assert_eq!(post(&server, "/silences", &form, &[BEARER]).await.status(), 303, "{form}");
+    }
+    for form in ["target=a&length=1h", "target=builder:lab/b&length=1h&from=2001-01-01T00:00"] {
+        assert_eq!(post(&server, "/silences", form, &[BEARER]).await.status(), 400, "{form}");
+    }
+    for path in ["/silences", "/workers/lab/a-worker", "/builders/lab/a"] {
+        assert!(server.page(path).await.contains("new disks"), "{path}");
+    }
+    rig.world().now = fleetwatch::clock::now() - fleetwatch_triage::Span::minutes(9);
+    rig.world().fail(0, Trouble::disk_full());
+    rig.world().wait(fleetwatch_triage::Span::minutes(-10));
+    rig.world().fail(1, Trouble::no_gpu());
+    assert_eq!(receiver.heard(&server).await, ["incident.opened Device trouble on b-worker"]);
+    assert!(server.page("/builders/lab/a").await.contains("0 of 0 red builds"));
+
+    let silences = server.list("silences").await;
+    assert_eq!([&silences[0]["target"], &silences[1]["target"]], ["worker:lab/a-worker", "builder:lab/b"]);
+    post(&server, &format!("/silences/{}/end", silences[0]["id"]), "", &[BEARER]).await;
+    assert_eq!(receiver.heard(&server).await[1..], [DISK_OPENED]);
+    assert_eq!(server.list("silences").await.len(), 1);
+}

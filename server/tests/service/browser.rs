@@ -242,6 +242,7 @@ async fn three_clicks_lead_from_the_wall_to_the_error_line_and_its_suspect() {
         "/search?q=a-",
         "/alerts",
         "/accuracy",
+        "/silences",
         "/commits",
     ] {
         browser.visit(&server, path, (360, 740)).await;

@@ -1,0 +1,143 @@
+//! Listing, setting and ending silences.
+
+use axum::{
+    Json,
+    extract::Path,
+    response::{Html, Redirect},
+};
+use fleetwatch_app::{model::SilenceView, pages};
+use fleetwatch_triage::{Span, Time};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{
+    actions::{EmptyForm, done, typed},
+    api::{NoParameters, ScopeQuery},
+    error::{Problem, Reply},
+    extract::{Params, View},
+    session::{Authorised, Viewer},
+};
+use crate::{
+    clock,
+    config::Period,
+    store::{Silence, Subject},
+};
+
+const LONGEST_SILENCE: Span = Span::days(90);
+
+#[derive(Serialize, ToSchema)]
+pub struct Silences {
+    silences: Vec<SilenceView>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Choices {
+    target: String,
+}
+
+#[derive(Deserialize)]
+pub struct SilenceForm {
+    #[serde(default)]
+    target: String,
+    /// On an incident's page: a builder to silence instead of the incident.
+    #[serde(default)]
+    builder: String,
+    length: Period,
+    /// Empty for now.
+    #[serde(default)]
+    from: String,
+    #[serde(default)]
+    reason: String,
+    #[serde(default)]
+    by: String,
+}
+
+/// The silences that are in force or still to come.
+#[utoipa::path(get, path = "/api/v1/silences", params(ScopeQuery), responses((status = OK, body = Silences)))]
+pub async fn silences(view: View, _: Params<NoParameters>) -> Json<Silences> {
+    let lens = view.lens();
+    Json(Silences { silences: lens.silences(|subject| lens.concerns(subject)) })
+}
+
+pub async fn page(view: View, Viewer(access): Viewer, Params(choices): Params<Choices>) -> Html<String> {
+    let lens = view.lens();
+    Html(pages::silences(lens.frame(), lens.silences(|subject| lens.concerns(subject)), choices.target, access))
+}
+
+pub async fn add(view: View, Authorised(form): Authorised<SilenceForm>) -> Reply<Redirect> {
+    set(&view, &[subject(&view, form.target.trim()).await?], &form).await?;
+    back_to_the_list(&view).await
+}
+
+pub async fn end(view: View, Path(id): Path<i64>, _: Authorised<EmptyForm>) -> Reply<Redirect> {
+    view.store().end_silences(&[id], clock::now()).await?;
+    back_to_the_list(&view).await
+}
+
+pub async fn of_incident(
+    view: View,
+    Path(id): Path<String>,
+    Authorised(form): Authorised<SilenceForm>,
+) -> Reply<Redirect> {
+    let (state, incident) = view.incident(&id).await?;
+    let subjects: Vec<_> = match form.builder.as_str() {
+        "" => incident.ids().map(Subject::Incident).collect(),
+        name => vec![Subject::Builder(state.held.source, view.member(&state.source.name, name)?.id())],
+    };
+    set(&view, &subjects, &form).await?;
+    done(&view, incident.id).await
+}
+
+/// Silences the first subject. One that begins now takes the place of any that the subjects have in force.
+async fn set(view: &View, subjects: &[Subject], form: &SilenceForm) -> Reply<()> {
+    let (now, length) = (clock::now(), form.length.span());
+    if length > LONGEST_SILENCE {
+        return Err(Problem::bad_request(format!("length: a silence lasts at most {LONGEST_SILENCE}")));
+    }
+    let from = start(form.from.trim(), now)?;
+    if from == now {
+        let silences = view.store().notes().await?.silences;
+        let replaced = silences.iter().filter(|old| subjects.contains(&old.subject) && old.covers(now));
+        view.store().end_silences(&replaced.map(|old| old.id).collect::<Vec<_>>(), now).await?;
+    }
+    if length > Span(0) {
+        let (reason, by) = (typed(&form.reason, 300), typed(&form.by, 60));
+        let silence = Silence { id: 0, subject: subjects[0], reason, by, from: Some(from), until: from + length };
+        view.store().add_silence(&silence).await?;
+    }
+    Ok(())
+}
+
+fn start(text: &str, now: Time) -> Reply<Time> {
+    if text.is_empty() {
+        return Ok(now);
+    }
+    // A browser's picker gives neither seconds nor a zone.
+    let time = text.parse::<Time>().or_else(|_| format!("{text}:00Z").parse());
+    let time = time.ok().filter(|time| (now - Span::HOUR..now + Span::days(365)).contains(time));
+    let advice = "from: give a time in the coming year, such as 2030-01-31T08:00 in UTC, or leave it empty for now";
+    Ok(time.ok_or_else(|| Problem::bad_request(advice))?.max(now))
+}
+
+async fn subject(view: &View, target: &str) -> Reply<Subject> {
+    let advice = || Problem::bad_request("target: give builder:SOURCE/NAME, worker:SOURCE/NAME or incident:ID");
+    match target.split_once(':').map(|(sort, rest)| (sort, rest, rest.split_once('/'))).ok_or_else(advice)? {
+        ("incident", id, _) => Ok(Subject::Incident(view.incident(id).await?.1.id)),
+        ("builder", _, Some((source, name))) => {
+            view.member(source, name).map(|member| Subject::Builder(member.source(), member.id()))
+        }
+        ("worker", _, Some((source, name))) => {
+            let held = view.snapshot.source_named(source).map(|state| &state.held).ok_or_else(advice)?;
+            let worker = held.history.workers.iter().find(|worker| worker.name == name);
+            let missing = || Problem::not_found(format!("No worker `{name}` is known on `{source}`."));
+            Ok(Subject::Worker(held.source, worker.ok_or_else(missing)?.id))
+        }
+        _ => Err(advice()),
+    }
+}
+
+async fn back_to_the_list(view: &View) -> Reply<Redirect> {
+    view.service.refresh_notes().await?;
+    Ok(Redirect::to(&view.lens().links.to("/silences")))
+}
