@@ -21,7 +21,8 @@ pub struct Subject<'a> {
 impl Subject<'_> {
     /// Whether this failure is the commit's doing, in a sentence.
     pub fn bearing(&self) -> String {
-        let failure = format!("The failure of {} #{}", self.member.name(), self.build.number);
+        // GitHub would link `#45` to a pull request.
+        let failure = format!("The failure of build {} on {}", self.build.number, self.member.name());
         match (self.reach, self.verdict.cause, self.verdict.suspects.first()) {
             (Reach::PointsAtIt, ..) => format!("{failure} points at this commit."),
             (Reach::Undecided, ..) => format!("{failure} may or may not come from this commit."),

@@ -273,7 +273,7 @@ async fn a_commit_page_comes_alive_a_pasted_comment_is_answered_and_a_team_stays
         clipboardData.setData('text', 'a new failure on builder `a`.\\nhttps://lab.example.org/#/builders/7/builds/2\\n1 error');
         document.querySelector('.top input').dispatchEvent(new ClipboardEvent('paste', { clipboardData, bubbles: true }));";
     browser.run(paste).await;
-    browser.wait_until("The failure of a #2 is not this commit's doing", true).await;
+    browser.wait_until("The failure of build 2 on a is not this commit's doing", true).await;
 
     browser.visit(&server, "/teams/gpu", (1280, 900)).await;
     browser.click(".wide a").await;

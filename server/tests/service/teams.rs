@@ -155,10 +155,15 @@ async fn a_reply_stands_alone_and_answers_for_the_build_that_was_asked_about() {
     let (rig, server, [_, bad]) = bad_day().await;
     let reply = server.json(&format!("/api/v1/commits/{bad}")).await["reply"].as_str().unwrap().to_owned();
     let build = format!("[The build](<{}#/builders/3/builds/3>)", rig.master.url());
-    for part in ["cpu-a \\#3 points at this commit", &build, "undeclared identifier 'lex'\n```", "To reproduce it"] {
+    for part in
+        ["build 3 on cpu-a points at this commit", &build, "undeclared identifier 'lex'\n```", "To reproduce it"]
+    {
         assert!(reply.contains(part), "{part} in {reply}");
     }
     let page = text(&server.page(&format!("/commits/{bad}?about=lab/gpu-a/4")).await);
-    assert!(page.contains("gpu-a #4 is not this commit's doing: the build was broken by infrastructure"), "{page}");
+    assert!(
+        page.contains("build 4 on gpu-a is not this commit's doing: the build was broken by infrastructure"),
+        "{page}"
+    );
     assert!(page.contains("No space left") && !page.contains("To reproduce it"));
 }
