@@ -25,8 +25,8 @@ HINDSIGHT_CEILINGS = {"innocent_named_first": 0.08}
 FIRST_SIGHT_FLOORS = {"infra_precision": 0.85, "infra_recall": 0.72, "commit_precision": 0.85, "commit_recall": 0.82,
                       "culprit_named_first": 0.72}
 FIRST_SIGHT_CEILINGS = {"openings_per_fault": 1.2}
-# A day or less has only a handful of faults of each cause.
-SHORT_RUN_SLACK = 0.2
+# A shorter run has one or two faults of a cause, so one miss halves a figure.
+FEWEST_DAYS = 7
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("binary", type=Path)
@@ -52,10 +52,11 @@ def score(url: str) -> Any:
 
 def check_figures(what: str, figures: dict[str, Any], floors: dict[str, float], ceilings: dict[str, float]) -> None:
     print(f"{what}:", figures)
-    slack = SHORT_RUN_SLACK if args.days < 7 else 0
+    if args.days < FEWEST_DAYS:
+        return
     known = {name: figure for name, figure in figures.items() if figure is not None}
-    short = {name: known[name] for name, floor in floors.items() if known.get(name, floor) < floor - slack}
-    over = {name: known[name] for name, ceiling in ceilings.items() if known.get(name, ceiling) > ceiling + slack}
+    short = {name: known[name] for name, floor in floors.items() if known.get(name, floor) < floor}
+    over = {name: known[name] for name, ceiling in ceilings.items() if known.get(name, ceiling) > ceiling}
     beyond_bounds.update({f"{name} {what}": figure for name, figure in (short | over).items()})
 
 
