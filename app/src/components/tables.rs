@@ -25,7 +25,7 @@ pub fn BuilderList(builders: Vec<BuilderLine>, #[prop(optional)] with_source: bo
     view! { <ul class="builders">{rows}</ul> }
 }
 
-fn build_mark((standing, build): (Standing, Option<Link>)) -> impl IntoView {
+pub fn build_mark((standing, build): (Standing, Option<Link>)) -> impl IntoView {
     match (standing, build) {
         // Thousands of these are on the overview, and fixed markup is only copied.
         (Standing::Passing, None) => Either::Left(InertElement::new(r#"<i class="passing"></i>"#)),

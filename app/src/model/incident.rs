@@ -21,6 +21,8 @@ pub struct IncidentView {
     pub resolved_at: Option<Time>,
     /// Set if it ended without being seen to recover.
     pub closed_as: Option<Closure>,
+    /// The URL that its test is tied to.
+    pub issue: Option<String>,
     pub claim: Option<ClaimView>,
     /// Its page's path.
     pub link: String,

@@ -12,6 +12,7 @@ mod incident;
 mod search;
 mod silence;
 mod team;
+mod test;
 mod verdict;
 mod wall;
 
@@ -27,6 +28,7 @@ pub use incident::*;
 pub use search::*;
 pub use silence::*;
 pub use team::*;
+pub use test::*;
 pub use verdict::*;
 pub use wall::*;
 

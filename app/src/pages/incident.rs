@@ -18,7 +18,8 @@ pub fn incident(frame: Frame, page: IncidentPage) -> String {
         let ending = incident.ending();
         let closure = incident.closed_as.map(|closure| view! { <p class="panel claim">{closure.meaning()}</p> });
         let over = if closure.is_some() { Standing::Idle } else { Standing::Passing };
-        let IncidentView { id, title, verdict, opened_at, resolved_at, claim, duration, failures, .. } = incident;
+        let IncidentView { id, title, verdict, opened_at, resolved_at, claim, issue, duration, failures, .. } =
+            incident;
         let broken = Standing::Broken(verdict.cause);
         let (standing, label) = if resolved_at.is_some() { (over, ending) } else { (broken, "Open") };
         let log = builders
@@ -43,6 +44,7 @@ pub fn incident(frame: Frame, page: IncidentPage) -> String {
                     {contacts(teams)}
                 </ul>
                 {closure}
+                {issue.map(|url| view! { <p class="panel claim"><b>"Known: "</b><Out url=Some(url.clone()) text=url /></p> })}
                 {claim}
                 <Verdict verdict><p class="more">{log}</p>{unfold(working)}</Verdict>
                 <Suspects blame />

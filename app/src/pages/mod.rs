@@ -14,6 +14,7 @@ mod plain;
 mod search;
 mod silences;
 mod team;
+mod test;
 mod wall;
 mod worker;
 
@@ -33,6 +34,7 @@ pub use plain::{problem, sign_in};
 pub use search::search;
 pub use silences::silences;
 pub use team::team;
+pub use test::test;
 pub use wall::wall;
 pub use worker::worker;
 

@@ -60,6 +60,7 @@ pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Eve
     let suspect = suspect.map(|commit| lens.commit(commit));
     let links = [
         ("Incident", Some(lens.absolute(&view.link))),
+        ("Known issue", view.issue.clone()),
         ("Log", log.map(|path| lens.absolute(&path))),
         ("Pull request", suspect.as_ref().and_then(|commit| commit.pull_request_url.clone())),
         ("Commit", suspect.and_then(|commit| commit.url)),

@@ -17,6 +17,7 @@ use super::{
     holdings::daily_slot,
     reports,
     rows::{Cell, insert, int, json, text, time, to_json},
+    test_failures,
 };
 
 #[derive(Default)]
@@ -168,6 +169,7 @@ async fn write_judgements(connection: &mut AnyConnection, source: SourceId, batc
     }
     let replace = "ON CONFLICT (build) DO UPDATE SET detail = excluded.detail";
     insert(connection, "INSERT INTO verdicts (build, finished_at, detail)", replace, rows).await?;
+    test_failures::write(connection, &batch.ruling.judgements.iter().map(|(build, _)| build).collect_vec()).await?;
 
     let rows = batch.daily.iter().map(|(day, builder, Totals { builds, by_cause, broken, watched, passing })| {
         [

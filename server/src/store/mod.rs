@@ -14,6 +14,7 @@ mod records;
 mod reports;
 mod rows;
 mod streaks;
+mod test_failures;
 
 use std::{path::Path, time::Duration};
 
@@ -34,6 +35,7 @@ pub use notes::{Claim, Notes, Silence, Subject};
 pub use outbox::{Letter, LetterState};
 pub use progress::{Anchor, Progress};
 pub use records::{Record, Start, Told, Topic};
+pub use test_failures::TestTally;
 
 use crate::config::Database;
 

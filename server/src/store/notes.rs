@@ -25,6 +25,8 @@ pub struct Notes {
     pub silences: Vec<Silence>,
     /// When each signed-in browser's session ends.
     pub sessions: HashMap<String, Time>,
+    /// The URL that each test is tied to.
+    pub test_issues: HashMap<String, String>,
     pub corrections: Corrections,
     /// For each correction, taken back or not, its version, its build and when that ended.
     corrected: Vec<(i64, BuildId, Time)>,
@@ -100,6 +102,9 @@ impl Store {
             let (from, until) = (from.map(Time), Time(until));
             notes.silences.extend(readable(&subject).map(|subject| Silence { id, subject, reason, by, from, until }));
         }
+        notes.test_issues.extend(
+            sqlx::query_as::<_, (String, String)>("SELECT test, url FROM test_issues").fetch_all(&self.pool).await?,
+        );
         for (id, end) in sqlx::query_as("SELECT id, ends_at FROM sessions").fetch_all(&self.pool).await? {
             notes.sessions.insert(id, Time(end));
         }
@@ -143,6 +148,14 @@ impl Store {
             let end = sqlx::query("UPDATE silences SET ends_at = $1 WHERE id = $2 AND ends_at > $1");
             end.bind(now.0).bind(id).execute(&mut *transaction).await?;
         }
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn tie_test(&self, test: &str, url: Option<&str>) -> Result<()> {
+        let (mut transaction, _) = self.begin_note().await?;
+        sqlx::query("DELETE FROM test_issues WHERE test = $1").bind(test).execute(&mut *transaction).await?;
+        let row = url.map(|url| [text(test), text(url)]);
+        insert(&mut transaction, "INSERT INTO test_issues (test, url)", "", Vec::from_iter(row)).await?;
         Ok(transaction.commit().await?)
     }
 

@@ -33,6 +33,7 @@ impl Lens<'_> {
             failures: incident.failures(),
             opened_at: incident.opened,
             resolved_at: incident.resolved,
+            issue: self.snapshot.notes.test_issues.get(&incident.signature).cloned(),
             closed_as: incident.closure,
             claim: claim.map(|claim| ClaimView { name: claim.name.clone(), note: claim.note.clone(), at: claim.made }),
             link: self.links.incident(incident.id),

@@ -20,6 +20,7 @@ mod search;
 mod silences;
 mod survey;
 mod team;
+mod test;
 mod troubles;
 mod verdict;
 mod wall;

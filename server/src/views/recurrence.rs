@@ -49,7 +49,10 @@ impl Lens<'_> {
                     .iter()
                     .map(|index| self.builder_link(members[*index].state, members[*index].id()))
                     .collect(),
-                latest: self.build_label(members[index].state, latest).href,
+                latest: match signature.test() {
+                    Some(name) => self.links.test(name),
+                    None => self.build_label(members[index].state, latest).href,
+                },
             })
         });
         recurrences.sorted_by_cached_key(|row| (Reverse((row.failures, row.last_seen)), row.name.clone())).collect()

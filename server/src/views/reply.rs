@@ -44,6 +44,10 @@ impl Lens<'_> {
         paragraphs.extend(verdict.error.as_deref().map(|error| fenced(&shorten(error, 500))));
         let reasons = evidence(verdict).into_iter().take(MOST_REASONS);
         paragraphs.push(reasons.map(|reason| format!("- {}", markdown_text(&reason))).join("\n"));
+        let tests =
+            build.symptoms.iter().flat_map(|symptoms| &symptoms.all).filter_map(|symptom| symptom.signature.test());
+        let issues = tests.filter_map(|test| self.snapshot.notes.test_issues.get(test)).unique();
+        paragraphs.extend(issues.map(|url| format!("A test that failed has a known issue: <{url}>")));
         if *reach != Reach::FailsOtherwise {
             let reproduction = store.inspection(build.id).await?.unwrap_or_default().report.reproduction;
             let commands = [reproduction.configure, reproduction.command].into_iter().flatten().join("\n");

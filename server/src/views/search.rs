@@ -77,6 +77,9 @@ impl<'a> Lens<'a> {
         if let Ok(member) = self.members().filter(|member| member.name() == query).exactly_one() {
             return Ok(Search::Redirect(self.builder_link(member.state, member.id()).href));
         }
+        if !is_pasted && self.test(store, &query.replace('\0', "")).await?.is_some() {
+            return Ok(Search::Redirect(self.links.test(query)));
+        }
         let mut findings = Vec::new();
         if is_pasted {
             let mut reader = LogReader::new(&self.config.rules, Default::default());

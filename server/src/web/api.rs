@@ -16,6 +16,7 @@ use super::{
     error::{Problem, Reply},
     exports,
     extract::{Params, View},
+    failing_tests,
     paging::{Cursor, LONGEST_PAGE, cut_to, page_size},
     silences,
 };
@@ -34,6 +35,8 @@ pub fn router() -> Router<App> {
         .routes(routes!(incident))
         .routes(routes!(commit))
         .routes(routes!(green))
+        .routes(routes!(failing_tests::tests))
+        .routes(routes!(failing_tests::test))
         .routes(routes!(silences::silences))
         .routes(routes!(badges::green_badge))
         .routes(routes!(exports::builds))

@@ -10,6 +10,7 @@ mod error;
 mod events;
 mod exports;
 mod extract;
+mod failing_tests;
 mod guesses;
 mod monitoring;
 mod pages;
@@ -82,6 +83,7 @@ fn router(service: Service) -> Router {
         .route("/teams/{name}", get(pages::team))
         .route("/commits", get(pages::grid))
         .route("/commits/{reference}", get(pages::commit))
+        .route("/tests/{*name}", get(failing_tests::page))
         .route("/flakes", get(pages::flakes))
         .route("/accuracy", get(pages::accuracy))
         .route("/search", get(pages::search).post(pages::search_pasted))
@@ -98,6 +100,7 @@ fn router(service: Service) -> Router {
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(monitoring::ready))
         .route("/sign-in", get(session::form).post(session::sign_in))
+        .route("/test-issues", post(failing_tests::tie))
         .route("/sign-out", post(session::sign_out))
         .route("/incidents/{id}/claim", post(actions::claim))
         .route("/incidents/{id}/release", post(actions::release))

@@ -10,6 +10,7 @@ mod browser;
 mod channels;
 mod delivery;
 mod explain;
+mod failing_tests;
 mod faults;
 mod figures;
 mod hindsight;

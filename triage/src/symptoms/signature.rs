@@ -31,6 +31,11 @@ static VARIABLE: LazyLock<Regex> =
 static SHARD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\.exe|/[0-9]+/[0-9]+$").expect("a fixed pattern"));
 
 impl Signature {
+    /// A test's name as it is on every platform.
+    pub fn test(&self) -> Option<&str> {
+        if let Self::Test(name) = self { Some(name) } else { None }
+    }
+
     pub fn of(finding: &Finding) -> Self {
         match (finding.kind, &finding.test, &finding.symbol, &finding.file) {
             (kind, ..) if kind.is_machine() => Self::Machine(kind),

@@ -1,0 +1,152 @@
+//! One test: whether it is new, flaky or broken, where, and with what errors.
+
+use std::cmp::Reverse;
+
+use anyhow::Result;
+use fleetwatch_app::model::{Access, Standing, TestBuilder, TestPage, TestState, TestView};
+use fleetwatch_triage::{
+    Cause, Span,
+    cause::Verdict,
+    facts::{Build, BuildId},
+    symptoms::Symptom,
+    text::{count, list},
+};
+use itertools::Itertools;
+
+use super::{Lens, Member};
+use crate::store::{Store, TestTally};
+
+const NEW_FOR: Span = Span::DAY;
+const FLAKY_FOR: Span = Span::days(7);
+const LATEST_FAILURES: usize = 200;
+const STRIP: usize = 40;
+/// At its old rate, a test stays away for three of its usual gaps one time in twenty.
+const GAPS_TO_CLOSE: i64 = 3;
+
+/// A test's failures on the builders in view.
+struct Found<'a> {
+    view: TestView,
+    tallies: Vec<(Member<'a>, TestTally)>,
+    /// On its latest failure.
+    verdict: Verdict,
+}
+
+impl<'a> Lens<'a> {
+    /// `None` if it has never failed on a builder in view.
+    pub async fn test(self, store: &Store, name: &str) -> Result<Option<TestView>> {
+        Ok(self.find_test(store, name).await?.map(|found| found.view))
+    }
+
+    async fn find_test(self, store: &Store, name: &str) -> Result<Option<Found<'a>>> {
+        let tallies = store.test_tallies(name).await?.into_iter().filter_map(|tally| {
+            let member =
+                Member::all_of(self.snapshot.source(tally.last_build.source())?).nth(tally.builder.0 as usize)?;
+            self.has(member.source(), member.id()).then_some((member, tally))
+        });
+        let tallies = tallies.sorted_by_key(|(_, tally)| Reverse(tally.last)).collect_vec();
+        let Some((_, latest)) = tallies.first() else { return Ok(None) };
+        let Some(verdict) = verdict_on(store, name, latest.last_build).await? else { return Ok(None) };
+        let first_seen = tallies.iter().map(|(_, tally)| tally.first).fold(latest.first, Ord::min);
+        let is_failing =
+            tallies.iter().any(|(member, tally)| member.result().is_some_and(|it| it.id == tally.last_build));
+        let now = self.snapshot.clock();
+        let state = match verdict.cause {
+            Cause::Commit if is_failing => TestState::Broken,
+            Cause::Flaky if now - latest.last < FLAKY_FOR => TestState::Flaky,
+            Cause::Unknown if now - first_seen < NEW_FOR => TestState::New,
+            Cause::Infra | Cause::Unknown if is_failing => TestState::Broken,
+            _ => TestState::Quiet,
+        };
+        let view = TestView {
+            name: name.to_owned(),
+            state,
+            failures: tallies.iter().map(|(_, tally)| tally.failures).sum(),
+            builders: tallies.iter().map(|(member, _)| member.name().to_owned()).collect(),
+            first_seen,
+            last_seen: latest.last,
+            issue: self.snapshot.notes.test_issues.get(name).cloned(),
+        };
+        Ok(Some(Found { view, tallies, verdict }))
+    }
+
+    pub async fn test_page(self, store: &Store, name: &str, access: Access) -> Result<Option<TestPage>> {
+        let Some(Found { view, tallies, verdict }) = self.find_test(store, name).await? else { return Ok(None) };
+        let state = tallies[0].0.state;
+        let latest = store.failures_of_test(name, BuildId(i64::MAX), LATEST_FAILURES).await?;
+        let in_view = latest.builds.iter().filter(|build| self.has(build.id.source(), build.builder)).collect_vec();
+        let errors =
+            in_view.iter().filter_map(|build| Some(symptom_of(build, name)?.detail.as_ref()?.text.clone())).counts();
+        let rows = in_view.iter().take(20).filter_map(|build| {
+            Some(self.build_row(self.snapshot.source(build.id.source())?, build, &latest.judgements))
+        });
+        let usual_gap = Span((view.last_seen - view.first_seen).0 / (view.failures as i64 - 1).max(1));
+        let quiet_for = self.snapshot.clock() - view.last_seen;
+        let can_close = view.state == TestState::Quiet && quiet_for > FLAKY_FOR.max(usual_gap * GAPS_TO_CLOSE);
+        let a_commit = state.held.history.commits.all().last().map(|commit| self.commit(commit));
+        let repository = a_commit.and_then(|commit| Some(commit.url?.split_once("/commit/")?.0.to_owned()));
+        Ok(Some(TestPage {
+            new_issue: repository.map(|repository| self.new_issue(&repository, &view)),
+            can_close: can_close && view.issue.is_some(),
+            blame: self.blame(store, state, &verdict).await?,
+            builders: tallies.iter().map(|(member, tally)| self.test_on(*member, name, tally)).collect(),
+            errors: errors
+                .into_iter()
+                .sorted_by_key(|(text, times)| (Reverse(*times), text.clone()))
+                .take(10)
+                .collect(),
+            builds: rows.collect(),
+            test: view,
+            access,
+        }))
+    }
+
+    fn test_on(self, member: Member, name: &str, tally: &TestTally) -> TestBuilder {
+        let mark = |build: &Build| match member.state.held.judgements.cause_of(build) {
+            Some(cause) if symptom_of(build, name).is_some() => {
+                (Standing::Broken(cause), Some(self.build_label(member.state, build)))
+            }
+            // A build that failed otherwise may never have run it.
+            Some(_) => (Standing::Idle, None),
+            None => (Standing::Passing, None),
+        };
+        let mut strip = member.track.results().take(STRIP).map(mark).collect_vec();
+        strip.reverse();
+        TestBuilder {
+            builder: self.builder_link(member.state, member.id()),
+            failures: tally.failures,
+            lately: (
+                member.lately().filter(|build| symptom_of(build, name).is_some()).count(),
+                member.lately().count(),
+            ),
+            strip,
+        }
+    }
+
+    /// GitHub's form for a new issue, filled in.
+    fn new_issue(self, repository: &str, test: &TestView) -> String {
+        let (times, builders) = (count(test.failures, "time"), list(&test.builders, 5));
+        let evidence = self.absolute(&self.links.test(&test.name));
+        let body = format!("It has failed {times} since {}, on {builders}.\n\n{evidence}", test.first_seen.utc());
+        let title = format!("{} {}", test.name, if test.state == TestState::Flaky { "is flaky" } else { "fails" });
+        format!(
+            "{repository}/issues/new?{}",
+            serde_urlencoded::to_string([("title", title), ("body", body)]).unwrap_or_default()
+        )
+    }
+}
+
+fn symptom_of<'b>(build: &'b Build, name: &str) -> Option<&'b Symptom> {
+    build.symptoms.as_ref()?.all.iter().find(|symptom| symptom.signature.test() == Some(name))
+}
+
+/// A build's own verdict is on its main breakage, which may be another test's.
+async fn verdict_on(store: &Store, name: &str, build: BuildId) -> Result<Option<Verdict>> {
+    let stored = store.failures_of_test(name, build, 1).await?;
+    let Some(judgement) = stored.builds.first().and_then(|build| stored.judgements.of(build)) else { return Ok(None) };
+    for id in judgement.incidents.iter().skip(1) {
+        if let Some((_, incident)) = store.incident(*id).await?.filter(|(_, incident)| incident.signature == name) {
+            return Ok(Some(incident.verdict));
+        }
+    }
+    Ok(Some(judgement.verdict.clone()))
+}

@@ -1,0 +1,97 @@
+//! Tests that have failed: their page, their API and their issues.
+
+use axum::{
+    Json,
+    extract::Path,
+    response::{Html, Redirect},
+};
+use fleetwatch_app::{model::TestView, pages, web_url};
+use fleetwatch_triage::facts::mask;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{
+    api::{NoParameters, ScopeQuery},
+    error::{Problem, Reply},
+    extract::{Params, View},
+    paging::{cut_to, page_size},
+    session::{Authorised, Viewer},
+};
+
+const LONGEST_URL: usize = 240;
+
+#[derive(Serialize, ToSchema)]
+pub struct Tests {
+    tests: Vec<TestView>,
+    /// The next page's path.
+    next: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct TestQuery {
+    /// At most 1000; 100 by default.
+    limit: Option<usize>,
+    /// From the previous page's `next`.
+    cursor: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct IssueForm {
+    test: String,
+    /// Empty to untie it.
+    url: String,
+}
+
+/// The tests that have ever failed, by name.
+#[utoipa::path(get, path = "/api/v1/tests", params(TestQuery, ScopeQuery),
+    responses((status = OK, body = Tests), (status = BAD_REQUEST, body = Problem)))]
+pub async fn tests(view: View, Params(query): Params<TestQuery>) -> Reply<Json<Tests>> {
+    let (lens, limit) = (view.lens(), page_size(query.limit, 100)?);
+    let mut after = query.cursor.unwrap_or_default().replace('\0', "");
+    let mut tests = Vec::new();
+    while tests.len() <= limit {
+        let names = view.store().tests_after(&after, limit + 1 - tests.len()).await?;
+        let Some(last) = names.last() else { break };
+        after = last.clone();
+        for name in &names {
+            tests.extend(lens.test(view.store(), name).await?);
+        }
+    }
+    let next = cut_to(limit, &mut tests).map(|last| {
+        let cursor = serde_urlencoded::to_string([("cursor", &last.name)]).unwrap_or_default();
+        lens.scoped(lens.links.to(format_args!("/api/v1/tests?limit={limit}&{cursor}")))
+    });
+    Ok(Json(Tests { tests, next }))
+}
+
+/// One test. A `/` in its name is written `%2F`.
+#[utoipa::path(get, path = "/api/v1/tests/{name}", params(("name" = String, Path), ScopeQuery),
+    responses((status = OK, body = TestView), (status = NOT_FOUND, body = Problem)))]
+pub async fn test(view: View, Path(name): Path<String>, _: Params<NoParameters>) -> Reply<Json<TestView>> {
+    Ok(Json(view.lens().test(view.store(), &name.replace('\0', "")).await?.ok_or_else(|| unknown(&name))?))
+}
+
+pub async fn page(view: View, Viewer(access): Viewer, Path(name): Path<String>) -> Reply<Html<String>> {
+    let page = view.lens().test_page(view.store(), &name.replace('\0', ""), access).await?;
+    Ok(Html(pages::test(view.lens().frame(), page.ok_or_else(|| unknown(&name))?)))
+}
+
+pub async fn tie(view: View, Authorised(form): Authorised<IssueForm>) -> Reply<Redirect> {
+    let test =
+        view.lens().test(view.store(), &form.test.replace('\0', "")).await?.ok_or_else(|| unknown(&form.test))?;
+    let url = web_url(form.url.trim()).filter(|url| url.len() <= LONGEST_URL && mask(url) == *url);
+    if url.is_none() && !form.url.trim().is_empty() {
+        return Err(Problem::bad_request("url: give an issue's http(s) address, with no password or token in it"));
+    }
+    view.store().tie_test(&test.name, url.as_deref()).await?;
+    view.service.refresh_notes().await?;
+    Ok(Redirect::to(&view.lens().links.test(&test.name)))
+}
+
+fn unknown(name: &str) -> Problem {
+    Problem::not_found(format!(
+        "No failure of a test `{name}` is held for these builders. Search for a part of its name."
+    ))
+}
