@@ -83,6 +83,16 @@ pub fn with_note(name: &str, note: &str) -> String {
     if name.is_empty() || note.is_empty() { [name, note].concat() } else { format!("{name}: {note}") }
 }
 
+/// The line with its long paths cut to their last part, which leaves room for the error itself.
+pub fn telling_part(error: &str) -> String {
+    let shortened = |word: &str| {
+        let path = word.trim_start_matches(['\'', '"', '`', '‘', '(', '[', '<']);
+        let is_long = path.len() > 40 && !path.contains("://");
+        [&word[..word.len() - path.len()], if is_long { base_name(path) } else { path }].concat()
+    };
+    error.trim_matches(['*', ' ']).split(' ').map(shortened).collect::<Vec<_>>().join(" ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -105,5 +115,12 @@ mod tests {
     fn shortening_counts_characters() {
         assert_eq!(shorten("ééé", 3), "ééé");
         assert_eq!(shorten("éééé", 3), "éé…");
+    }
+
+    #[test]
+    fn a_long_path_loses_its_folders_and_keeps_its_quotes() {
+        let folder = "/home/buildbot/worker/clang-aarch64/llvm/.git";
+        assert_eq!(telling_part(&format!("Unable to create '{folder}/index.lock'")), "Unable to create 'index.lock'");
+        assert_eq!(telling_part(&format!("{folder}/a.c:3: error: x/y")), "a.c:3: error: x/y");
     }
 }

@@ -97,25 +97,3 @@ pub fn to(link: Option<Link>) -> impl IntoView {
 pub fn when(at: Option<Time>) -> impl IntoView {
     at.map(|at| view! { <When at /> })
 }
-
-/// The line with its long paths cut to their last part, which leaves room for the error itself.
-pub fn telling_part(error: &str) -> String {
-    let shortened = |word: &str| {
-        let path = word.trim_start_matches(['\'', '"', '`', '‘', '(', '[', '<']);
-        let is_long = path.len() > 40 && !path.contains("://");
-        [&word[..word.len() - path.len()], if is_long { crate::text::base_name(path) } else { path }].concat()
-    };
-    error.trim_matches(['*', ' ']).split(' ').map(shortened).collect::<Vec<_>>().join(" ")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_long_path_loses_its_folders_and_keeps_its_quotes() {
-        let folder = "/home/buildbot/worker/clang-aarch64/llvm/.git";
-        assert_eq!(telling_part(&format!("Unable to create '{folder}/index.lock'")), "Unable to create 'index.lock'");
-        assert_eq!(telling_part(&format!("{folder}/a.c:3: error: x/y")), "a.c:3: error: x/y");
-    }
-}

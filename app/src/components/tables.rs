@@ -2,10 +2,10 @@
 
 use leptos::{either::Either, prelude::*, tachys::html::InertElement};
 
-use super::{CausePill, Mark, Out, Pill, Table, To, When, each, or_dash, telling_part, to};
+use super::{CausePill, Mark, Out, Pill, Table, To, When, each, or_dash, to};
 use crate::{
     model::{BuildRow, BuilderLine, CommitView, IncidentView, Link, Recurrence, Standing},
-    text::{list, percent, short_revision, shorten},
+    text::{list, percent, short_revision, shorten, telling_part},
 };
 
 /// Builders with their recent builds, the newest on the right.

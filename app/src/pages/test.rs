@@ -25,7 +25,7 @@ pub fn test(frame: Frame, page: TestPage) -> String {
             view! { <p class="panel claim"><b>"Known: "</b><Out url=Some(url.clone()) text=url />{advice}</p> }
         });
         let errors = each(errors, |(text, times)| {
-            view! { <tr><td class="wide"><code>{telling_part(&text)}</code></td><td class="n">{times}</td></tr> }
+            view! { <tr><td class="wide"><code>{text}</code></td><td class="n">{times}</td></tr> }
         });
         let form = match access {
             Access::Off => ().into_any(),

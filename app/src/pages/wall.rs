@@ -10,7 +10,7 @@ use crate::{
     Cause, Links,
     components::*,
     model::{Frame, Link, Standing, Theme, Tile, TroubleSort, WallPage, WallTrouble},
-    text::{count, shorten},
+    text::{count, shorten, telling_part},
 };
 
 /// With more builders than this, only the broken ones have room for a name, and only so many of those.

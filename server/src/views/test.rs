@@ -9,7 +9,7 @@ use fleetwatch_triage::{
     cause::Verdict,
     facts::{Build, BuildId},
     symptoms::Symptom,
-    text::{count, list},
+    text::{count, list, telling_part},
 };
 use itertools::Itertools;
 
@@ -74,8 +74,10 @@ impl<'a> Lens<'a> {
         let state = tallies[0].0.state;
         let latest = store.failures_of_test(name, BuildId(i64::MAX), LATEST_FAILURES).await?;
         let in_view = latest.builds.iter().filter(|build| self.has(build.id.source(), build.builder)).collect_vec();
-        let errors =
-            in_view.iter().filter_map(|build| Some(symptom_of(build, name)?.detail.as_ref()?.text.clone())).counts();
+        let errors = in_view
+            .iter()
+            .filter_map(|build| Some(telling_part(&symptom_of(build, name)?.detail.as_ref()?.text)))
+            .counts();
         let rows = in_view.iter().take(20).filter_map(|build| {
             Some(self.build_row(self.snapshot.source(build.id.source())?, build, &latest.judgements))
         });
