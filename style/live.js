@@ -111,9 +111,10 @@ async function refresh() {
     document.body.classList.toggle("refused", !reply.ok);
     const reason = document.querySelector(".notice.refused span");
     if (reason) reason.textContent = reply.ok ? "" : (fresh.querySelector("main p")?.textContent ?? "");
+    if (!reply.ok) return;
   }
   const script = (/** @type {Document} */ page) => page.querySelector("script")?.getAttribute("src");
-  if (isWall && reply.ok && script(fresh) !== script(document)) location.reload();
+  if (isWall && script(fresh) !== script(document)) location.reload();
   localise(fresh);
   for (const shown of document.querySelectorAll("[data-live]")) {
     const next = fresh.getElementById(shown.id);
