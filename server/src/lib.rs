@@ -8,6 +8,7 @@ pub mod clock;
 pub mod config;
 pub mod explain;
 mod http;
+mod ranges;
 mod running;
 mod service;
 pub mod simulator;

@@ -6,12 +6,12 @@ use fleetwatch_triage::{
     facts::{LogState, scrub},
     logs::LogReader,
 };
-use itertools::Itertools;
 
 use super::{
     Client, Error,
     wire::{LogFormat, RemoteLog},
 };
+use crate::ranges::merged;
 
 const LINES_PER_REQUEST: u64 = 10_000;
 /// Past either limit, only the last lines of a log are still read.
@@ -49,9 +49,7 @@ impl Parts {
     }
 
     fn new(ranges: impl Iterator<Item = Range<u64>>, state: LogState) -> Self {
-        let ranges = ranges.filter(|range| !range.is_empty()).sorted_by_key(|range| range.start);
-        let ranges = ranges.coalesce(|a, b| if b.start <= a.end { Ok(a.start..a.end.max(b.end)) } else { Err((a, b)) });
-        let ranges = ranges.collect_vec();
+        let ranges = merged(ranges);
         let is_whole = ranges.iter().all(|range| range.start == 0);
         Self { ranges, state: if is_whole { LogState::Whole } else { state } }
     }

@@ -11,11 +11,11 @@ use fleetwatch_triage::{
 };
 use itertools::Itertools;
 
-use super::{
-    Lens, Member,
-    survey::{Survey, merged},
+use super::{Lens, Member, survey::Survey};
+use crate::{
+    ranges::merged,
+    store::{Holdings, Judged, Store, Subject},
 };
-use crate::store::{Holdings, Judged, Store, Subject};
 
 const BUILDS_PER_PAGE: usize = 50;
 

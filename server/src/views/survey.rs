@@ -8,6 +8,7 @@ use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::{Lens, Member};
+use crate::ranges::merged;
 
 pub struct Survey<'a> {
     lens: Lens<'a>,
@@ -170,12 +171,6 @@ impl Survey<'_> {
     fn series(&self, slots: Vec<Totals>) -> Series {
         Series { start: self.slots.period.start.floor(self.slots.step), step: self.slots.step, slots }
     }
-}
-
-/// The same time, as periods that are in order and do not overlap.
-pub fn merged(periods: impl Iterator<Item = Range<Time>>) -> Vec<Range<Time>> {
-    let periods = periods.filter(|period| !period.is_empty()).sorted_by_key(|period| period.start);
-    periods.coalesce(|a, b| if b.start <= a.end { Ok(a.start..a.end.max(b.end)) } else { Err((a, b)) }).collect()
 }
 
 /// Calls `add` with a member's place, a slot's place and that member's totals in that slot.
