@@ -148,7 +148,8 @@ impl Syncer {
             }
         }
         builds.retain(|build| build.latest_event() >= from.clock - self.config.backfill);
-        if let Some(oldest) = builds.iter().map(RemoteBuild::started).filter(is_a_real_date).min() {
+        let oldest = builds.iter().map(RemoteBuild::started).filter(is_a_real_date).min();
+        if let Some(oldest) = oldest {
             self.older_changes(oldest - COMMIT_LEAD).await?;
         }
         let mut ledger = self.ledger.lock().await;
@@ -158,7 +159,6 @@ impl Syncer {
             return Ok(());
         }
         let batch = ledger.take_in(&builds).await?;
-        let oldest = builds.iter().map(RemoteBuild::started).filter(is_a_real_date).min();
         let advance = |progress: &mut Progress| {
             progress.gaps = [untried, &gaps].concat();
             progress.covered_from = progress.covered_from.into_iter().chain(oldest).min();
