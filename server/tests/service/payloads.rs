@@ -1,10 +1,15 @@
 //! What each chat service is sent.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use fleetwatch::simulator::{Trouble, World};
+use fleetwatch::{
+    alerts::{Message, payload},
+    simulator::{Trouble, World},
+};
 use fleetwatch_triage::Time;
 use hmac::{Hmac, KeyInit, Mac};
+use itertools::Itertools;
 use regex::Regex;
+use serde_json::Value;
 
 use crate::{receiver::*, rig::*, script::*};
 
@@ -60,32 +65,80 @@ async fn outside_text_cannot_ping_link_or_overflow() {
         (0..30).for_each(|builder| _ = world.fail(builder, Trouble::tests(&[&format!("X :: {long}")])));
     })
     .await;
-    let [slack, discord, teams, google, mattermost, _] = <[Post; 6]>::try_from(posts).unwrap();
-    for post in [&slack, &discord, &teams, &google, &mattermost] {
-        assert!(post.text.contains("everyone") && !post.text.contains('\u{202e}') && !post.text.contains("\\u0007"));
+    for (post, kind) in posts.iter().zip(SERVICES) {
+        assert!(post.text.contains("everyone"), "{kind}");
+        assert_is_inert(kind, &post.body);
     }
-    let marked_up =
-        slack.body["blocks"].as_array().unwrap().iter().filter(|block| block.to_string().contains("mrkdwn"));
-    assert!(
-        !marked_up.map(ToString::to_string).collect::<String>().contains("@everyone")
-            && !slack.body["text"].to_string().contains('<')
-    );
+}
 
-    assert_eq!(discord.body["allowed_mentions"], serde_json::json!({ "parse": [] }));
-    let outside_fence = Regex::new(r"```\\n[^`]*\\n```").unwrap().replace(&discord.text, "");
-    assert!(!outside_fence.contains("[x](") && !outside_fence.contains("```"), "{outside_fence}");
+#[tokio::test]
+async fn every_type_of_message_keeps_to_every_services_limits() {
+    let long = |index: usize| format!("{}{HOSTILE}{}", "x".repeat(index), "<&*😀".repeat(2000));
+    let mut rig = Rig::new().await;
+    let receiver = Receiver::start("json").await;
+    rig.config = receiver.config("hook", "burst = 1\nremind_every = '3s'\ndigest = 'daily'");
+    let names = (0..50).map(|index| format!("{index}{HOSTILE}")).collect_vec();
+    rig.world().fleet(&names.iter().map(String::as_str).collect_vec());
+    let mut server = rig.serve().await;
+    receiver.heard(&server).await;
+    server.terminate().await;
+    for builder in 0..50 {
+        let mut world = rig.world();
+        world.fail(builder, Trouble::tests(&[&format!("Flaky :: {}", long(builder))]));
+        world.pass(builder);
+        let file = format!("llvm/lib/IR/{}.cpp", "😀".repeat(60 + builder));
+        world.land(&long(builder), "", vec![file.clone()]);
+        world.fail(builder, Trouble::compile(&file, &long(builder)));
+    }
+    rig.select(r#"UPDATE alert_records SET detail = '{"sent":"2020-01-01T00:00:00Z"}' WHERE topic = '"digest"' RETURNING topic"#).await;
+    let _server = rig.serve().await;
+    let has_heard = async |event: &str| {
+        let is_it = |post: &Post| post.body["type"] == event;
+        eventually(event, async || receiver.posts().iter().any(is_it).then_some(())).await
+    };
+    for event in ["digest", "incident.opened", "incident.summary", "incident.reminder"] {
+        has_heard(event).await;
+    }
+    rig.world().pass(0);
+    has_heard("incident.resolved").await;
+    rig.master.stop();
+    has_heard("source.unreachable").await;
 
-    assert!(
-        !teams.text.contains("\"TextBlock\"") && !teams.text.contains("FactSet") && !teams.text.contains("entities")
-    );
-    assert!(!google.text.contains("<users/all>") && !google.text.contains("<T>"));
+    for stored in rig.select("SELECT message FROM outbox").await {
+        let message: Message = serde_json::from_str(&stored).unwrap();
+        for kind in SERVICES {
+            let body = payload(kind.parse().unwrap(), &message);
+            assert!(is_within_limits(kind, &body), "{kind} would refuse {body:#}");
+            assert_is_inert(kind, &body);
+        }
+    }
+}
 
-    let text = mattermost.body["text"].as_str().unwrap();
-    let outside_code = Regex::new("```\n[^`]*\n```|`[^`]*`").unwrap().replace_all(text, "");
-    assert!(
-        !outside_code.contains(['@', '`']) && !outside_code.contains("https://evil") && !text.contains("<!"),
-        "{text}"
-    );
+/// Nothing in [`HOSTILE`] may ping, link or steer what is shown.
+fn assert_is_inert(kind: &str, body: &Value) {
+    let text = body.to_string();
+    let has_any = |text: &str, parts: &[&str]| parts.iter().any(|part| text.contains(part));
+    let without = |pattern: &str, text: &str| Regex::new(pattern).unwrap().replace_all(text, "").into_owned();
+    let is_inert = match kind {
+        "slack" => {
+            let blocks = body["blocks"].as_array().unwrap().iter().map(Value::to_string);
+            let marked_up: String = blocks.filter(|block| block.contains("mrkdwn")).collect();
+            !marked_up.contains("@everyone") && !body["text"].to_string().contains('<')
+        }
+        "discord" => {
+            let outside_fence = without(r"```\\n[^`]*\\n```", &text);
+            body["allowed_mentions"] == serde_json::json!({ "parse": [] }) && !has_any(&outside_fence, &["[x](", "```"])
+        }
+        "teams" => !has_any(&text, &["\"TextBlock\"", "FactSet", "entities"]),
+        "google-chat" => !has_any(&text, &["<users/all>", "<T>"]),
+        "mattermost" => {
+            let outside_code = without("```\n[^`]*\n```|`[^`]*`", body["text"].as_str().unwrap());
+            !has_any(&outside_code, &["@", "`", "https://evil"]) && !text.contains("<!")
+        }
+        // A program gets the text as it is.
+        _ => return,
+    };
+    assert!(is_inert && !has_any(&text, &["\u{202e}", "\\u0007"]), "{kind}: {body:#}");
 }
 
 #[tokio::test]

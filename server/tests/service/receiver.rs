@@ -92,7 +92,8 @@ impl Receiver {
 
 async fn receive(State(receiver): State<Receiver>, uri: Uri, headers: HeaderMap, text: String) -> impl IntoResponse {
     let body = serde_json::from_str(&text).unwrap();
-    let is_valid = is_within_limits(receiver.kind, &body, &text, uri.query().unwrap_or_default(), &headers);
+    let is_valid = is_within_limits(receiver.kind, &body)
+        && is_sent_as_documented(receiver.kind, uri.query().unwrap_or_default(), &headers);
     let (status, retry_after, delay) = {
         let mut inbox = receiver.state.lock().unwrap();
         let (status, retry_after) = inbox.refusal.unwrap_or((if is_valid { 200 } else { 400 }, None));
@@ -103,7 +104,19 @@ async fn receive(State(receiver): State<Receiver>, uri: Uri, headers: HeaderMap,
     (StatusCode::from_u16(status).unwrap(), retry_after.map(|seconds| [("retry-after", seconds)]), uri.to_string())
 }
 
-fn is_within_limits(kind: &str, body: &Value, text: &str, query: &str, headers: &HeaderMap) -> bool {
+fn is_sent_as_documented(kind: &str, query: &str, headers: &HeaderMap) -> bool {
+    let header = |name| headers[name].to_str().unwrap();
+    match kind {
+        "discord" => header("user-agent").starts_with("DiscordBot (") && query == "wait=true",
+        "teams" => !headers.contains_key("authorization"),
+        "google-chat" => query.starts_with("messageReplyOption="),
+        "json" => !header("webhook-id").contains('.'),
+        _ => true,
+    }
+}
+
+pub fn is_within_limits(kind: &str, body: &Value) -> bool {
+    let bytes = body.to_string().len();
     let length = |value: &Value| value.as_str().map_or(0, |text| text.chars().count());
     let fits = |value: &Value, most| (1..=most).contains(&length(value));
     let items = |value: &Value| value.as_array().cloned().unwrap_or_default();
@@ -128,25 +141,16 @@ fn is_within_limits(kind: &str, body: &Value, text: &str, query: &str, headers: 
                 &embed["description"],
                 &embed["footer"]["text"],
             ]);
-            let is_bot = headers["user-agent"].to_str().unwrap().starts_with("DiscordBot (");
             let fields_fit = fields.len() <= 25
                 && fields.iter().all(|field| fits(&field["name"], 256) && fits(&field["value"], 1024));
-            is_bot
-                && query == "wait=true"
-                && fits(&embed["title"], 256)
+            fits(&embed["title"], 256)
                 && fits(&embed["description"], 4096)
                 && fields_fit
                 && texts.map(length).sum::<usize>() <= 6000
         }
-        "teams" => {
-            text.len() <= 28_000
-                && body["attachments"][0]["content"]["version"] == "1.2"
-                && !headers.contains_key("authorization")
-        }
-        "google-chat" => {
-            text.len() <= 32_000 && query.starts_with("messageReplyOption=") && fits(&body["thread"]["threadKey"], 4000)
-        }
+        "teams" => bytes <= 28_000 && body["attachments"][0]["content"]["version"] == "1.2",
+        "google-chat" => bytes <= 32_000 && fits(&body["thread"]["threadKey"], 4000),
         "mattermost" => fits(&body["text"], 16_383),
-        _ => text.len() <= 20_000 && !headers["webhook-id"].to_str().unwrap().contains('.'),
+        _ => bytes <= 20_000,
     }
 }
