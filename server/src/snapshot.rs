@@ -52,7 +52,7 @@ pub struct Activity {
     pub unread_logs: usize,
     /// Trouble on our side, such as a full disk.
     pub trouble: Option<String>,
-    /// Set while triage fails as a whole.
+    /// Set while triage fails, on some failures or on all.
     pub judging_error: Option<String>,
 }
 

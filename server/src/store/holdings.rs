@@ -158,11 +158,13 @@ async fn add_stragglers(
     history: &mut History,
     judgements: &mut Judgements,
 ) -> Result<()> {
-    for track in history.tracks.iter_mut().filter(|track| track.builds().len() < Track::ALWAYS_HELD) {
+    let quiet = history.tracks.iter().filter(|track| track.builds().len() < Track::ALWAYS_HELD);
+    let quiet: Vec<BuilderId> = quiet.map(|track| track.builder.id).collect();
+    for builder in quiet {
         let query =
             select_builds("WHERE b.source = $1 AND b.builder = $2 ORDER BY b.epoch DESC, b.number DESC LIMIT $3");
-        let query = query.bind(source).bind(i64::from(track.builder.id.0)).bind(Track::ALWAYS_HELD as i64);
-        fetch(connection, query, judgements, |build| track.put(build)).await?;
+        let query = query.bind(source).bind(i64::from(builder.0)).bind(Track::ALWAYS_HELD as i64);
+        fetch(connection, query, judgements, |build| history.put_build(build)).await?;
     }
     let running = select_builds("WHERE b.source = $1 AND b.finished_at IS NULL").bind(source);
     fetch(connection, running, judgements, |build| history.put_build(build)).await

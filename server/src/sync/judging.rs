@@ -41,6 +41,9 @@ impl Ledger {
         let config = self.config.clone();
         let judging = move || (rule(&mut judge, &held, &notes, &config.layout, period), judge);
         let (batch, judge) = self.set_aside_a_panic(tokio::task::spawn_blocking(judging).await);
+        if judge.has_set_aside() {
+            self.activity.judging_error = Some("its log says where".to_owned());
+        }
         let is_older = self.archive_period().is_some();
         self.commit(batch, |progress| progress.unjudged_from = progress.unjudged_from.filter(|_| is_older)).await?;
         self.take_roll().await?;

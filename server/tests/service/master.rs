@@ -134,6 +134,22 @@ async fn rows_that_cannot_be_read_stop_neither_polls_nor_alerts() {
 }
 
 #[tokio::test]
+async fn a_row_that_names_an_unknown_worker_or_builder_mutes_no_alert() {
+    let (rig, mut server, receiver) = watched("").await;
+    rig.world().fail(1, Trouble::no_gpu());
+    receiver.heard(&server).await;
+    server.terminate().await;
+    rig.select("UPDATE builds SET worker = 999 WHERE outcome = 2 RETURNING branch").await;
+    rig.select("UPDATE builds SET builder = 999 WHERE builder = 2 RETURNING branch").await;
+    let server = rig.serve().await;
+    rig.world().fail(0, Trouble::disk_full());
+    let heard = receiver.heard(&server).await;
+    assert!(heard.contains(&DISK_OPENED.to_owned()), "{heard:?}");
+    assert!(heard.iter().all(|message| !message.contains("resolved") && !message.contains("closed")), "{heard:?}");
+    assert!(!server.log().contains("panicked"));
+}
+
+#[tokio::test]
 async fn a_latent_worker_is_offline_only_when_work_waits_for_it() {
     let rig = Rig::new().await;
     rig.world().fleet(&["a", "b"]);

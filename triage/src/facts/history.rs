@@ -50,8 +50,12 @@ impl History {
         workers[index] = worker;
     }
 
+    /// Ids are used as places in lists, so one that a damaged row gives must not get in.
     pub fn put_build(&mut self, build: Build) {
-        self.tracks[build.builder.0 as usize].put(build);
+        let worker = build.worker.filter(|id| (id.0 as usize) < self.workers.len());
+        if let Some(track) = self.tracks.get_mut(build.builder.0 as usize) {
+            track.put(Build { worker, ..build });
+        }
     }
 
     /// Lets go of what ended before `time`.

@@ -5,6 +5,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     ops::Range,
+    panic::{AssertUnwindSafe, catch_unwind},
 };
 
 use foldhash::{HashMap, HashSet};
@@ -24,6 +25,7 @@ pub struct Judge {
     timelines: Timelines,
     /// Every breakage in the history, sorted by signature.
     filed: Vec<Filed>,
+    has_set_aside: bool,
 }
 
 struct Filed {
@@ -38,6 +40,11 @@ impl Judge {
         &self.period
     }
 
+    /// Whether some failures were left as they stood, because triage panics on them.
+    pub fn has_set_aside(&self) -> bool {
+        self.has_set_aside
+    }
+
     /// The caller must apply each round's changes before it asks for the next.
     pub fn judge(&mut self, inputs: &Inputs) -> Changes {
         let history = inputs.context.history;
@@ -48,8 +55,17 @@ impl Judge {
         let touched = self.timelines.update(history);
         self.refile(&touched, inputs.context);
         let draft_of = grouping::draft_of_each(&self.filed.iter().map(|filed| &filed.breakage).collect_vec());
-        let (mut changes, going_on) = Changes::on(&self.drafts_due(&draft_of, inputs.incidents), inputs);
-        if is_fresh {
+        let mut drafts = self.drafts_due(&draft_of, inputs.incidents);
+        let attempt = |drafts: &[Draft]| catch_unwind(AssertUnwindSafe(|| Changes::on(drafts, inputs))).ok();
+        let first_attempt = attempt(&drafts);
+        let has_panicked = first_attempt.is_none();
+        let (mut changes, going_on) = first_attempt.unwrap_or_else(|| {
+            drafts.retain(|draft| attempt(std::slice::from_ref(draft)).is_some());
+            Changes::on(&drafts, inputs)
+        });
+        self.has_set_aside |= has_panicked;
+        // An incident that was set aside has not been shown to be wrong.
+        if is_fresh && !has_panicked {
             changes.withdraw_the_rest(inputs, &going_on);
         }
         self.filed.iter_mut().zip(draft_of).for_each(|(filed, draft)| filed.ruled_in = Some(draft));

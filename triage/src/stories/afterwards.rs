@@ -75,3 +75,15 @@ fn a_failure_that_triage_panics_on_is_set_aside_and_the_rest_are_judged() {
     expect(lab.judge_afresh(), &["commit A on a", "unknown on b"]);
     assert_eq!(lab.newest_incident().verdict.reasons, [Reason::SetAside]);
 }
+
+#[test]
+fn a_failure_that_panics_triage_is_set_aside_and_the_others_are_judged() {
+    let mut lab = Lab::of("a b");
+    lab.idle_commit().fail("b", FULL_DISK);
+    std::sync::Arc::make_mut(&mut lab.history.workers).pop();
+    // The kept judge has its verdict already, and panics on the incident's title.
+    expect(lab.commit("A", &[LEXER]).fail("a", LEXER_ERROR), &["infra on b", "commit A on a"]);
+    assert!(lab.judge.has_set_aside());
+    // A new one panics on the verdict itself.
+    assert_eq!(lab.judge_afresh().outcome(), ["unknown on b", "commit A on a"]);
+}

@@ -26,7 +26,7 @@ pub struct Lab {
     pub step: &'static str,
     corrections: Corrections,
     layout: Layout,
-    judge: Judge,
+    pub judge: Judge,
     last_incident: i64,
 }
 
