@@ -1,175 +1,151 @@
-"""Counts each figure of the builder and family pages again, from the master's own database."""
+"""Counts each figure of the builder and family pages again, from the master's own database.
 
-import html
-import re
+A failure's cause and its incidents are fleetwatch's own findings, so those come from its API.
+"""
+
 import sqlite3
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from statistics import median
+from typing import Any
 
-from harness import expect, fetch, fetch_json
+from harness import expect, fetch, fetch_all, fetch_json
+from master import Result, absent_workers, names_as_failed, pace_of, recoveries, results_of, time_broken
+from shown import figures_in, is_the_length, is_the_share, numbers_in, table_in
 
 DAY = 86_400
 WEEK = 7 * DAY
-UNITS = {"d": DAY, "h": 3600, "min": 60, "s": 1}
+CAUSES = ["infra", "unknown", "commit", "flaky"]
 
 
 @dataclass
-class Result:
-    id: int
-    number: int
-    started: int
-    ended: int
-    is_red: bool
-    is_untested: bool
-
-    @property
-    def failed(self) -> bool:
-        return self.is_red or self.is_untested
+class Builder:
+    name: str
+    results: list[Result]
+    recent: list[Result]
+    causes: Counter[str]
+    incidents: set[object]
+    offline_since: int | None
+    broken: int
+    watched: int
 
 
-def results_of(master: sqlite3.Connection, builder: str) -> list[Result]:
-    # A pass that tested nothing has a step with warnings; no other pass here does.
-    rows = master.execute(
-        "select builds.id, number, started_at, complete_at, results in (2, 4, 5), "
-        "results < 2 and exists (select 1 from steps where buildid = builds.id and results = 1) "
-        "from builds join builders on builders.id = builderid where name = ? and results in (0, 1, 2, 4, 5) "
-        "order by complete_at, builds.id",
-        [builder],
-    )
-    return [Result(*row) for row in rows]
+class Recount:
+    def __init__(self, url: str, master: sqlite3.Connection) -> None:
+        self.url = url
+        self.master = master
+        self.end = int(datetime.fromisoformat(fetch_json(f"{url}/api/v1/status")["sources"][0]["clock"]).timestamp()) + 1
+        self.start = self.end - WEEK
+        self.verdicts = {(row["builder"], row["number"]): row for row in fetch_all(url, "failures")}
+        self.flakes = {row["id"] for row in fetch_all(url, "incidents", "?cause=flaky")}
 
+    def verdict(self, builder: str, result: Result) -> Any:
+        return self.verdicts[builder, result.number]
 
-def shown_figures(url: str) -> dict[str, tuple[str, str]]:
-    """Each figure's value and the note under it."""
-    figures = re.findall(r"<dt>([^<]*)</dt><dd>([^<]*)<small>([^<]*)</small>", fetch(url))
-    return {label: (html.unescape(value), html.unescape(note)) for label, value, note in figures}
+    def builder(self, name: str) -> Builder:
+        results = results_of(self.master, name)
+        recent = [result for result in results if result.ended >= self.start]
+        absent = absent_workers(self.master, name)
+        offline_since = max(absent.values(), default=None)
+        # The last failure before the window was still its state at the start.
+        standing = [result for result in results if result.ended < self.start][-1:]
+        incidents = {one for result in standing + recent if result.failed for one in self.verdict(name, result)["incidents"]}
+        causes = Counter(self.verdict(name, result)["cause"] for result in recent if result.failed)
+        incidents = incidents - self.flakes | {("offline", worker) for worker in absent}
+        return Builder(name, results, recent, causes, incidents, offline_since, *time_broken(results, self.start, self.end, offline_since))
 
-
-def numbers_in(note: str) -> list[int]:
-    return [int(number.replace(",", "")) for number in re.findall(r"\d[\d,]*", note)]
-
-
-def is_the_length(shown: str, seconds: float | None) -> bool:
-    """A length is shown in its two largest units."""
-    parts = re.findall(r"(\d+) (d|h|min|s)\b", shown)
-    if seconds is None or not parts:
-        return seconds is None and not parts
-    precision = {"d": 3600, "h": 60, "min": 60, "s": 1}[parts[0][1]]
-    return abs(sum(int(number) * UNITS[unit] for number, unit in parts) - seconds) <= precision
-
-
-def recoveries(results: list[Result], start: int) -> list[int]:
-    lengths, red_since = [], None
-    for result in results:
-        if result.is_red:
-            red_since = red_since or result.ended
-        elif not result.failed:
-            if red_since and result.ended >= start:
-                lengths.append(result.ended - red_since)
-            red_since = None
-    return lengths
-
-
-def time_broken(results: list[Result], start: int, end: int) -> tuple[int, int]:
-    """For how long the result of the newest build was a failure, and for how long there was one at all."""
-    broken = watched = 0
-    newest = None
-    for result, until in zip(results, [later.ended for later in results[1:]] + [end]):
-        newest = result if newest is None or result.id > newest.id else newest
-        length = max(0, until - max(result.ended, start))
-        watched += length
-        broken += length * newest.failed
-    return broken, watched
-
-
-def is_the_share(shown: str, part: int, whole: int) -> bool:
-    if not whole or not shown.endswith("%"):
-        return not whole and not shown.endswith("%")
-    return abs(float(shown.strip("<>%")) - 100 * part / whole) <= (0.1 if "." in shown else 0.51)
-
-
-def pace_of(master: sqlite3.Connection, results: list[Result]) -> tuple[float | None, float | None, int | None]:
-    """The median queue wait, the commits in each build, and the commits not built yet."""
-
-    def value(result: Result, name: str) -> str:
-        row = master.execute("select value from build_properties where buildid = ? and name = ?", [result.id, name]).fetchone()
-        return row[0].strip('"') if row else ""
-
-    latest = sorted(results, key=lambda result: result.id)[-50:]
-    firsts: dict[int, tuple[int, str]] = {}
-    for result in latest:
-        change = master.execute(
-            "select changeid, created_at, changes.branch from changes join sourcestamps on sourcestamps.id = sourcestampid "
-            "where changes.revision = ?", [value(result, "revision")]).fetchone()
-        if change:
-            firsts.setdefault(change[0], (result.started - change[1], change[2]))
-    if not firsts:
-        return None, None, None
-    schedulers = [value(result, "scheduler") for result in latest]
-    watched = next((name.split(":")[1].split(",") for name in reversed(schedulers) if ":" in name), None)
-    newest = max(firsts)
-    files = master.execute(
-        "select changeid, filename from changes join change_files using (changeid) where branch = ? and changeid > ?",
-        [firsts[newest][1], min(firsts)])
-    triggers = {change for change, name in files if watched is None or name.split("/")[0] in watched}
-    in_each = sum(change <= newest for change in triggers) / (len(firsts) - 1) if len(firsts) > 1 else None
-    return median(wait for wait, _ in firsts.values()), in_each, sum(change > newest for change in triggers)
-
-
-def check_figures_on_pages(url: str, master: sqlite3.Connection) -> None:
-    """Causes and absences are fleetwatch's own findings, so those come from its API."""
-    end = int(datetime.fromisoformat(fetch_json(f"{url}/api/v1/status")["sources"][0]["clock"]).timestamp()) + 1
-    start = end - WEEK
-    causes, path = {}, "/api/v1/failures"
-    while path:
-        page = fetch_json(url + path)
-        causes.update({(row["builder"], row["number"]): row["cause"] for row in page["failures"]})
-        path = page["next"]
-    incidents = fetch_json(f"{url}/api/v1/incidents?cause=infra&limit=1000")["incidents"]
-    absent = {name for row in incidents if row["kind"] in ("offline", "stalled") for name in row["builders"]}
-
-    wrong: list[str] = []
-    families: dict[str, list[tuple[str, list[Result]]]] = {}
-
-    def check_rates(path: str, builders: list[tuple[str, list[Result]]]) -> dict[str, tuple[str, str]]:
-        shown = shown_figures(url + path)
-        recent = [result for _, results in builders for result in results if result.ended >= start]
+    def shared_figures(self, page: str, builders: list[Builder]) -> dict[str, bool]:
+        shown = figures_in(page)
+        recent = [result for builder in builders for result in builder.recent]
         failures = sum(result.failed for result in recent)
-        times = [time_broken(results, start, end) for _, results in builders]
-        agrees = {
+        periods = [numbers_in(row[1].split(" of ")[-1])[0] for row in table_in(page, "The values as a table")]
+        return {
             "Failure rate": numbers_in(shown["Failure rate"][1]) == [failures, len(recent)]
             and is_the_share(shown["Failure rate"][0], failures, len(recent)),
-            "Time broken": any(name in absent for name, _ in builders)
-            or is_the_share(shown["Time broken"][0], sum(broken for broken, _ in times), sum(whole for _, whole in times)),
+            "Time broken": is_the_share(shown["Time broken"][0], sum(one.broken for one in builders), sum(one.watched for one in builders)),
+            "Incidents": numbers_in(shown["Incidents"][0]) == [len(set().union(*(one.incidents for one in builders)))],
+            "The values as a table": periods == [size for _, size in sorted(Counter(one.ended // (6 * 3600) for one in recent).items())],
         }
-        wrong.extend(f"{path}: {label} {shown[label]}" for label, is_right in agrees.items() if not is_right)
-        return shown
 
-    builders = fetch_json(f"{url}/api/v1/builders")["builders"]
-    for builder in builders:
-        name, results = builder["name"], results_of(master, builder["name"])
-        families.setdefault(builder["family"], []).append((name, results))
-        shown = check_rates(f"/builders/test/{name}", [(name, results)])
-        reds = [result for result in results if result.is_red and result.ended >= start]
-        false_alarms = sum(causes[name, result.number] in ("infra", "flaky") for result in reds)
-        lengths = recoveries(results, start)
-        passes = [result.ended - result.started for result in sorted(results, key=lambda one: one.id) if not result.failed]
-        wait, in_each, unbuilt = pace_of(master, results)
-        agrees = {
+    def builder_figures(self, page: str, builder: Builder) -> dict[str, bool]:
+        shown = figures_in(page)
+        reds = [result for result in builder.recent if result.is_red]
+        false_alarms = sum(self.verdict(builder.name, result)["cause"] in ("infra", "flaky") for result in reds)
+        lengths = recoveries(builder.results, self.start)
+        passes = [one.ended - one.started for one in sorted(builder.results, key=lambda one: one.id) if not one.failed]
+        wait, in_each, unbuilt = pace_of(self.master, builder.results)
+        offline = builder.offline_since and self.end - max(self.start, builder.offline_since)
+        by_number = {f"#{result.number}": result for result in builder.results}
+        listed = [(row, by_number[row[0]]) for row in table_in(page.split('id="builds"')[1], "Builds") if row[0] in by_number]
+        return {
             "Queue wait": is_the_length(shown["Queue wait"][0], wait),
             "Commits per build": shown["Commits per build"][0] == ("–" if in_each is None else f"{in_each:.1f}"),
             "Not built yet": numbers_in(shown["Not built yet"][0]) == ([] if unbuilt is None else [unbuilt]),
             "False alarms": numbers_in(shown["False alarms"][1]) == [false_alarms, len(reds)],
             "Time to recover": is_the_length(shown["Time to recover"][0], median(lengths) if lengths else None),
             "Build time": is_the_length(shown["Build time"][0], median(passes[-21:]) if passes else None),
+            "Time offline": is_the_length(shown["Time offline"][0], offline),
+            "Results by worker": all(self.is_a_workers_row(row, builder) for row in table_in(page, "Results by worker")),
+            "Errors that recur": all(self.is_a_recurrence(row, builder) for row in table_in(page, "Errors that recur")),
+            "Builds": all(row[4] == one.worker and is_the_length(row[6], one.ended - one.started) for row, one in listed),
         }
-        wrong.extend(f"{name}: {label} {shown[label]}" for label, is_right in agrees.items() if not is_right)
-    for family, members in families.items():
-        check_rates(f"/families/{family}", members)
+
+    def is_a_workers_row(self, row: list[str], builder: Builder) -> bool:
+        worker, _, builds, rate, infra = row
+        own = [result for result in builder.results if result.worker == worker and result.ended >= self.end - 2 * WEEK]
+        causes = [self.verdict(builder.name, result)["cause"] for result in own if result.failed]
+        return numbers_in(f"{builds} {infra}") == [len(own), causes.count("infra")] and is_the_share(rate, len(causes), len(own))
+
+    def is_a_recurrence(self, row: list[str], builder: Builder) -> bool:
+        """A test's failures are counted in the logs. What makes other errors the same is fleetwatch's finding."""
+        name, failures, rate, _ = row
+        lately = [result for result in builder.results if result.ended >= self.end - 2 * WEEK]
+        if " :: " in name:
+            # A test that prints a GPU's error counts under that error.
+            reds = [one for one in lately if one.is_red and self.verdict(builder.name, one)["kind"] != "device"]
+            if sum(names_as_failed(self.master, one, name) for one in reds) != int(failures):
+                return False
+        return is_the_share(rate, int(failures), len(lately))
+
+    def family_figures(self, page: str, family: str, builders: list[Builder]) -> dict[str, bool]:
+        shown = figures_in(page)
+        by_name = {builder.name: builder for builder in builders}
+        worst = table_in(page, "Worst builders")
+        most = max(builder.causes.total() for builder in builders)
+        leader, failures = shown.get("Most failures", ("", ""))
         # A window of a day, so that the history covers the one before it.
-        before = [one.failed for _, results in members for one in results if end - 2 * DAY <= one.ended < end - DAY]
-        note = shown_figures(f"{url}/families/{family}?window=24h")["Change"][1]
-        if (share := re.match(r"from (\S+)", note)) and not is_the_share(share[1], sum(before), len(before)):
-            wrong.append(f"{family}: Change {note}")
-    expect(f"the figures of {len(builders)} builders and {len(families)} families equal a count on the master", wrong[:10], [])
+        before = [one.failed for builder in builders for one in builder.results if 0 < self.end - DAY - one.ended <= DAY]
+        change = figures_in(fetch(f"{self.url}/families/{family}?window=24h"))["Change"][1].split()
+        return {
+            "Change": change[0] != "from" or is_the_share(change[1], sum(before), len(before)),
+            "Most failures": numbers_in(failures) == [most] == [by_name[leader].causes.total()] if leader else most == 0 or len(builders) == 1,
+            "Worst builders": {row[0] for row in worst} == {one.name for one in builders if one.causes or one.broken}
+            and all(is_a_builders_row(row, by_name[row[0]]) for row in worst),
+        }
+
+
+def is_a_builders_row(row: list[str], builder: Builder) -> bool:
+    return (
+        is_the_share(row[1], builder.broken, builder.watched)
+        and is_the_share(row[2], builder.causes.total(), len(builder.recent))
+        and numbers_in(" ".join(row[3:])) == [len(builder.recent), *(builder.causes[cause] for cause in CAUSES)]
+    )
+
+
+def check_figures_on_pages(url: str, master: sqlite3.Connection) -> None:
+    """The master keeps no record of past absences, so fleetwatch must not have watched any come and go."""
+    recount = Recount(url, master)
+    agrees: dict[str, dict[str, bool]] = {}
+    families: dict[str, list[Builder]] = {}
+    listed = fetch_json(f"{url}/api/v1/builders")["builders"]
+    for row in listed:
+        builder = recount.builder(row["name"])
+        families.setdefault(row["family"], []).append(builder)
+        page = fetch(f"{url}/builders/test/{builder.name}")
+        agrees[builder.name] = recount.shared_figures(page, [builder]) | recount.builder_figures(page, builder)
+    for family, builders in families.items():
+        page = fetch(f"{url}/families/{family}")
+        agrees[f"family {family}"] = recount.shared_figures(page, builders) | recount.family_figures(page, family, builders)
+    wrong = [f"{name}: {label}" for name, figures in agrees.items() for label, is_right in figures.items() if not is_right]
+    expect(f"the figures of {len(listed)} builders and {len(families)} families equal a count on the master", wrong[:40], [])

@@ -27,6 +27,16 @@ def fetch_json(url: str) -> Any:
     return json.loads(fetch(url))
 
 
+def fetch_all(url: str, name: str, query: str = "") -> list[Any]:
+    """Every record of a paged list in the API."""
+    records, path = [], f"/api/v1/{name}{query}"
+    while path:
+        page = fetch_json(url + path)
+        records += page[name]
+        path = page["next"]
+    return records
+
+
 def wait_for(what: str, check: Callable[[], Any], seconds: float = 120) -> Any:
     """Returns the first true value of `check`, which may fail to connect until then."""
     deadline = time.monotonic() + seconds

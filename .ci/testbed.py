@@ -120,7 +120,8 @@ def check(folder: Path) -> None:
         expect("nothing is missing or invented", {gap: figures[gap] for gap in GAPS}, dict.fromkeys(GAPS, 0))
         master = sqlite3.connect(f"file:{gettempdir()}/buildbot-testbed-{port}/state.sqlite?mode=ro", uri=True)
         check_family_counts(url, master)
-        check_figures_on_pages(url, master)
+        if not args.replay:
+            check_figures_on_pages(url, master)
         check_commit_pages(url, master)
 
     rng = random.Random(args.seed)

@@ -1,7 +1,11 @@
 //! Real Chromium, driven through chromedriver.
 
-use std::process::{Child, Command, Stdio};
+use std::{
+    path::Path,
+    process::{Child, Command, Stdio},
+};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use fleetwatch::simulator::Trouble;
 use serde_json::{Value, json};
 
@@ -105,6 +109,14 @@ impl Browser {
         .await;
     }
 
+    /// With `FLEETWATCH_TEST_PICTURES` set to a folder, what a test measures can also be looked at.
+    async fn save_picture(&self, name: &str) {
+        let Some(folder) = std::env::var_os("FLEETWATCH_TEST_PICTURES") else { return };
+        let shot = self.call("goog/cdp/execute", json!({ "cmd": "Page.captureScreenshot", "params": {} })).await;
+        let picture = BASE64_STANDARD.decode(shot["data"].as_str().unwrap()).unwrap();
+        std::fs::write(Path::new(&folder).join(format!("{name}.png")), picture).unwrap();
+    }
+
     async fn assert_no_errors(&self) {
         assert_eq!(self.call("se/log", json!({ "type": "browser" })).await, json!([]));
     }
@@ -145,6 +157,7 @@ async fn the_wall_fits_and_names_its_builders_for_any_fleet_font_and_screen() {
                     let expected = json!({ "faults": [], "names": if builders <= 40 { builders } else { broken } });
                     assert_eq!(browser.run(GEOMETRY).await, expected, "{builders}, {incidents}, {font}, {size:?}");
                 }
+                browser.save_picture(&format!("wall-{builders}-{incidents}-{}", size.0)).await;
             }
         }
         browser.assert_no_errors().await;
