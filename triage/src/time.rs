@@ -81,6 +81,7 @@ impl fmt::Display for Span {
         let seconds = self.0.max(0);
         match (seconds / 86_400, seconds / 3600 % 24, seconds / 60 % 60) {
             (0, 0, 0) => write!(f, "{seconds} s"),
+            (0, 0, minutes @ ..10) if seconds % 60 > 0 => write!(f, "{minutes} min {} s", seconds % 60),
             (0, 0, minutes) => write!(f, "{minutes} min"),
             (0, hours, 0) => write!(f, "{hours} h"),
             (0, hours, minutes) => write!(f, "{hours} h {minutes} min"),
@@ -168,7 +169,7 @@ mod tests {
 
     #[test]
     fn a_span_shows_its_two_largest_units() {
-        let shown = [59, 600, 3600, 4000, 90_000, -5].map(|seconds| Span(seconds).to_string());
-        assert_eq!(shown, ["59 s", "10 min", "1 h", "1 h 6 min", "1 d 1 h", "0 s"]);
+        let shown = [59, 174, 600, 3600, 4000, 90_000, -5].map(|seconds| Span(seconds).to_string());
+        assert_eq!(shown, ["59 s", "2 min 54 s", "10 min", "1 h", "1 h 6 min", "1 d 1 h", "0 s"]);
     }
 }

@@ -139,9 +139,10 @@ impl Window {
     pub const WEEK: Self = Self(Span::days(7));
     pub const FORTNIGHT: Self = Self(Span::days(14));
     pub const MONTH: Self = Self(Span::days(30));
+    pub const QUARTER: Self = Self(Span::days(90));
     pub const LONGEST: Self = Self(Span::days(365));
     /// Those that pages offer.
-    pub const CHOICES: [Self; 4] = [Self::DAY, Self::WEEK, Self::MONTH, Self(Span::days(90))];
+    pub const CHOICES: [Self; 4] = [Self::DAY, Self::WEEK, Self::MONTH, Self::QUARTER];
 
     pub fn span(self) -> Span {
         self.0

@@ -12,11 +12,12 @@ pub fn newest_green(green: Green) -> impl IntoView {
         Some(0) => format!("Good on {builders}, and the newest there is"),
         Some(behind) => format!("Good on {builders}, and {} behind the newest", count(behind, "commit")),
     };
+    let waiting = if green.commit.is_some() { "A newer one waits for" } else { "Held up by" };
     let commit = match green.commit {
         Some(commit) => view! { <p><CommitLine commit /></p> }.into_any(),
         None => view! { <p class="empty">"No commit of the last three weeks is known to be good on all of these builders."</p> }.into_any(),
     };
-    let summary = format!("A newer one waits for {}", count(green.blocked_by.len(), "builder"));
+    let summary = format!("{waiting} {}", count(green.blocked_by.len(), "builder"));
     let is_short = green.blocked_by.len() <= 4;
     let rows = each(green.blocked_by, |blocker| {
         view! { <tr><td><a href=blocker.link>{blocker.builder}</a></td><td class="wide">{blocker.reason}</td></tr> }

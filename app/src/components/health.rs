@@ -66,7 +66,7 @@ pub fn change(health: &Health) -> String {
 
 pub fn health_figures(health: &Health) -> impl IntoView + use<> {
     let (builds, before) = (count(health.builds as usize, "build"), health.previous_failure_rate);
-    let against = before.map_or("the window before is not all held".to_owned(), |_| {
+    let against = before.map_or("too little history to compare".to_owned(), |_| {
         format!("from {} in the window before", percent(before))
     });
     let contributor = health.contributor.clone().filter(|_| health.builders > 1).map(|(link, failures)| {

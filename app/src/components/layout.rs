@@ -90,7 +90,7 @@ pub fn Notices(frame: Frame) -> impl IntoView {
     });
     let alerts = frame.links().to("/alerts");
     let failing = (!frame.failing_webhooks.is_empty()).then(|| {
-        let headline = format!("Alerts are not reaching {}.", list(&frame.failing_webhooks, 3));
+        let headline = format!("Alerts are not reaching the webhook {}.", list(&frame.failing_webhooks, 3));
         view! { <p class="notice loading"><b>{headline}</b>" fleetwatch keeps trying. "<a href=alerts>"See why"</a></p> }
     });
     view! {

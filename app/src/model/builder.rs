@@ -130,6 +130,8 @@ pub struct WorkerPage {
     pub incidents: Vec<IncidentView>,
     pub silences: Vec<SilenceView>,
     pub outages: Vec<IncidentView>,
+    /// How many of either are left out.
+    pub more_incidents: usize,
     pub builds: Vec<BuildRow>,
 }
 

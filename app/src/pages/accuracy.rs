@@ -4,21 +4,18 @@ use leptos::prelude::*;
 
 use super::document;
 use crate::{
+    Window,
     components::*,
     model::{AccuracyPage, Frame, Miss, Tally},
     text::{count, percent},
 };
 
+const WINDOWS: &[Window] = &[Window::WEEK, Window::MONTH, Window::QUARTER, Window::LONGEST];
 const HEAD: &[&str] =
     &["First said", "Times#", "Borne out#", "Contradicted#", "Unconfirmed#", "Right, of those known#"];
 
 pub fn accuracy(frame: Frame, page: AccuracyPage) -> String {
-    let here = frame.links().to("/accuracy");
     document(|| {
-        let windows = each(["7d", "30d", "90d", "365d"], |window| {
-            let is_current = window.parse().ok() == Some(page.window);
-            view! { <a href=format!("{here}?window={window}") aria-current=is_current.then_some("true")>{window}</a> }
-        });
         let causes = each([("Infrastructure", page.infra), ("A commit", page.commit), ("A flake", page.flaky)], row);
         let suspects =
             each([("A suspect, sure", page.sure_suspects), ("A suspect, unsure", page.unsure_suspects)], row);
@@ -30,7 +27,7 @@ pub fn accuracy(frame: Frame, page: AccuracyPage) -> String {
         let note = format!("Incidents opened in the last {}", page.window.label());
         view! {
             <Page frame title="Accuracy">
-                <div class="heading"><h1>"How often was fleetwatch right?"</h1><nav class="choices" aria-label="Window">{windows}</nav></div>
+                <div class="heading"><h1>"How often was fleetwatch right?"</h1><WindowPicker current=page.window choices=WINDOWS /></div>
                 <Panel title="First verdicts" note>
                     <Table head=HEAD rows=causes />
                     <p class="empty">{left_out}</p>

@@ -7,7 +7,7 @@ use leptos::prelude::*;
 
 use super::document;
 use crate::{
-    Cause, Links,
+    Cause, Links, Span,
     components::*,
     model::{Frame, Link, Standing, Theme, Tile, TroubleSort, WallPage, WallTrouble},
     text::{count, shorten, telling_part},
@@ -116,7 +116,7 @@ fn card(trouble: &WallTrouble, tiles: &[Tile]) -> impl IntoView + use<> {
         _ => count(trouble.tiles.len(), "builder"),
     };
     let is_several = sort == TroubleSort::Absence && detail.is_some();
-    let age = age.map(|age| if is_several { format!("the latest for {age}") } else { format!("for {age}") });
+    let age = age.map(|age| if is_several { format!("the latest {}", lasting(age)) } else { lasting(age) });
     let detail = detail.map(|detail| match sort {
         TroubleSort::Absence => view! { <p>{detail}</p> }.into_any(),
         _ => view! { <code>{shorten(&telling_part(&detail), 110)}</code> }.into_any(),
@@ -134,13 +134,18 @@ fn card(trouble: &WallTrouble, tiles: &[Tile]) -> impl IntoView + use<> {
 
 fn line(trouble: &WallTrouble) -> impl IntoView + use<> {
     let claim = trouble.claimed_by.as_ref().map(|name| format!("Claimed by {name}"));
-    let age = trouble.age.map(|age| format!("for {age}"));
+    let age = trouble.age.map(lasting);
     let facts = [Some(count(trouble.tiles.len(), "builder")), age, claim].into_iter().flatten().join(" · ");
     view! {
         <a class=format!("brief {}", trouble.sort.cause()) href=trouble.link.clone()>
             <i class="mark"></i><span><b>{shorten(&trouble.title, 80)}</b>" "<small>{facts}</small></span>
         </a>
     }
+}
+
+/// Seconds would flicker, and nobody reads them from across a room.
+fn lasting(age: Span) -> String {
+    if age < Span::MINUTE { "just now".to_owned() } else { format!("for {}", Span::minutes(age.0 / Span::MINUTE.0)) }
 }
 
 fn builders(tiles: Vec<(&Tile, Standing)>, links: Links) -> impl IntoView + use<> {
@@ -179,7 +184,7 @@ fn family(link: Link, tiles: &[(&Tile, Standing)]) -> impl IntoView + use<> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Span, Time};
+    use crate::Time;
 
     fn any_wall(random: &mut fastrand::Rng) -> WallPage {
         use TroubleSort::*;

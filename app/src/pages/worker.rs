@@ -22,6 +22,7 @@ pub fn worker(frame: Frame, page: WorkerPage) -> String {
         builders,
         incidents,
         outages,
+        more_incidents,
         silences,
         builds,
     } = page;
@@ -67,8 +68,9 @@ pub fn worker(frame: Frame, page: WorkerPage) -> String {
                     <li><a href=silence>"Silence it, or plan maintenance"</a></li>
                 </ul>
                 {silence_notes(silences)}
-                <Panel title="Trouble with this machine" note="Open, then the latest 15"><IncidentTable incidents empty="No incident has been traced to this worker." /></Panel>
+                <Panel title="Trouble with this machine" note="Open, then the latest"><IncidentTable incidents empty="No incident has been traced to this worker." /></Panel>
                 {outages}
+                {(more_incidents > 0).then(|| view! { <p><a href="?all=true">{format!("Show {more_incidents} older ones")}</a></p> })}
                 <Panel title="Its builders" note="The last 14 days">
                     <Table head=&["Now", "Builder", "Failed here#", "Failed on other workers#"] rows empty="No builder uses this worker." />
                 </Panel>

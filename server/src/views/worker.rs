@@ -9,8 +9,10 @@ use itertools::Itertools;
 use super::{Lens, Member};
 use crate::store::Subject;
 
+const MOST_INCIDENTS: usize = 15;
+
 impl Lens<'_> {
-    pub fn worker(self, source: &str, name: &str) -> Option<WorkerPage> {
+    pub fn worker(self, source: &str, name: &str, with_all: bool) -> Option<WorkerPage> {
         let state = self.snapshot.source_named(source)?;
         let worker = state.held.history.workers.iter().find(|worker| worker.name == name)?;
         let members = Member::all_of(state).filter(|member| worker.builders.contains(&member.id())).collect_vec();
@@ -28,7 +30,10 @@ impl Lens<'_> {
             seen.sorted_by_key(|seen| Reverse((seen.is_open(), seen.opened))).partition(Incident::is_outage);
         let offline = own.iter().find(|incident| incident.is_open() && incident.verdict.kind == Kind::Offline);
         let changed = offline.map(|incident| incident.opened).or(worker.changed);
-        let latest = |all: Vec<Incident>| all.iter().take(15).map(|incident| self.incident(state, incident)).collect();
+        let most = if with_all { usize::MAX } else { MOST_INCIDENTS };
+        let more_incidents = own.len().saturating_sub(most) + outages.len().saturating_sub(most);
+        let latest =
+            |all: Vec<Incident>| all.iter().take(most).map(|incident| self.incident(state, incident)).collect();
         let compare = |member: &Member| {
             let (own, siblings): (Vec<_>, Vec<_>) = member.lately().partition(|build| build.worker == here);
             (self.summary(*member), member.counted(own.into_iter()), member.counted(siblings.into_iter()))
@@ -45,6 +50,7 @@ impl Lens<'_> {
             incidents: latest(own),
             silences: self.silences(|subject| subject == Subject::Worker(state.held.source, worker.id)),
             outages: latest(outages),
+            more_incidents,
             builds: builds
                 .sorted_by_key(|build| Reverse(build.id))
                 .take(30)

@@ -109,10 +109,14 @@ pub async fn build(
     Ok(Html(pages::build(lens.frame(), lens.build(view.store(), member, &build, &judgements).await?)))
 }
 
-pub async fn worker(view: View, Path((source, name)): Path<(String, String)>) -> Page {
+pub async fn worker(
+    view: View,
+    Path((source, name)): Path<(String, String)>,
+    Params(choices): Params<Choices>,
+) -> Page {
     let missing =
         || Problem::not_found(format!("No worker `{name}` is known on `{source}`. Search for a part of its name."));
-    Ok(Html(pages::worker(view.lens().frame(), view.lens().worker(&source, &name).ok_or_else(missing)?)))
+    Ok(Html(pages::worker(view.lens().frame(), view.lens().worker(&source, &name, choices.all).ok_or_else(missing)?)))
 }
 
 /// Unlike the API, a page ignores parameters that are not its own, such as `utm_source`.

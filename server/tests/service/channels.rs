@@ -15,7 +15,7 @@ async fn a_webhook_that_answers_again_is_told_only_what_is_still_true() {
     let (rig, mut server, receiver) = watched("").await;
     receiver.refuse(Some((404, None)));
     rig.world().fail(0, Trouble::disk_full());
-    until_shown(&server, "/wall", "Alerts are not reaching hook").await;
+    until_shown(&server, "/wall", "Alerts are not reaching the webhook hook").await;
     rig.world().fail(1, Trouble::no_gpu());
     rig.world().pass(0);
     let page = until_shown(&server, "/alerts", ">Held<").await;
