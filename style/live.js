@@ -192,6 +192,16 @@ document.querySelector(".top form")?.addEventListener("paste", (event) => {
   form.method = "post";
   form.submit();
 });
+// A name is typed once, and then signs whatever this browser sends.
+for (const field of document.querySelectorAll("input[name=name]")) {
+  if (!(field instanceof HTMLInputElement)) continue;
+  field.addEventListener("change", () => localStorage.setItem("name", field.value));
+  field.value = localStorage.getItem("name") ?? "";
+}
+document.addEventListener("submit", (event) => {
+  const unseen = event.target instanceof Element ? event.target.querySelector("input[type=hidden][name=name]") : null;
+  unseen?.setAttribute("value", localStorage.getItem("name") ?? "");
+});
 document.addEventListener("visibilitychange", connect);
 addEventListener("pagehide", () => events?.close());
 addEventListener("pageshow", connect);

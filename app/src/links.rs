@@ -73,6 +73,10 @@ impl Links<'_> {
         self.to(format_args!("/silences?target={sort}:{source}/{}", encoded(name)))
     }
 
+    pub fn test_silence(self, name: &str) -> String {
+        self.to(format_args!("/silences?target=test:{}", encoded(name)))
+    }
+
     pub fn test(self, name: &str) -> String {
         self.to(format_args!("/tests/{}", encoded(name)))
     }

@@ -5,6 +5,7 @@ use leptos::prelude::*;
 use crate::{
     Cause, Time,
     model::{Link, Standing},
+    web_url,
 };
 
 /// A standing's shape, in its colour.
@@ -38,6 +39,22 @@ pub fn To(link: Link) -> impl IntoView {
 #[component]
 pub fn Out(url: Option<String>, #[prop(into)] text: String) -> impl IntoView {
     url.map(|url| view! { <a class="out" href=url rel="noreferrer">{text}</a> })
+}
+
+/// A person's words, in which each web address is a link.
+pub fn with_links(text: &str) -> Vec<AnyView> {
+    each(linkify::LinkFinder::new().spans(text), |span| {
+        let words = span.as_str().to_owned();
+        match span.kind().and_then(|_| web_url(&words)) {
+            Some(url) => view! { <a href=url rel="noreferrer">{words}</a> }.into_any(),
+            None => words.into_any(),
+        }
+    })
+}
+
+/// The issue that something is tied to.
+pub fn known_issue(url: String, remark: &'static str) -> impl IntoView {
+    view! { <p class="panel claim"><b>"Known: "</b><Out url=Some(url.clone()) text=url />{remark}</p> }
 }
 
 #[component]

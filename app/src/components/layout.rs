@@ -72,6 +72,12 @@ pub fn Page(
     }
 }
 
+/// The part of a page that follows the fleet, where the rest has forms that must be left alone.
+#[component]
+pub fn Live(children: Children) -> impl IntoView {
+    view! { <div id="live" data-live="">{children()}</div> }
+}
+
 /// Says which builders are in view, and leads to each team.
 fn team_picker(frame: &Frame) -> impl IntoView + use<> {
     let links = frame.links();

@@ -1,6 +1,7 @@
 //! The pieces that pages are made of.
 
 mod atoms;
+mod forms;
 mod green;
 mod health;
 mod layout;
@@ -8,6 +9,7 @@ mod tables;
 mod verdict;
 
 pub use atoms::*;
+pub use forms::*;
 pub use green::*;
 pub use health::*;
 pub use layout::*;

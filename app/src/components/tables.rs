@@ -16,7 +16,7 @@ pub fn BuilderList(builders: Vec<BuilderLine>, #[prop(optional)] with_source: bo
         let name = if with_source { format!("{} ({})", builder.name, builder.source) } else { builder.name };
         view! {
             <li>
-                <a href=builder.link title=builder.reason>{name}</a>
+                <a href=builder.link title=builder.reason>{name}{builder.silenced_until.map(|_| view! { " "<small>"silenced"</small> })}</a>
                 <span class="strip" aria-hidden="true">{recent.into_iter().map(build_mark).collect_view()}</span>
                 <Pill standing=builder.standing label />
             </li>
@@ -65,16 +65,18 @@ pub fn IncidentTable(incidents: Vec<IncidentView>, empty: &'static str) -> impl 
     let rows = each(incidents, |incident| {
         let ending = incident.ending();
         let suspect = incident.verdict.suspects.first().map(|hash| format!("Suspect {} · ", short_revision(hash)));
+        let known = incident.issue.map(|url| view! { <Out url=Some(url) text="Known" />" · " });
         let builders = format!("{}{}", suspect.unwrap_or_default(), list(&incident.builders, 3));
         let state = match (incident.resolved_at, incident.claim) {
             (Some(_), _) => view! { <span class="quiet">{ending}</span> }.into_any(),
             (None, Some(claim)) => view! { <b>{format!("Claimed by {}", claim.name)}</b> }.into_any(),
+            (None, None) if incident.silence.is_some() => view! { <b>"Silenced"</b> }.into_any(),
             (None, None) => view! { <b>"Open"</b> }.into_any(),
         };
         view! {
             <tr>
                 <td><CausePill cause=incident.verdict.cause /></td>
-                <td class="grow"><a class="line" href=incident.link>{incident.title}</a><small class="line">{builders}</small></td>
+                <td class="grow"><a class="line" href=incident.link>{incident.title}</a><small class="line">{known}{builders}</small></td>
                 <td>{state}</td>
                 <td><When at=incident.opened_at /></td>
                 <td class="n">{incident.duration.to_string()}</td>

@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 
-use super::{CausePill, CommitLine, Panel, Table, To, When, each};
+use super::{CausePill, CommitLine, Panel, Table, To, When, each, with_links};
 use crate::{
     model::{Blame, CandidateRow, Contact, SilenceView, VerdictView, Working},
     text::{count, with_note},
@@ -107,7 +107,7 @@ fn chance(probability: f64) -> String {
 pub fn silence_notes(silences: Vec<SilenceView>) -> Vec<AnyView> {
     each(silences, |SilenceView { target, reason, by, from, until, .. }| {
         let from = from.map(|at| view! { " from "<When at /> });
-        view! { <p class="panel claim"><b>"Silenced"</b>{from}" until "<When at=until />{format!(" ({target}). {}", with_note(&by, &reason))}</p> }
+        view! { <p class="panel claim"><b>"Silenced"</b>{from}" until "<When at=until />{format!(" ({target}). ")}{with_links(&with_note(&by, &reason))}</p> }
     })
 }
 

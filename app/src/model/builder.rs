@@ -21,6 +21,7 @@ pub struct BuilderSummary {
     pub error: Option<String>,
     pub incident: Option<IncidentId>,
     pub last_result_at: Option<Time>,
+    pub silenced_until: Option<Time>,
     #[serde(skip)]
     pub link: String,
     #[serde(skip)]

@@ -4,7 +4,7 @@ use fleetwatch_triage::incidents::Closure;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Blame, CommitView, Contact, Link, VerdictView, Working};
+use super::{Blame, CommitView, Contact, Link, SilenceView, VerdictView, Working};
 use crate::{Cause, IncidentId, Span, Time};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -24,6 +24,8 @@ pub struct IncidentView {
     /// The URL that its test is tied to.
     pub issue: Option<String>,
     pub claim: Option<ClaimView>,
+    /// One that keeps it from raising alerts now.
+    pub silence: Option<SilenceView>,
     /// Its page's path.
     pub link: String,
     #[serde(skip)]
@@ -51,8 +53,10 @@ pub struct IncidentPage {
     pub builders: Vec<AffectedRow>,
     pub workers: Vec<Link>,
     pub teams: Vec<Contact>,
-    pub silenced_until: Option<Time>,
     pub revert: Option<Revert>,
+    /// Those that bear on it, in force or to come.
+    pub silences: Vec<SilenceView>,
+    pub timeline: Vec<TimelineEntry>,
     pub access: Access,
     /// Why the form that was just sent was refused.
     pub refusal: Option<String>,
@@ -72,7 +76,6 @@ pub struct AffectedRow {
     pub failures: usize,
     pub recovered: Option<Time>,
     pub closure: Option<Closure>,
-    pub silenced_until: Option<Time>,
 }
 
 /// Whether the viewer may claim, silence and correct.
@@ -81,8 +84,25 @@ pub enum Access {
     /// No write token is configured.
     Off,
     SignedOut,
-    /// With the value that each form must carry.
-    SignedIn(String),
+    SignedIn(Session),
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Session {
+    /// The value that each form must carry.
+    pub key: String,
+    /// Set if a proxy has said who the viewer is.
+    pub name: Option<String>,
+}
+
+/// One thing that was concluded, sent or said.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct TimelineEntry {
+    pub at: Time,
+    /// Null for fleetwatch itself.
+    pub by: Option<String>,
+    pub what: String,
+    pub note: String,
 }
 
 pub struct IncidentsPage {

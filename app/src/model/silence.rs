@@ -5,10 +5,10 @@ use utoipa::ToSchema;
 
 use crate::Time;
 
-#[derive(Clone, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct SilenceView {
     pub id: i64,
-    /// `builder:SOURCE/NAME`, `worker:SOURCE/NAME` or `incident:ID`.
+    /// `builder:SOURCE/NAME`, `worker:SOURCE/NAME`, `test:NAME` or `incident:ID`.
     pub target: String,
     pub reason: String,
     pub by: String,

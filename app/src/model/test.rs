@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Access, Blame, BuildRow, Link, Standing};
+use super::{Access, Blame, BuildRow, Link, SilenceView, Standing};
 use crate::Time;
 
 #[derive(Serialize, ToSchema)]
@@ -40,6 +40,7 @@ pub struct TestPage {
     pub new_issue: Option<String>,
     /// Whether it has been quiet for too long to be still failing at its old rate.
     pub can_close: bool,
+    pub silences: Vec<SilenceView>,
     pub access: Access,
 }
 

@@ -34,6 +34,7 @@ pub struct Tile {
     pub link: String,
     /// How it stands, unless a trouble has it.
     pub otherwise: Standing,
+    pub is_silenced: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -48,7 +49,8 @@ pub struct WallTrouble {
     /// The tiles that it has broken, by their places.
     pub tiles: Vec<usize>,
     pub age: Option<Span>,
-    pub claimed_by: Option<String>,
+    /// That someone has claimed or silenced it, and why.
+    pub in_hand: Option<String>,
     /// What is happening about it.
     pub progress: Vec<String>,
 }
@@ -99,7 +101,7 @@ impl WallPage {
     pub fn by_weight(&self) -> (Vec<&WallTrouble>, Vec<&WallTrouble>) {
         let is_news = |trouble: &WallTrouble| {
             trouble.sort != TroubleSort::Flake
-                && trouble.claimed_by.is_none()
+                && trouble.in_hand.is_none()
                 && trouble.age.is_none_or(|age| age < NEWS_FOR)
         };
         let mut cards: Vec<_> = self.troubles.iter().collect();

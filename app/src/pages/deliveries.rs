@@ -39,14 +39,9 @@ fn webhook(row: WebhookHealth, access: &Access, links: Links) -> impl IntoView +
         _ if row.failed == 0 && (row.waiting == 0 || row.error.is_none()) => ().into_any(),
         Access::Off => view! { <span class="quiet">"Retrying needs a "<code>"write_token"</code></span> }.into_any(),
         Access::SignedOut => view! { <a href=links.to("/sign-in")>"Sign in to retry"</a> }.into_any(),
-        Access::SignedIn(key) => view! {
-            <form method="post" action=links.to("/alerts/retry")>
-                <input type="hidden" name="key" value=key.clone() />
-                <input type="hidden" name="webhook" value=row.name.clone() />
-                <button>"Retry now"</button>
-            </form>
+        Access::SignedIn(session) => {
+            form(session, links.to("/alerts/retry"), "Retry now", hidden("webhook", &row.name))
         }
-        .into_any(),
     };
     view! {
         <tr>

@@ -2,19 +2,29 @@
 
 use leptos::prelude::*;
 
-use super::document;
+use super::{document, incident_forms::incident_forms};
 use crate::{
-    Cause, Links,
     components::*,
-    model::{Access, AffectedRow, Frame, IncidentPage, IncidentView, Revert, Standing},
+    model::{AffectedRow, Frame, IncidentPage, IncidentView, Revert, Standing, TimelineEntry},
     text::count,
 };
 
 pub fn incident(frame: Frame, page: IncidentPage) -> String {
-    let IncidentPage { incident, working, blame, builders, workers, teams, silenced_until, access, refusal, revert } =
-        page;
+    let IncidentPage {
+        incident,
+        working,
+        blame,
+        builders,
+        workers,
+        teams,
+        silences,
+        timeline,
+        access,
+        refusal,
+        revert,
+    } = page;
     document(|| {
-        let actions = actions(&incident, access, frame.links());
+        let actions = incident_forms(&incident, access, frame.links());
         let ending = incident.ending();
         let closure = incident.closed_as.map(|closure| view! { <p class="panel claim">{closure.meaning()}</p> });
         let over = if closure.is_some() { Standing::Idle } else { Standing::Passing };
@@ -27,24 +37,25 @@ pub fn incident(frame: Frame, page: IncidentPage) -> String {
             .and_then(|row| row.first.clone())
             .map(|build| view! { <a href=format!("{}#log", build.href)>"The error in its log"</a> });
         let claim = claim.map(|claim| {
-            let note = (!claim.note.is_empty()).then(|| format!(": {}", claim.note));
+            let note = (!claim.note.is_empty()).then(|| (": ", with_links(&claim.note)));
             view! { <p class="panel claim"><b>{format!("Claimed by {}", claim.name)}</b>" on "<When at=claim.at />{note}</p> }
         });
         let spread = format!("{}, {}", count(builders.len(), "builder"), count(failures, "failed build"));
         let rows = each(builders, |row| affected(row, broken));
         view! {
             <Page frame title=format!("Incident {id}")>
+                <Live>
                 <div class="heading"><h1>{title}</h1><Pill standing label /></div>
                 <ul class="facts">
                     <li>{format!("Incident {id}")}</li>
                     <li>"Opened "<When at=opened_at /></li>
                     {resolved_at.map(|at| view! { <li>{ending}" "<When at /></li> })}
                     <li>{format!("For {duration}")}</li>
-                    {silenced_until.map(|at| view! { <li><b>"Silenced until "<When at /></b></li> })}
                     {contacts(teams)}
                 </ul>
                 {closure}
-                {issue.map(|url| view! { <p class="panel claim"><b>"Known: "</b><Out url=Some(url.clone()) text=url /></p> })}
+                {issue.map(|url| known_issue(url, ""))}
+                {silence_notes(silences)}
                 {claim}
                 <Verdict verdict><p class="more">{log}</p>{unfold(working)}</Verdict>
                 <Suspects blame />
@@ -53,7 +64,11 @@ pub fn incident(frame: Frame, page: IncidentPage) -> String {
                     <Table head=&["Now", "Builder", "First", "Last", "Failures#", "Recovered"] rows />
                     <p class="more"><span class="quiet">"Workers"</span>{each(workers, |link| view! { <To link /> })}</p>
                 </Panel>
-                <Panel title="Claim, silence or correct it" id="actions">{refusal.map(|why| view! { <p class="refusal" role="alert">{why}</p> })}{actions}</Panel>
+                <Panel title="Timeline" note="Oldest first" id="timeline">
+                    <Table head=&["When", "Who", "What"] rows=each(timeline, timeline_row) empty="Nothing has been recorded." />
+                </Panel>
+                </Live>
+                <Panel title="Claim, note, silence or correct it" id="actions">{refusal.map(|why| view! { <p class="refusal" role="alert">{why}</p> })}{actions}</Panel>
             </Page>
         }
     })
@@ -75,11 +90,10 @@ fn affected(row: AffectedRow, broken: Standing) -> impl IntoView {
         (Some(_), None) => (Standing::Passing, "Recovered"),
         (Some(_), Some(closure)) => (Standing::Idle, closure.label()),
     };
-    let silence = row.silenced_until.map(|at| view! { <small>"Silenced until "<When at /></small> });
     view! {
         <tr>
             <td><Pill standing label /></td>
-            <td class="grow"><a class="line" href=row.builder.href>{row.builder.text}</a>{silence}</td>
+            <td class="grow"><a class="line" href=row.builder.href>{row.builder.text}</a></td>
             <td>{to(row.first)}</td>
             <td>{to(row.last)}</td>
             <td class="n">{row.failures}</td>
@@ -88,61 +102,11 @@ fn affected(row: AffectedRow, broken: Standing) -> impl IntoView {
     }
 }
 
-fn actions(incident: &IncidentView, access: Access, links: Links) -> AnyView {
-    let key = match access {
-        Access::SignedIn(key) => key,
-        Access::SignedOut => {
-            let href = links.to(format_args!("/sign-in?incident={}", incident.id));
-            return view! { <p class="empty"><a href=href>"Sign in with the write token"</a>" to make changes."</p> }.into_any();
-        }
-        Access::Off => return view! { <p class="empty">"Changes are off. To turn them on, set "<code>"write_token"</code>" in the config."</p> }.into_any(),
+fn timeline_row(TimelineEntry { at, by, what, note }: TimelineEntry) -> impl IntoView {
+    let by = match by {
+        Some(name) => view! { <b>{name}</b> }.into_any(),
+        None => view! { <span class="quiet">"fleetwatch"</span> }.into_any(),
     };
-    let form = |action: &str, button: &str, fields: AnyView| {
-        view! {
-            <form class="action" method="post" action=format!("{}/{action}", incident.link)>
-                <input type="hidden" name="key" value=key.clone() />{fields}<button>{button.to_owned()}</button>
-            </form>
-        }
-    };
-    let from =
-        || incident.claim.as_ref().map(|claim| view! { <input type="hidden" name="from" value=claim.name.clone() /> });
-    let (take, release) = match &incident.claim {
-        Some(claim) => (format!("Take over from {}", claim.name), format!("Release the claim of {}", claim.name)),
-        None => ("Claim".to_owned(), String::new()),
-    };
-    let claim = view! {
-        {from()}
-        <label>"Your name"<input name="name" maxlength="60" required /></label>
-        <label>"Note"<input name="note" maxlength="300" placeholder="Clearing the disk" /></label>
-    };
-    let builders = each(
-        incident.builders.clone(),
-        |name| view! { <option value=name.clone()>{format!("Builder {name}")}</option> },
-    );
-    let lengths = [("4h", "4 hours"), ("1d", "1 day"), ("7d", "7 days"), ("30d", "30 days"), ("0s", "End the silence")];
-    let silence = view! {
-        <label>"Silence"<select name="builder"><option value="">"This incident"</option>{builders}</select></label>
-        <label>"For"<select name="length">{each(lengths, |(value, text)| view! { <option value=value>{text}</option> })}</select></label>
-        <label>"Why"<input name="reason" maxlength="300" /></label>
-    };
-    let causes = each(
-        Cause::ALL,
-        |cause| view! { <option value=cause.as_str() selected=*cause == incident.verdict.cause>{cause.label()}</option> },
-    );
-    let correct = view! {
-        <label>"The real cause"<select name="cause">{causes}</select></label>
-        <label>"The culprit, if known"<input name="culprit" maxlength="64" placeholder="Hash or PR number" /></label>
-        <label>"Why"<input name="note" maxlength="300" /></label>
-    };
-    view! {
-        {form("claim", &take, claim.into_any())}
-        {incident.claim.is_some().then(|| form("release", &release, from().into_any()))}
-        {form("silence", "Silence", silence.into_any())}
-        {(incident.failures > 0).then(|| form("correct", "Correct", correct.into_any()))}
-        {incident.verdict.corrected.then(|| form("take-back", "Take the correction back", ().into_any()))}
-        <form class="action" method="post" action=links.to("/sign-out")>
-            <input type="hidden" name="key" value=key.clone() /><button>"Sign out"</button>
-        </form>
-    }
-    .into_any()
+    let colon = (!note.is_empty()).then_some(": ");
+    view! { <tr><td><When at /></td><td>{by}</td><td class="wide claim">{what}{colon}{with_links(&note)}</td></tr> }
 }

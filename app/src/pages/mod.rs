@@ -8,6 +8,7 @@ mod deliveries;
 mod flakes;
 mod grid;
 mod incident;
+mod incident_forms;
 mod incidents;
 mod overview;
 mod plain;

@@ -13,18 +13,20 @@ const LENGTHS: [(&str, &str); 5] =
 
 /// `target` fills the form in.
 pub fn silences(frame: Frame, silences: Vec<SilenceView>, target: String, access: Access) -> String {
-    let (here, sign_in) = (frame.links().to("/silences"), frame.links().to("/sign-in"));
-    let key = if let Access::SignedIn(key) = &access { Some(key.clone()) } else { None };
+    let here = frame.links().to("/silences");
+    let sign_in = frame.links().to("/sign-in");
     document(|| {
         let rows = each(silences, |silence| {
-            let action = format!("{here}/{}/end", silence.id);
-            let end = key.clone().map(|key| {
-                view! { <form method="post" action=action><input type="hidden" name="key" value=key /><button>"End it"</button></form> }
-            });
+            let end = match &access {
+                Access::SignedIn(session) => {
+                    Some(form(session, format!("{here}/{}/end", silence.id), "End it", remembered_name()))
+                }
+                _ => None,
+            };
             view! {
                 <tr>
                     <td><a href=silence.link>{silence.target}</a></td>
-                    <td class="wide">{silence.reason}</td>
+                    <td class="wide">{with_links(&silence.reason)}</td>
                     <td>{silence.by}</td>
                     <td>{when(silence.from)}</td>
                     <td><When at=silence.until /></td>
@@ -32,26 +34,20 @@ pub fn silences(frame: Frame, silences: Vec<SilenceView>, target: String, access
                 </tr>
             }
         });
-        let form = match access {
-            Access::Off => view! { <p class="empty">"Changes are off. To turn them on, set "<code>"write_token"</code>" in the config."</p> }.into_any(),
-            Access::SignedOut => view! { <p class="empty"><a href=sign_in>"Sign in with the write token"</a>" to make changes."</p> }.into_any(),
-            Access::SignedIn(key) => view! {
-                <form class="action" method="post" action=here.clone()>
-                    <input type="hidden" name="key" value=key />
-                    <label>"What"<input name="target" value=target placeholder="worker:SOURCE/NAME" required /></label>
-                    <label>"Why"<input name="reason" maxlength="300" required /></label>
-                    <label>"Your name"<input name="by" maxlength="60" required /></label>
-                    <label>"From, in UTC; empty for now"<input type="datetime-local" name="from" /></label>
-                    <label>"For"<select name="length">{each(LENGTHS, |(value, text)| view! { <option value=value>{text}</option> })}</select></label>
-                    <button>"Silence"</button>
-                </form>
-            }
-            .into_any(),
-        };
+        let form = when_signed_in(access, sign_in, |session| {
+            let fields = view! {
+                <label>"What"<input name="target" value=target placeholder="worker:SOURCE/NAME" required /></label>
+                <label>"Why"<input name="reason" maxlength="300" required /></label>
+                {your_name(session)}
+                <label>"From, in UTC; empty for now"<input type="datetime-local" name="from" /></label>
+                <label class="short">"For"<select name="length">{each(LENGTHS, |(value, text)| view! { <option value=value>{text}</option> })}</select></label>
+            };
+            form(session, here, "Silence", fields)
+        });
         view! {
             <Page frame title="Silences">
                 <h1>"Silences and maintenance"</h1>
-                <Panel title="In force, or still to come"><Table head=&["What", "Why", "By", "From", "Until", ""] rows empty="Nothing is silenced." /></Panel>
+                <Live><Panel title="In force, or still to come"><Table head=&["What", "Why", "By", "From", "Until", ""] rows empty="Nothing is silenced." /></Panel></Live>
                 <Panel title="Add one" note="A builder's or worker's silence is also left out of report cards">{form}</Panel>
             </Page>
         }

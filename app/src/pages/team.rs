@@ -41,7 +41,7 @@ fn duties(duties: Vec<Duty>, empty: &'static str) -> impl IntoView {
                 <td class="wide">
                     <a href=incident.link>{incident.title}</a>
                     <small class="line">{list(&incident.builders, 3)}</small>
-                    {next_step}
+                    {with_links(&next_step)}
                 </td>
                 <td><When at=incident.opened_at /></td>
                 <td class="n">{incident.duration.to_string()}</td>

@@ -6,12 +6,12 @@ use super::document;
 use crate::{
     Cause,
     components::*,
-    model::{Access, Frame, Standing, TestBuilder, TestPage, TestState},
+    model::{Frame, Standing, TestBuilder, TestPage, TestState},
     text::{count, percent},
 };
 
 pub fn test(frame: Frame, page: TestPage) -> String {
-    let TestPage { test, blame, builders, errors, builds, new_issue, can_close, access } = page;
+    let TestPage { test, blame, builders, errors, builds, new_issue, can_close, silences, access } = page;
     let (standing, label) = match test.state {
         TestState::New => (Standing::Broken(Cause::Unknown), "New"),
         TestState::Flaky => (Standing::Broken(Cause::Flaky), "Flaky"),
@@ -19,41 +19,35 @@ pub fn test(frame: Frame, page: TestPage) -> String {
         TestState::Quiet => (Standing::Passing, "Quiet"),
     };
     let (action, sign_in) = (frame.links().to("/test-issues"), frame.links().to("/sign-in"));
+    let silence = frame.links().test_silence(&test.name);
     document(|| {
-        let known = test.issue.clone().map(|url| {
-            let advice = can_close.then_some(" It has been quiet for long enough, so the issue can be closed.");
-            view! { <p class="panel claim"><b>"Known: "</b><Out url=Some(url.clone()) text=url />{advice}</p> }
-        });
+        let advice = if can_close { " It has been quiet for long enough, so the issue can be closed." } else { "" };
+        let known = test.issue.clone().map(|url| known_issue(url, advice));
         let errors = each(errors, |(text, times)| {
             view! { <tr><td class="wide"><code>{text}</code></td><td class="n">{times}</td></tr> }
         });
-        let form = match access {
-            Access::Off => ().into_any(),
-            Access::SignedOut => view! { <p class="empty"><a href=sign_in>"Sign in"</a>" to tie it to an issue."</p> }.into_any(),
-            Access::SignedIn(key) => view! {
-                <form class="action" method="post" action=action>
-                    <input type="hidden" name="key" value=key /><input type="hidden" name="test" value=test.name.clone() />
-                    <label>"The issue's URL; empty for none"<input type="url" name="url" value=test.issue.clone() /></label>
-                    <button>"Save"</button>
-                </form>
-            }
-            .into_any(),
-        };
+        let form = when_signed_in(access, sign_in, |session| {
+            form(session, action, "Save", (hidden("test", &test.name), issue_field(test.issue.clone())))
+        });
         view! {
             <Page frame title=test.name.clone()>
+                <Live>
                 <div class="heading"><h1>{test.name}</h1><Pill standing label /></div>
                 <ul class="facts">
                     <li>{format!("{} on {}", count(test.failures, "failure"), count(test.builders.len(), "builder"))}</li>
                     <li>"First "<When at=test.first_seen /></li>
                     <li>"Last "<When at=test.last_seen /></li>
+                    <li><a href=silence>"Silence it"</a></li>
                 </ul>
                 {known}
+                {silence_notes(silences)}
                 {(test.state != TestState::Flaky).then(|| view! { <Suspects blame /> })}
                 <Panel title="Where it fails" note="The latest builds, the newest on the right">
                     <Table head=&["Builder", "Builds", "Last 14 days#", "Ever#"] rows=each(builders, on_builder) />
                 </Panel>
                 <Panel title="What it prints"><Table head=&["Error", "Times#"] rows=errors empty="No log has kept its output." /></Panel>
                 <Panel title="Its latest failures"><BuildTable builds with_builder=true /></Panel>
+                </Live>
                 <Panel title="Its issue">{form}<p class="more"><Out url=new_issue text="Open a new issue, filled in" /></p></Panel>
             </Page>
         }

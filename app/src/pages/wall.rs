@@ -133,9 +133,9 @@ fn card(trouble: &WallTrouble, tiles: &[Tile]) -> impl IntoView + use<> {
 }
 
 fn line(trouble: &WallTrouble) -> impl IntoView + use<> {
-    let claim = trouble.claimed_by.as_ref().map(|name| format!("Claimed by {name}"));
     let age = trouble.age.map(lasting);
-    let facts = [Some(count(trouble.tiles.len(), "builder")), age, claim].into_iter().flatten().join(" · ");
+    let facts =
+        [Some(count(trouble.tiles.len(), "builder")), age, trouble.in_hand.clone()].into_iter().flatten().join(" · ");
     view! {
         <a class=format!("brief {}", trouble.sort.cause()) href=trouble.link.clone()>
             <i class="mark"></i><span><b>{shorten(&trouble.title, 80)}</b>" "<small>{facts}</small></span>
@@ -153,7 +153,8 @@ fn builders(tiles: Vec<(&Tile, Standing)>, links: Links) -> impl IntoView + use<
     let named = tiles.iter().filter(|(_, standing)| !is_large || matches!(standing, Standing::Broken(_)));
     let named = named.sorted_by_key(|(_, standing)| *standing).take(MOST_BROKEN_NAMED);
     let names = each(named, |(tile, standing)| {
-        view! { <a class=standing.class() href=tile.link.clone()><i class="mark"></i><span>{tile.name.clone()}</span></a> }
+        let silenced = tile.is_silenced.then(|| view! { " "<small>"silenced"</small> });
+        view! { <a class=standing.class() href=tile.link.clone()><i class="mark"></i><span>{tile.name.clone()}{silenced}</span></a> }
     });
     let names =
         (!names.is_empty()).then(|| view! { <div class=if is_large { "names few" } else { "names" }>{names}</div> });
@@ -193,6 +194,7 @@ mod tests {
             family: "f".into(),
             link: String::new(),
             otherwise: Standing::Passing,
+            is_silenced: false,
         };
         let tiles = (0..random.usize(1..=MOST_NAMED)).map(tile).collect_vec();
         let troubles = (0..random.usize(..14)).map(|_| WallTrouble {
@@ -203,7 +205,7 @@ mod tests {
             commit: None,
             tiles: (0..random.usize(1..4)).map(|_| random.usize(..tiles.len())).unique().collect(),
             age: Some(Span::hours(random.i64(0..48))),
-            claimed_by: random.bool().then(String::new),
+            in_hand: random.bool().then(String::new),
             progress: Vec::new(),
         });
         WallPage { scope: String::new(), troubles: troubles.collect(), tiles, is_at_a_standstill: false }

@@ -1,6 +1,6 @@
 //! One webhook's look at one snapshot: which records change, and which messages go with that.
 
-use fleetwatch_triage::{Cause, IncidentId, Span, Time, incidents::Incident};
+use fleetwatch_triage::{IncidentId, Span, Time, incidents::Incident};
 use foldhash::HashMap;
 use itertools::Itertools;
 
@@ -12,7 +12,7 @@ use super::{
 use crate::{
     config::Webhook,
     snapshot::{Snapshot, SourceState},
-    store::{LetterState, Record, Start, Subject, Told, Topic},
+    store::{LetterState, Outgoing, Record, Start, Told, Topic},
     views::Lens,
 };
 
@@ -23,7 +23,7 @@ pub struct Round<'a> {
     pub records: HashMap<Topic, Record>,
     /// The state of each message that has not been delivered, by its id.
     pub undelivered: &'a HashMap<String, LetterState>,
-    pub messages: Vec<Message>,
+    pub messages: Vec<Outgoing<Message>>,
     pub due: Vec<Due<'a>>,
 }
 
@@ -47,11 +47,11 @@ impl<'a> Round<'a> {
             (None, true) => _ = self.records.insert(topic, Record::Waiting(self.now)),
             (Some(Record::Waiting(since)), true) if (self.now - *since).0.abs() >= self.webhook.wait.0 => {
                 self.records.insert(topic, Record::Sent(self.now));
-                self.messages.push(compose::source(self.lens, state, Event::Unreachable));
+                self.queue(compose::source(self.lens, state, Event::Unreachable), &[]);
             }
             (Some(record), false) if state.activity.polls > 0 => {
                 if let Record::Sent(_) = record {
-                    self.messages.push(compose::source(self.lens, state, Event::Recovered));
+                    self.queue(compose::source(self.lens, state, Event::Recovered), &[]);
                 }
                 self.records.remove(&topic);
             }
@@ -109,18 +109,11 @@ impl<'a> Round<'a> {
                 Some(_) => return None,
             }
         }
-        let is_silenced = |subject| self.lens.snapshot.notes.silenced_until(subject, self.now).is_some();
-        // A commit that breaks a silenced worker's builders is still news.
-        let is_on_silenced_workers = incident.verdict.cause == Cause::Infra
-            && !incident.workers.is_empty()
-            && incident.workers.iter().all(|worker| is_silenced(Subject::Worker(source, *worker)));
         let case = Case {
             webhook: self.webhook,
             incident: &incident,
             concerns: record.is_some() || start.precedes(whole),
-            silenced: incident.ids().map(Subject::Incident).any(is_silenced)
-                || incident.builders.iter().all(|hit| is_silenced(Subject::Builder(source, hit.builder)))
-                || is_on_silenced_workers,
+            silenced: self.lens.silence_on(state, &incident, self.now).is_some(),
             clock: held.history.now,
             now: self.now,
         };
@@ -156,7 +149,7 @@ impl<'a> Round<'a> {
             }
             self.records.insert(Topic::Incident(state.held.source, incident.id), record);
         }
-        self.messages.push(message);
+        self.messages.push(Outgoing { message, about: about.iter().map(|due| due.incident.id).collect() });
     }
 
     /// What was said of an incident counts for the one that it has become part of.
@@ -191,7 +184,7 @@ impl<'a> Round<'a> {
         match self.records.get(&Topic::Digest) {
             Some(Record::Sent(at)) if digest::last_due(every, *at) == digest::last_due(every, self.now) => return,
             Some(Record::Sent(at)) if *at < self.now => {
-                self.messages.push(digest::compose(self.lens, self.webhook, every))
+                self.queue(digest::compose(self.lens, self.webhook, every), &[])
             }
             _ => {}
         }

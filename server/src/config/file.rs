@@ -21,6 +21,7 @@ pub struct File {
     pub keep_excerpts: Option<Period>,
     pub public_url: Option<Url>,
     pub write_token: Option<Secret>,
+    pub name_header: Option<String>,
     pub disabled_rules: Vec<String>,
     pub layout: Layout,
     pub source: Vec<Source>,

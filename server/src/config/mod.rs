@@ -14,6 +14,7 @@ use anyhow::{Context, Result, bail, ensure};
 use file::File;
 use fleetwatch_triage::{Span, cause::Layout, logs::RuleSet};
 use itertools::Itertools;
+use reqwest::header::HeaderName;
 use url::Url;
 
 pub use database::Database;
@@ -62,6 +63,9 @@ pub struct Options {
     /// The address that people use, with any path prefix: for links in pages and alerts
     #[arg(long, global = true, value_name = "URL", env = "FLEETWATCH_PUBLIC_URL")]
     pub public_url: Option<Url>,
+    /// The header in which a trusted proxy names the person behind a request, such as X-Forwarded-User
+    #[arg(long, global = true, value_name = "HEADER", env = "FLEETWATCH_NAME_HEADER")]
+    pub name_header: Option<String>,
     /// A variable only, because other users can read a process's flags.
     #[arg(skip = std::env::var("FLEETWATCH_WRITE_TOKEN").ok().map(Secret::from))]
     pub write_token: Option<Secret>,
@@ -77,6 +81,7 @@ pub struct Config {
     pub keep_excerpts: Span,
     pub public_url: Option<Url>,
     pub write_token: Option<Secret>,
+    pub name_header: Option<HeaderName>,
     pub groups: Groups,
     pub webhooks: Vec<Webhook>,
     pub rules: Arc<RuleSet>,
@@ -97,7 +102,9 @@ impl Config {
             let name = spec.name.clone();
             spec.resolve(&groups, &sources).with_context(|| format!("webhook `{name}`"))
         });
+        let name_header = options.name_header.or(file.name_header).map(|name| name.trim().parse()).transpose();
         let config = Self {
+            name_header: name_header.ok().context("name_header must be a header's name, such as X-Forwarded-User")?,
             webhooks: webhooks.collect::<Result<_>>()?,
             sources,
             groups,

@@ -12,12 +12,12 @@ use itertools::Itertools;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::{
-    Holdings, Progress, Writer,
+    Entry, Holdings, Progress, Writer,
     builds::{COMPILED, FETCHED, NOTHING_TO_FETCH, WANTED},
     holdings::daily_slot,
     reports,
     rows::{Cell, insert, int, json, text, time, to_json},
-    test_failures,
+    test_failures, timeline,
 };
 
 #[derive(Default)]
@@ -73,10 +73,13 @@ impl Batch {
 
 impl Writer {
     /// Stores the batch, and gives its new incidents their ids.
-    pub async fn write(&self, source: SourceId, batch: &mut Batch, progress: &Progress) -> Result<()> {
+    pub async fn write(&self, held: &Holdings, batch: &mut Batch, progress: &Progress) -> Result<()> {
+        let source = held.source;
         let mut transaction = self.begin().await?;
         write_facts(&mut transaction, source, batch).await?;
         write_judgements(&mut transaction, source, batch).await?;
+        let changes = batch.ruling.incidents.iter().flat_map(|new| Entry::of_change(held.incidents.get(new.id), new));
+        timeline::append(&mut transaction, &changes.collect_vec()).await?;
         let update = sqlx::query("UPDATE sources SET generation = generation + $1, progress = $2 WHERE id = $3");
         let update = update.bind(i64::from(!batch.is_empty())).bind(to_json(progress)).bind(i64::from(source.0));
         update.execute(&mut *transaction).await?;

@@ -15,7 +15,7 @@ use crate::config::Database;
 const ROWS_AT_ONCE: usize = 500;
 
 /// Every table with its integer, text and byte columns. A test holds this against the schema.
-const TABLES: [(&str, [&str; 3]); 19] = [
+const TABLES: [(&str, [&str; 3]); 21] = [
     ("instance", ["term last_incident last_message notes_version masked", "", ""]),
     ("sources", ["id generation", "name progress", ""]),
     ("builders", ["source id", "name detail", ""]),
@@ -42,6 +42,8 @@ const TABLES: [(&str, [&str; 3]); 19] = [
     ("silences", ["id starts_at ends_at", "subject reason name", ""]),
     ("test_failures", ["build", "test", ""]),
     ("test_issues", ["", "test url", ""]),
+    ("incident_issues", ["incident", "likeness url", ""]),
+    ("timeline", ["id incident made_at", "name note action", ""]),
     ("sessions", ["ends_at", "id", ""]),
     ("alert_records", ["", "webhook topic detail", ""]),
     ("outbox", ["id attempts created_at tried_at due_at", "webhook state error message", ""]),

@@ -15,6 +15,7 @@ mod reports;
 mod rows;
 mod streaks;
 mod test_failures;
+mod timeline;
 
 use std::{path::Path, time::Duration};
 
@@ -32,10 +33,11 @@ pub use holdings::Holdings;
 pub use lease::{Lease, Writer};
 pub use lookup::IncidentFilter;
 pub use notes::{Claim, Notes, Silence, Subject};
-pub use outbox::{Letter, LetterState};
+pub use outbox::{Letter, LetterState, Outgoing};
 pub use progress::{Anchor, Progress};
 pub use records::{Record, Start, Told, Topic};
 pub use test_failures::TestTally;
+pub use timeline::{Action, Entry};
 
 use crate::config::Database;
 

@@ -1,20 +1,22 @@
 //! What people say: claims, silences and corrections. Any replica may write these.
 
-use std::ops::Range;
+use std::{ops::Range, slice};
 
 use anyhow::Result;
 use fleetwatch_triage::{
     IncidentId, Time,
     cause::{Correction, Corrections},
     facts::{BuildId, BuilderId, SourceId, WorkerId},
+    incidents::Incident,
 };
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use sqlx::{Any, Transaction};
 
 use super::{
-    Store,
+    Action, Entry, Store,
     rows::{Cell, insert, int, json, readable, text, time},
+    timeline,
 };
 
 #[derive(Debug, Default)]
@@ -57,19 +59,25 @@ impl Silence {
 }
 
 /// What a silence covers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Subject {
     Incident(IncidentId),
     Builder(SourceId, BuilderId),
     Worker(SourceId, WorkerId),
+    Test(String),
 }
 
 type CorrectionRow = (i64, i64, i64, String, Option<String>, Option<String>, String, i64);
 
 impl Notes {
-    pub fn silenced_until(&self, subject: Subject, now: Time) -> Option<Time> {
-        self.silences.iter().filter(|one| one.subject == subject && one.covers(now)).map(|one| one.until).max()
+    pub fn claim_on(&self, incident: &Incident) -> Option<&Claim> {
+        incident.ids().find_map(|id| self.claims.get(&id))
+    }
+
+    /// Of those in force, the one that lasts longest.
+    pub fn silence_of(&self, subject: &Subject, now: Time) -> Option<&Silence> {
+        self.silences.iter().filter(|one| one.subject == *subject && one.covers(now)).max_by_key(|one| one.until)
     }
 
     /// When a subject was silenced, as far as the start is known.
@@ -124,26 +132,50 @@ impl Store {
         Ok(notes)
     }
 
-    /// Claims an incident, or releases it.
-    pub async fn claim(&self, incident: IncidentId, claim: Option<&Claim>) -> Result<()> {
-        let (mut transaction, _) = self.begin_note().await?;
-        sqlx::query("DELETE FROM claims WHERE incident = $1").bind(incident.0).execute(&mut *transaction).await?;
-        let row = claim.map(|claim| [int(incident.0), text(&claim.name), text(&claim.note), time(claim.made)]);
-        insert(&mut transaction, "INSERT INTO claims (incident, name, note, made_at)", "", Vec::from_iter(row)).await?;
+    /// Makes the claim or the release that `entry` tells of, unless someone has the incident whom `may_replace` refuses.
+    /// Returns that person's name.
+    pub async fn claim(
+        &self,
+        incident: &Incident,
+        entry: &Entry,
+        may_replace: impl Fn(&str) -> bool,
+    ) -> Result<Option<String>> {
+        let (mut transaction, _) = self.begin_note(slice::from_ref(entry)).await?;
+        let mut holder: Option<String> = None;
+        for id in incident.ids() {
+            let delete = sqlx::query_scalar("DELETE FROM claims WHERE incident = $1 RETURNING name").bind(id.0);
+            holder = holder.or(delete.fetch_all(&mut *transaction).await?.pop());
+        }
+        let is_pointless = holder.is_none() && entry.action == Action::Released;
+        if is_pointless || holder.as_deref().is_some_and(|name| !may_replace(name)) {
+            transaction.rollback().await?;
+            return Ok(holder);
+        }
+        if entry.action == Action::Claimed {
+            let row = [int(incident.id.0), text(&entry.by), text(&entry.note), time(entry.at)];
+            insert(&mut transaction, "INSERT INTO claims (incident, name, note, made_at)", "", vec![row]).await?;
+        }
+        transaction.commit().await?;
+        Ok(None)
+    }
+
+    pub async fn add_note(&self, entry: &Entry) -> Result<()> {
+        let (transaction, _) = self.begin_note(slice::from_ref(entry)).await?;
         Ok(transaction.commit().await?)
     }
 
     /// It gets an id of its own.
-    pub async fn add_silence(&self, Silence { subject, reason, by, from, until, .. }: &Silence) -> Result<()> {
-        let (mut transaction, id) = self.begin_note().await?;
+    pub async fn add_silence(&self, silence: &Silence, entries: &[Entry]) -> Result<()> {
+        let Silence { subject, reason, by, from, until, .. } = silence;
+        let (mut transaction, id) = self.begin_note(entries).await?;
         let row = [int(id), json(subject), text(reason), text(by), time(*from), time(*until)];
         let into = "INSERT INTO silences (id, subject, reason, name, starts_at, ends_at)";
         insert(&mut transaction, into, "", vec![row]).await?;
         Ok(transaction.commit().await?)
     }
 
-    pub async fn end_silences(&self, ids: &[i64], now: Time) -> Result<()> {
-        let (mut transaction, _) = self.begin_note().await?;
+    pub async fn end_silences(&self, ids: &[i64], now: Time, entries: &[Entry]) -> Result<()> {
+        let (mut transaction, _) = self.begin_note(entries).await?;
         for id in ids {
             let end = sqlx::query("UPDATE silences SET ends_at = $1 WHERE id = $2 AND ends_at > $1");
             end.bind(now.0).bind(id).execute(&mut *transaction).await?;
@@ -152,7 +184,7 @@ impl Store {
     }
 
     pub async fn tie_test(&self, test: &str, url: Option<&str>) -> Result<()> {
-        let (mut transaction, _) = self.begin_note().await?;
+        let (mut transaction, _) = self.begin_note(&[]).await?;
         sqlx::query("DELETE FROM test_issues WHERE test = $1").bind(test).execute(&mut *transaction).await?;
         let row = url.map(|url| [text(test), text(url)]);
         insert(&mut transaction, "INSERT INTO test_issues (test, url)", "", Vec::from_iter(row)).await?;
@@ -161,7 +193,7 @@ impl Store {
 
     /// Begins a session that lasts `until` then, or ends it. Those that have run out go too.
     pub async fn set_session(&self, id: &str, until: Option<Time>, now: Time) -> Result<()> {
-        let (mut transaction, _) = self.begin_note().await?;
+        let (mut transaction, _) = self.begin_note(&[]).await?;
         let delete = sqlx::query("DELETE FROM sessions WHERE id = $1 OR ends_at < $2");
         delete.bind(id).bind(now.0).execute(&mut *transaction).await?;
         let row = until.map(|until| [text(id), time(until)]);
@@ -170,8 +202,8 @@ impl Store {
     }
 
     /// Takes back the `old` corrections, each a build's and a signature's, and makes the `new` ones.
-    pub async fn correct(&self, old: &[(BuildId, &str)], new: &[(BuildId, &Correction)]) -> Result<()> {
-        let (mut transaction, version) = self.begin_note().await?;
+    pub async fn correct(&self, old: &[(BuildId, &str)], new: &[(BuildId, &Correction)], entry: &Entry) -> Result<()> {
+        let (mut transaction, version) = self.begin_note(slice::from_ref(entry)).await?;
         for (build, signature) in old {
             let take_back = "UPDATE corrections SET cause = NULL, version = $1 WHERE build = $2 AND signature = $3";
             sqlx::query(take_back).bind(version).bind(build.0).bind(*signature).execute(&mut *transaction).await?;
@@ -187,10 +219,12 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    async fn begin_note(&self) -> Result<(Transaction<'static, Any>, i64)> {
+    /// Returns the new version of the notes, too.
+    async fn begin_note(&self, entries: &[Entry]) -> Result<(Transaction<'static, Any>, i64)> {
         let mut transaction = self.pool.begin().await?;
         let raise = sqlx::query_scalar("UPDATE instance SET notes_version = notes_version + 1 RETURNING notes_version");
         let version = raise.fetch_one(&mut *transaction).await?;
+        timeline::append(&mut transaction, entries).await?;
         Ok((transaction, version))
     }
 }

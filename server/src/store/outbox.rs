@@ -1,14 +1,15 @@
 //! Messages on their way to webhooks. What a message holds is the business of `alerts`.
 
 use anyhow::Result;
-use fleetwatch_triage::Time;
+use fleetwatch_triage::{IncidentId, Time};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::AssertSqlSafe;
 use strum::{EnumString, IntoStaticStr};
 
 use super::{
-    Record, Store, Topic, Writer,
+    Action, Entry, Record, Store, Topic, Writer,
     rows::{Cell, insert, int, json, readable, text, time, to_json},
+    timeline,
 };
 
 /// One message for one webhook.
@@ -23,6 +24,12 @@ pub struct Letter<Message> {
     pub due: Time,
     pub error: Option<String>,
     pub message: Message,
+}
+
+/// A message to queue, with the incidents that it tells of.
+pub struct Outgoing<Message> {
+    pub message: Message,
+    pub about: Vec<IncidentId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
@@ -84,6 +91,10 @@ impl Store {
         Ok(sqlx::query_as(query).bind(webhook).fetch_all(&self.pool).await?.into_iter().filter_map(decode).collect())
     }
 
+    pub async fn letter<M: DeserializeOwned>(&self, id: i64) -> Result<Option<Letter<M>>> {
+        Ok(sqlx::query_as(select("WHERE id = $1")).bind(id).fetch_optional(&self.pool).await?.and_then(decode))
+    }
+
     /// Every webhook's, newest first.
     pub async fn letters_before<M: DeserializeOwned>(&self, id: i64, limit: usize) -> Result<Vec<Letter<M>>> {
         let query = sqlx::query_as(select("WHERE id < $1 ORDER BY id DESC LIMIT $2")).bind(id).bind(limit as i64);
@@ -117,7 +128,7 @@ impl Writer {
         &self,
         webhook: &str,
         records: &[(Topic, Option<Record>)],
-        messages: &[impl Serialize],
+        messages: &[Outgoing<impl Serialize>],
         dropped: &[i64],
         now: Time,
     ) -> Result<()> {
@@ -134,7 +145,7 @@ impl Writer {
                         WHERE id = $1";
             sqlx::query(drop).bind(id).execute(&mut *transaction).await?;
         }
-        for message in messages {
+        for Outgoing { message, about } in messages {
             let raise =
                 sqlx::query_scalar("UPDATE instance SET last_message = last_message + 1 RETURNING last_message");
             let id: i64 = raise.fetch_one(&mut *transaction).await?;
@@ -153,6 +164,8 @@ impl Writer {
             let into =
                 "INSERT INTO outbox (id, webhook, state, attempts, created_at, tried_at, due_at, error, message)";
             insert(&mut transaction, into, "", vec![row]).await?;
+            let entries = about.iter().map(|incident| Entry::new(*incident, Action::Told { letter: id }));
+            timeline::append(&mut transaction, &entries.collect::<Vec<_>>()).await?;
         }
         Ok(transaction.commit().await?)
     }

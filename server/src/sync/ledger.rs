@@ -96,7 +96,7 @@ impl Ledger {
         if batch.is_empty() && progress == self.held.progress {
             return Ok(());
         }
-        self.writer.write(self.held.source, &mut batch, &progress).await?;
+        self.writer.write(&self.held, &mut batch, &progress).await?;
         self.unjudged |= batch.has_facts();
         batch.apply(&mut self.held);
         (self.held.history.now, self.held.progress) = (progress.now(), progress);

@@ -67,7 +67,7 @@ impl Lens<'_> {
             summary: self.summary(member),
             family_link: self.links.family(member.family()),
             buildbot: self.site(state).zip(track.builder.remote).map(|(site, id)| site.builder(id)),
-            silences: self.silences(|subject| silence_subjects(member).contains(&subject)),
+            silences: self.silences(|subject| silence_subjects(member).contains(subject)),
             teams: self.contacts([member.name()].into_iter()),
             absence: status.absent.iter().map(|absence| absence.why.clone()).collect(),
             verdict,

@@ -13,7 +13,7 @@ const BROKEN: Standing = Standing::Broken(Cause::Infra);
 
 /// As much of a stored message as the page shows.
 #[derive(Deserialize)]
-struct Gist {
+pub(super) struct Gist {
     label: String,
     title: String,
     thread: String,
@@ -51,7 +51,7 @@ impl Lens<'_> {
         Ok(DeliveriesPage { webhooks, deliveries, older, access })
     }
 
-    fn delivery(self, letter: Letter<Gist>) -> Delivery {
+    pub(super) fn delivery(self, letter: Letter<Gist>) -> Delivery {
         let (standing, state) = match letter.state {
             LetterState::Delivered => (Standing::Passing, "Delivered"),
             LetterState::Failed => (BROKEN, "Failed"),

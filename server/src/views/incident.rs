@@ -9,15 +9,13 @@ use fleetwatch_triage::{
 };
 use itertools::Itertools;
 
-use super::{Lens, verdict::working};
-use crate::{
-    snapshot::SourceState,
-    store::{Store, Subject},
-};
+use super::{Lens, silences::bears_on, verdict::working};
+use crate::{snapshot::SourceState, store::Store};
 
 impl Lens<'_> {
     pub fn incident(self, state: &SourceState, incident: &Incident) -> IncidentView {
-        let claim = incident.ids().find_map(|id| self.snapshot.notes.claims.get(&id));
+        let claim = self.snapshot.notes.claim_on(incident);
+        let silence = self.silence_on(state, incident, self.snapshot.taken);
         IncidentView {
             id: incident.id,
             source: state.source.name.clone(),
@@ -36,6 +34,7 @@ impl Lens<'_> {
             issue: self.snapshot.notes.test_issues.get(&incident.signature).cloned(),
             closed_as: incident.closure,
             claim: claim.map(|claim| ClaimView { name: claim.name.clone(), note: claim.note.clone(), at: claim.made }),
+            silence: silence.and_then(|silence| self.silence(silence)),
             link: self.links.incident(incident.id),
             duration: incident.resolved.unwrap_or(state.held.history.now) - incident.opened,
         }
@@ -87,7 +86,6 @@ impl Lens<'_> {
         access: Access,
     ) -> Result<IncidentPage> {
         let view = self.incident(state, incident);
-        let silenced_until = |subject| self.snapshot.notes.silenced_until(subject, self.snapshot.taken);
         let row = |hit: &Affected| {
             let build = |(id, number)| Link::new(format!("#{number}"), self.build_link(state, hit.builder, id, number));
             AffectedRow {
@@ -97,7 +95,6 @@ impl Lens<'_> {
                 failures: hit.failures,
                 recovered: hit.recovered,
                 closure: hit.closure,
-                silenced_until: silenced_until(Subject::Builder(state.held.source, hit.builder)),
             }
         };
         Ok(IncidentPage {
@@ -106,7 +103,8 @@ impl Lens<'_> {
             builders: incident.builders.iter().map(row).collect(),
             workers: incident.workers.iter().filter_map(|worker| self.worker_link(state, *worker)).collect(),
             teams: self.contacts(view.builders.iter().map(String::as_str)),
-            silenced_until: incident.ids().find_map(|id| silenced_until(Subject::Incident(id))),
+            silences: self.silences(|subject| bears_on(subject, state, incident)),
+            timeline: self.timeline(store, incident).await?,
             incident: view,
             revert: self.revert(state, incident),
             access,

@@ -10,7 +10,10 @@ use fleetwatch_triage::{
 use itertools::Itertools;
 
 use super::{Lens, build::standing};
-use crate::{snapshot::SourceState, store::Holdings};
+use crate::{
+    snapshot::SourceState,
+    store::{Holdings, Subject},
+};
 
 const RECENT_BUILDS: usize = 14;
 /// A pass older than this says little about the builder now.
@@ -123,6 +126,8 @@ impl<'a> Lens<'a> {
         };
         let absence = incident.filter(|incident| incident.verdict.kind.is_absence());
         let since = absence.map(|incident| incident.opened).or(status.since);
+        let silence =
+            self.snapshot.notes.silence_of(&Subject::Builder(member.source(), member.id()), self.snapshot.taken);
         BuilderSummary {
             source: state.source.name.clone(),
             name: member.name().to_owned(),
@@ -134,6 +139,7 @@ impl<'a> Lens<'a> {
             error: verdict.filter(|_| status.state == State::Failing).and_then(|verdict| verdict.error.clone()),
             incident: incident.map(|incident| incident.id),
             last_result_at,
+            silenced_until: silence.map(|silence| silence.until),
             link: self.builder_link(state, member.id()).href,
             standing: match (status.cause, status.state) {
                 (Some(cause), _) => Standing::Broken(cause),

@@ -21,6 +21,7 @@ mod silences;
 mod survey;
 mod team;
 mod test;
+mod timeline;
 mod troubles;
 mod verdict;
 mod wall;

@@ -6,7 +6,7 @@ use fleetwatch_app::model::{Duty, IncidentView, TeamPage};
 use fleetwatch_triage::{
     Cause, Kind, Window,
     incidents::Incident,
-    text::{count, list, short_revision},
+    text::{count, list, short_revision, with_note},
 };
 use itertools::Itertools;
 
@@ -81,6 +81,9 @@ fn next_step(seen: &Incident, view: &IncidentView) -> String {
         },
         (Some(claim), ..) if claim.note.is_empty() => format!("{} has it.", claim.name),
         (Some(claim), ..) => format!("{} has it: {}", claim.name, claim.note),
+        _ if let Some(silence) = &view.silence => {
+            with_note(&format!("Silenced until {}", silence.until.utc()), &silence.reason)
+        }
         _ if let Some(fix) = fix => {
             format!("Fixed by {fix}. Wait for {} to build it.", count(seen.still_broken().count(), "builder"))
         }

@@ -14,7 +14,7 @@ use fleetwatch_triage::{
 use itertools::Itertools;
 
 use super::{Lens, Member};
-use crate::store::{Store, TestTally};
+use crate::store::{Store, Subject, TestTally};
 
 const NEW_FOR: Span = Span::DAY;
 const FLAKY_FOR: Span = Span::days(7);
@@ -97,6 +97,7 @@ impl<'a> Lens<'a> {
                 .take(10)
                 .collect(),
             builds: rows.collect(),
+            silences: self.silences(|subject| matches!(subject, Subject::Test(test) if test == name)),
             test: view,
             access,
         }))

@@ -52,7 +52,10 @@ impl Lens<'_> {
             progress.push(format!("Suspect {suspect}{}", if verdict.suspect_is_sure { "" } else { " (unsure)" }));
         }
         progress.extend(rebuilding(incident, tiles.iter().map(|place| members[*place])));
-        let claim = incident.ids().find_map(|id| self.snapshot.notes.claims.get(&id));
+        let briefly = |what: &str, note: &str| with_note(what, &shorten(note, 60));
+        let claim = self.snapshot.notes.claim_on(incident);
+        let claim = claim.map(|claim| briefly(&format!("Claimed by {}", claim.name), &claim.note));
+        let silence = self.silence_on(state, incident, self.snapshot.taken);
         let worker = incident.workers.first().filter(|_| sort == TroubleSort::Absence);
         WallTrouble {
             sort,
@@ -62,7 +65,7 @@ impl Lens<'_> {
             commit: suspect.and_then(|hash| state.held.history.commits.get(hash)).map(|commit| commit.title.clone()),
             tiles,
             age: Some(state.held.history.now - incident.opened),
-            claimed_by: claim.map(|claim| with_note(&claim.name, &shorten(&claim.note, 60))),
+            in_hand: claim.or(silence.map(|silence| briefly("Silenced", &silence.reason))),
             progress,
         }
     }
@@ -79,14 +82,14 @@ impl Lens<'_> {
             commit: None,
             tiles: vec![place],
             age: summary.duration,
-            claimed_by: None,
+            in_hand: summary.silenced_until.map(|_| "Silenced".to_owned()),
             progress: Vec::new(),
         })
     }
 
     /// Workers that run no builds share one card, which is as fresh as the latest that nobody has claimed.
     fn as_one(self, mut absences: Vec<WallTrouble>) -> Option<WallTrouble> {
-        absences.sort_by_key(|one| (one.claimed_by.is_some(), one.age));
+        absences.sort_by_key(|one| (one.in_hand.is_some(), one.age));
         let latest = absences.first()?.clone();
         if absences.len() == 1 {
             return Some(WallTrouble { detail: None, ..latest });

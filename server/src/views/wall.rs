@@ -21,7 +21,13 @@ impl Lens<'_> {
         }
         let tile = |member: &Member| {
             let summary = self.summary(*member);
-            Tile { name: summary.name, family: summary.family, link: summary.link, otherwise: summary.standing }
+            Tile {
+                name: summary.name,
+                family: summary.family,
+                link: summary.link,
+                otherwise: summary.standing,
+                is_silenced: summary.silenced_until.is_some(),
+            }
         };
         let page = WallPage {
             scope: self.scope.map_or("fleetwatch".to_owned(), |scope| scope.name.clone()),

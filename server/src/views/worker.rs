@@ -48,7 +48,7 @@ impl Lens<'_> {
             buildbot: self.site(state).zip(worker.remote).map(|(site, id)| site.worker(id)),
             builders: members.iter().map(compare).collect(),
             incidents: latest(own),
-            silences: self.silences(|subject| subject == Subject::Worker(state.held.source, worker.id)),
+            silences: self.silences(|subject| *subject == Subject::Worker(state.held.source, worker.id)),
             outages: latest(outages),
             more_incidents,
             builds: builds

@@ -1,7 +1,7 @@
-//! Claiming an incident, and retrying a webhook.
+//! Claiming an incident, adding a note to it, and retrying a webhook.
 
 use axum::{extract::Path, http::StatusCode, response::Redirect};
-use fleetwatch_triage::{IncidentId, facts::scrub, incidents::Incident, text::shorten};
+use fleetwatch_triage::IncidentId;
 use serde::Deserialize;
 
 use super::{
@@ -9,63 +9,47 @@ use super::{
     extract::View,
     session::Authorised,
 };
-use crate::{clock, store::Claim};
+use crate::store::Action;
 
-#[derive(Deserialize)]
-pub struct ClaimForm {
-    name: String,
-    #[serde(default)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct NoteForm {
     note: String,
-    /// The name on the claim that this one takes over from.
-    #[serde(default)]
+    /// The name on the claim that is taken over or released.
     from: String,
 }
 
-#[derive(Deserialize)]
-pub struct ReleaseForm {
-    from: Option<String>,
-}
-
-#[derive(Deserialize)]
-pub struct EmptyForm {}
-
-pub async fn claim(view: View, Path(id): Path<String>, Authorised(form): Authorised<ClaimForm>) -> Reply<Redirect> {
-    let (_, incident) = view.incident(&id).await?;
-    let claim = Claim { name: typed(&form.name, 60), note: typed(&form.note, 300), made: clock::now() };
-    if claim.name.is_empty() {
+pub async fn claim(view: View, Path(id): Path<String>, sent: Authorised<NoteForm>) -> Reply<Redirect> {
+    if sent.author.0.is_empty() {
         return Err(Problem::bad_request("name: give a name or a handle; e-mail addresses are not stored"));
     }
-    if let Some(holder) = holder(&view, &incident).await?.filter(|holder| ![&claim.name, &form.from].contains(&holder))
-    {
-        return Err(taken(&holder));
-    }
-    view.store().claim(incident.id, Some(&claim)).await?;
-    done(&view, incident.id).await
+    change_claim(&view, &id, Action::Claimed, sent).await
 }
 
-pub async fn release(view: View, Path(id): Path<String>, Authorised(form): Authorised<ReleaseForm>) -> Reply<Redirect> {
+pub async fn release(view: View, Path(id): Path<String>, sent: Authorised<NoteForm>) -> Reply<Redirect> {
+    change_claim(&view, &id, Action::Released, sent).await
+}
+
+/// A page may be older than the claim, so someone else's goes only if the form names them.
+async fn change_claim(view: &View, id: &str, action: Action, sent: Authorised<NoteForm>) -> Reply<Redirect> {
+    let (_, incident) = view.incident(id).await?;
+    let entry = sent.author.entry(incident.id, action, &sent.form.note);
+    let is_meant = |holder: &str| holder == entry.by || holder == sent.form.from;
+    if let Some(holder) = view.store().claim(&incident, &entry, is_meant).await? {
+        let advice = format!("{holder} has claimed this. To take it over or release it, send their name as `from`.");
+        return Err(Problem::new(StatusCode::CONFLICT, advice));
+    }
+    done(view, incident.id).await
+}
+
+pub async fn note(view: View, Path(id): Path<String>, sent: Authorised<NoteForm>) -> Reply<Redirect> {
     let (_, incident) = view.incident(&id).await?;
-    // A page may be older than the claim. A script that names nobody means whoever has it.
-    if let Some(holder) = holder(&view, &incident).await?.filter(|holder| form.from.is_some_and(|from| from != *holder))
-    {
-        return Err(taken(&holder));
+    let entry = sent.author.entry(incident.id, Action::Noted, &sent.form.note);
+    if entry.note.is_empty() {
+        return Err(Problem::bad_request("note: it is empty"));
     }
-    for id in incident.ids() {
-        view.store().claim(id, None).await?;
-    }
+    view.store().add_note(&entry).await?;
     done(&view, incident.id).await
-}
-
-async fn holder(view: &View, incident: &Incident) -> Reply<Option<String>> {
-    let mut claims = view.store().notes().await?.claims;
-    Ok(incident.ids().find_map(|id| claims.remove(&id)).map(|claim| claim.name))
-}
-
-fn taken(holder: &str) -> Problem {
-    Problem::new(
-        StatusCode::CONFLICT,
-        format!("{holder} has claimed this. To take it over, send their name as `from`."),
-    )
 }
 
 #[derive(Deserialize)]
@@ -73,7 +57,7 @@ pub struct RetryForm {
     webhook: String,
 }
 
-pub async fn retry(view: View, Authorised(form): Authorised<RetryForm>) -> Reply<Redirect> {
+pub async fn retry(view: View, Authorised { form, .. }: Authorised<RetryForm>) -> Reply<Redirect> {
     if !view.service.config.webhooks.iter().any(|webhook| webhook.name == form.webhook) {
         return Err(Problem::bad_request("webhook: none of that name is configured"));
     }
@@ -84,8 +68,4 @@ pub async fn retry(view: View, Authorised(form): Authorised<RetryForm>) -> Reply
 pub async fn done(view: &View, incident: IncidentId) -> Reply<Redirect> {
     view.service.refresh_notes().await?;
     Ok(Redirect::to(&view.lens().links.incident(incident)))
-}
-
-pub fn typed(text: &str, most: usize) -> String {
-    shorten(scrub(&text.replace(char::is_control, " ")).trim(), most)
 }

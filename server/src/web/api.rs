@@ -1,7 +1,9 @@
 //! The JSON API. Its OpenAPI document is generated from these routes.
 
 use axum::{Json, Router, extract::Path, routing::get};
-use fleetwatch_app::model::{Answer, BuilderSummary, Failure, Green, Health, IncidentView, SourceStatus};
+use fleetwatch_app::model::{
+    Answer, BuilderSummary, Failure, Green, Health, IncidentView, SourceStatus, TimelineEntry,
+};
 use fleetwatch_triage::{Cause, IncidentId, Time, Window, facts::BuildId};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -81,6 +83,14 @@ struct Incidents {
     incidents: Vec<IncidentView>,
     /// The next page's path.
     next: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct WholeIncident {
+    #[serde(flatten)]
+    incident: IncidentView,
+    /// Oldest first.
+    timeline: Vec<TimelineEntry>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -204,10 +214,11 @@ async fn incidents(view: View, Params(query): Params<IncidentQuery>) -> Reply<Js
 
 /// One incident, or the one that it has been merged into.
 #[utoipa::path(get, path = "/api/v1/incidents/{id}", params(("id" = i64, Path)),
-    responses((status = OK, body = IncidentView), (status = NOT_FOUND, body = Problem)))]
-async fn incident(view: View, Path(id): Path<String>) -> Reply<Json<IncidentView>> {
+    responses((status = OK, body = WholeIncident), (status = NOT_FOUND, body = Problem)))]
+async fn incident(view: View, Path(id): Path<String>) -> Reply<Json<WholeIncident>> {
     let (state, incident) = view.incident(&id).await?;
-    Ok(Json(view.lens().incident(state, &incident)))
+    let timeline = view.lens().timeline(view.store(), &incident).await?;
+    Ok(Json(WholeIncident { incident: view.lens().incident(state, &incident), timeline }))
 }
 
 /// Whether a commit broke anything.

@@ -13,12 +13,15 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{
-    actions::{EmptyForm, done, typed},
+    actions::done,
     error::{Problem, Reply},
     extract::View,
-    session::Authorised,
+    session::{Authorised, EmptyForm},
 };
-use crate::snapshot::SourceState;
+use crate::{
+    snapshot::SourceState,
+    store::{Action, Entry},
+};
 
 /// How long the answer waits for the leader to judge again, so that the next page shows the result.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -36,7 +39,7 @@ pub struct CorrectionForm {
 pub async fn correct(
     view: View,
     Path(id): Path<String>,
-    Authorised(form): Authorised<CorrectionForm>,
+    Authorised { form, author }: Authorised<CorrectionForm>,
 ) -> Reply<Redirect> {
     let (state, incident) = view.incident(&id).await?;
     let culprit = match form.culprit.trim() {
@@ -46,14 +49,16 @@ pub async fn correct(
         }
         reference => Some(culprit(&view, state, reference).await?),
     };
-    let note = typed(&form.note, 300);
+    let entry =
+        author.entry(incident.id, Action::Corrected { cause: form.cause, culprit: culprit.clone() }, &form.note);
+    let note = entry.note.clone();
     let correction = Correction { cause: form.cause, culprit, note, signature: incident.signature.clone() };
-    replace(&view, state, &incident, Some(&correction)).await
+    replace(&view, state, &incident, Some(&correction), &entry).await
 }
 
-pub async fn take_back(view: View, Path(id): Path<String>, _: Authorised<EmptyForm>) -> Reply<Redirect> {
+pub async fn take_back(view: View, Path(id): Path<String>, sent: Authorised<EmptyForm>) -> Reply<Redirect> {
     let (state, incident) = view.incident(&id).await?;
-    replace(&view, state, &incident, None).await
+    replace(&view, state, &incident, None, &sent.author.entry(incident.id, Action::TookBack, "")).await
 }
 
 async fn culprit(view: &View, state: &SourceState, reference: &str) -> Reply<Revision> {
@@ -65,7 +70,13 @@ async fn culprit(view: &View, state: &SourceState, reference: &str) -> Reply<Rev
 }
 
 /// A correction is keyed to the incident's builds, so it outlasts any regrouping.
-async fn replace(view: &View, state: &SourceState, incident: &Incident, new: Option<&Correction>) -> Reply<Redirect> {
+async fn replace(
+    view: &View,
+    state: &SourceState,
+    incident: &Incident,
+    new: Option<&Correction>,
+    entry: &Entry,
+) -> Reply<Redirect> {
     let builds = builds_of(view, state, incident).await?;
     if builds.is_empty() {
         return Err(Problem::bad_request("No failed build is part of this incident, so there is nothing to correct."));
@@ -76,7 +87,7 @@ async fn replace(view: &View, state: &SourceState, incident: &Incident, new: Opt
         signatures.filter(|signature| !others.iter().any(|other| other == signature)).map(|signature| (*id, signature))
     });
     let new = builds.iter().filter_map(|(id, _)| Some((*id, new?)));
-    view.store().correct(&old.collect_vec(), &new.collect_vec()).await?;
+    view.store().correct(&old.collect_vec(), &new.collect_vec(), entry).await?;
     let back = done(view, incident.id).await?;
 
     let version = view.service.board.snapshot().notes.version;

@@ -78,7 +78,7 @@ pub async fn page(view: View, Viewer(access): Viewer, Path(name): Path<String>) 
     Ok(Html(pages::test(view.lens().frame(), page.ok_or_else(|| unknown(&name))?)))
 }
 
-pub async fn tie(view: View, Authorised(form): Authorised<IssueForm>) -> Reply<Redirect> {
+pub async fn tie(view: View, Authorised { form, .. }: Authorised<IssueForm>) -> Reply<Redirect> {
     let test =
         view.lens().test(view.store(), &form.test.replace('\0', "")).await?.ok_or_else(|| unknown(&form.test))?;
     let url = web_url(form.url.trim()).filter(|url| url.len() <= LONGEST_URL && mask(url) == *url);

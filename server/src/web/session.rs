@@ -10,13 +10,15 @@ use axum::{
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use cookie::{Cookie, SameSite};
-use fleetwatch_app::{model::Access, pages};
-use fleetwatch_triage::{IncidentId, Span};
+use fleetwatch_app::{
+    model::{Access, Session},
+    pages,
+};
+use fleetwatch_triage::{IncidentId, Span, facts::scrub, text::shorten};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
     App,
-    actions::EmptyForm,
     error::{Problem, Reply},
     extract::{Params, View},
     guesses::same,
@@ -25,15 +27,38 @@ use crate::{
     clock,
     config::{Config, Secret, sign},
     service::Service,
+    store::{Action, Entry},
 };
 
 const COOKIE: &str = "fleetwatch";
 const SESSION: Span = Span::days(14);
+const LONGEST_NAME: usize = 60;
+pub const LONGEST_NOTE: usize = 300;
 
 pub struct Viewer(pub Access);
 
 /// A form from a signed-in browser on this site, or from a script that has the token.
-pub struct Authorised<T>(pub T);
+pub struct Authorised<T> {
+    pub form: T,
+    pub author: Author,
+}
+
+/// The name that a proxy gave, or else the form's. A script may give none.
+pub struct Author(pub String);
+
+#[derive(Deserialize)]
+pub struct EmptyForm {}
+
+impl Author {
+    pub fn entry(&self, incident: IncidentId, action: Action, note: &str) -> Entry {
+        Entry { by: self.0.clone(), note: typed(note, LONGEST_NOTE), ..Entry::new(incident, action) }
+    }
+}
+
+/// What a person typed, as it is stored.
+pub fn typed(text: &str, most: usize) -> String {
+    shorten(scrub(&text.replace(char::is_control, " ")).trim(), most)
+}
 
 #[derive(Deserialize)]
 pub struct SignIn {
@@ -57,6 +82,8 @@ impl<T: DeserializeOwned + Send> FromRequest<App> for Authorised<T> {
         #[derive(Deserialize)]
         struct Keyed<T> {
             key: Option<String>,
+            #[serde(default, alias = "by")]
+            name: String,
             #[serde(flatten)]
             fields: T,
         }
@@ -68,16 +95,15 @@ impl<T: DeserializeOwned + Send> FromRequest<App> for Authorised<T> {
         let key = form.as_ref().ok().and_then(|form| form.key.as_deref());
         let is_allowed = match (bearer, access(&app.service, &headers)) {
             (Some(bearer), _) => app.guesses.check(from, bearer, token)?,
-            (None, Access::SignedIn(expected)) => form.is_err() || key.is_some_and(|key| same(key, &expected)),
+            (None, Access::SignedIn(session)) => form.is_err() || key.is_some_and(|key| same(key, &session.key)),
             (None, _) => false,
         };
         if !is_allowed {
-            return Err(Problem::new(
-                StatusCode::FORBIDDEN,
-                "Sign in from the incident's page, then send the form again.",
-            ));
+            return Err(Problem::new(StatusCode::FORBIDDEN, "Sign in, then send the form again."));
         }
-        form.map(|form| Self(form.0.fields)).map_err(|rejection| Problem::bad_request(rejection.body_text()))
+        let Form(form) = form.map_err(|rejection| Problem::bad_request(rejection.body_text()))?;
+        let name = name_from_proxy(config, &headers).unwrap_or_else(|| typed(&form.name, LONGEST_NAME));
+        Ok(Self { form: form.fields, author: Author(name) })
     }
 }
 
@@ -150,18 +176,32 @@ fn may_write<'c>(config: &'c Config, headers: &HeaderMap) -> Reply<&'c Secret> {
 
 fn access(service: &Service, headers: &HeaderMap) -> Access {
     let Some(token) = &service.config.write_token else { return Access::Off };
+    let signed_in = |session: &str| {
+        Access::SignedIn(Session {
+            key: derived(token, "form", session),
+            name: name_from_proxy(&service.config, headers),
+        })
+    };
     // The demo keeps nothing, so any visitor may try its forms.
     if service.config.simulated {
-        return Access::SignedIn(derived(token, "form", ""));
+        return signed_in("");
     }
     let is_live = |session: &String| {
         let end = service.board.snapshot().notes.sessions.get(&derived(token, "session", session)).copied();
         end.is_some_and(|end| end > clock::now())
     };
     match sessions(headers).into_iter().find(is_live) {
-        Some(session) => Access::SignedIn(derived(token, "form", &session)),
+        Some(session) => signed_in(&session),
         None => Access::SignedOut,
     }
+}
+
+/// Proxies often give an e-mail address, which is never stored whole.
+fn name_from_proxy(config: &Config, headers: &HeaderMap) -> Option<String> {
+    // A proxy that adds its header, rather than replacing the client's, adds it last.
+    let value = headers.get_all(config.name_header.as_ref()?).iter().next_back()?;
+    let name = typed(String::from_utf8_lossy(value.as_bytes()).split('@').next()?, LONGEST_NAME);
+    (!name.is_empty()).then_some(name)
 }
 
 fn sessions(headers: &HeaderMap) -> Vec<String> {

@@ -11,16 +11,16 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    actions::{EmptyForm, done, typed},
+    actions::done,
     api::{NoParameters, ScopeQuery},
     error::{Problem, Reply},
     extract::{Params, View},
-    session::{Authorised, Viewer},
+    session::{Author, Authorised, EmptyForm, LONGEST_NOTE, Viewer, typed},
 };
 use crate::{
     clock,
     config::Period,
-    store::{Silence, Subject},
+    store::{Action, Entry, Silence, Subject},
 };
 
 const LONGEST_SILENCE: Span = Span::days(90);
@@ -49,8 +49,6 @@ pub struct SilenceForm {
     from: String,
     #[serde(default)]
     reason: String,
-    #[serde(default)]
-    by: String,
 }
 
 /// The silences that are in force or still to come.
@@ -65,32 +63,35 @@ pub async fn page(view: View, Viewer(access): Viewer, Params(choices): Params<Ch
     Html(pages::silences(lens.frame(), lens.silences(|subject| lens.concerns(subject)), choices.target, access))
 }
 
-pub async fn add(view: View, Authorised(form): Authorised<SilenceForm>) -> Reply<Redirect> {
-    set(&view, &[subject(&view, form.target.trim()).await?], &form).await?;
+pub async fn add(view: View, Authorised { form, author }: Authorised<SilenceForm>) -> Reply<Redirect> {
+    set(&view, &[subject(&view, form.target.trim()).await?], &form, &author).await?;
     back_to_the_list(&view).await
 }
 
-pub async fn end(view: View, Path(id): Path<i64>, _: Authorised<EmptyForm>) -> Reply<Redirect> {
-    view.store().end_silences(&[id], clock::now()).await?;
+pub async fn end(view: View, Path(id): Path<i64>, sent: Authorised<EmptyForm>) -> Reply<Redirect> {
+    let now = clock::now();
+    let silence = view.snapshot.notes.silences.iter().find(|silence| silence.id == id && silence.until > now);
+    let entries = silence.map(|silence| entries(&view, &silence.subject, &sent.author, &Action::SilenceEnded, ""));
+    view.store().end_silences(&[id], now, &entries.unwrap_or_default()).await?;
     back_to_the_list(&view).await
 }
 
 pub async fn of_incident(
     view: View,
     Path(id): Path<String>,
-    Authorised(form): Authorised<SilenceForm>,
+    Authorised { form, author }: Authorised<SilenceForm>,
 ) -> Reply<Redirect> {
     let (state, incident) = view.incident(&id).await?;
     let subjects: Vec<_> = match form.builder.as_str() {
         "" => incident.ids().map(Subject::Incident).collect(),
         name => vec![Subject::Builder(state.held.source, view.member(&state.source.name, name)?.id())],
     };
-    set(&view, &subjects, &form).await?;
+    set(&view, &subjects, &form, &author).await?;
     done(&view, incident.id).await
 }
 
 /// Silences the first subject. One that begins now takes the place of any that the subjects have in force.
-async fn set(view: &View, subjects: &[Subject], form: &SilenceForm) -> Reply<()> {
+async fn set(view: &View, subjects: &[Subject], form: &SilenceForm, author: &Author) -> Reply<()> {
     let (now, length) = (clock::now(), form.length.span());
     if length > LONGEST_SILENCE {
         return Err(Problem::bad_request(format!("length: a silence lasts at most {LONGEST_SILENCE}")));
@@ -99,14 +100,27 @@ async fn set(view: &View, subjects: &[Subject], form: &SilenceForm) -> Reply<()>
     if from == now {
         let silences = view.store().notes().await?.silences;
         let replaced = silences.iter().filter(|old| subjects.contains(&old.subject) && old.covers(now));
-        view.store().end_silences(&replaced.map(|old| old.id).collect::<Vec<_>>(), now).await?;
+        let replaced: Vec<i64> = replaced.map(|old| old.id).collect();
+        let is_the_end = length == Span(0) && !replaced.is_empty();
+        let entries =
+            if is_the_end { entries(view, &subjects[0], author, &Action::SilenceEnded, "") } else { Vec::new() };
+        view.store().end_silences(&replaced, now, &entries).await?;
     }
     if length > Span(0) {
-        let (reason, by) = (typed(&form.reason, 300), typed(&form.by, 60));
-        let silence = Silence { id: 0, subject: subjects[0], reason, by, from: Some(from), until: from + length };
-        view.store().add_silence(&silence).await?;
+        let until = from + length;
+        let reason = typed(&form.reason, LONGEST_NOTE);
+        let entries = entries(view, &subjects[0], author, &Action::Silenced { from, until }, &reason);
+        let silence =
+            Silence { id: 0, subject: subjects[0].clone(), reason, by: author.0.clone(), from: Some(from), until };
+        view.store().add_silence(&silence, &entries).await?;
     }
     Ok(())
+}
+
+/// One for each open incident that a silence of `subject` bears on.
+fn entries(view: &View, subject: &Subject, author: &Author, action: &Action, note: &str) -> Vec<Entry> {
+    let incidents = view.lens().incidents_of(subject);
+    incidents.into_iter().map(|id| author.entry(id, action.clone(), note)).collect()
 }
 
 fn start(text: &str, now: Time) -> Reply<Time> {
@@ -121,9 +135,14 @@ fn start(text: &str, now: Time) -> Reply<Time> {
 }
 
 async fn subject(view: &View, target: &str) -> Reply<Subject> {
-    let advice = || Problem::bad_request("target: give builder:SOURCE/NAME, worker:SOURCE/NAME or incident:ID");
+    let advice =
+        || Problem::bad_request("target: give builder:SOURCE/NAME, worker:SOURCE/NAME, test:NAME or incident:ID");
     match target.split_once(':').map(|(sort, rest)| (sort, rest, rest.split_once('/'))).ok_or_else(advice)? {
         ("incident", id, _) => Ok(Subject::Incident(view.incident(id).await?.1.id)),
+        ("test", name, _) => {
+            let test = view.lens().test(view.store(), &name.replace('\0', "")).await?;
+            Ok(Subject::Test(test.ok_or_else(|| Problem::not_found(format!("No test `{name}` has failed.")))?.name))
+        }
         ("builder", _, Some((source, name))) => {
             view.member(source, name).map(|member| Subject::Builder(member.source(), member.id()))
         }

@@ -70,7 +70,7 @@ async fn a_browser_signs_in_once_and_no_other_site_can_use_its_cookie() {
     }
     assert_eq!(post(&server, "/incidents/1/claim", &form, &[cookie, ("origin", &server.url)]).await.status(), 303);
     assert!(server.page("/wall").await.contains("Claimed by on-call"));
-    post(&server, "/incidents/1/release", "", &[BEARER]).await;
+    post(&server, "/incidents/1/release", "from=on-call", &[BEARER]).await;
     assert!(!server.page("/wall").await.contains("Claimed"));
 }
 
@@ -86,7 +86,7 @@ async fn a_silence_holds_messages_back_until_it_ends() {
     rig.world().fail(2, Trouble::out_of_memory());
     rig.world().fail(0, Trouble::disk_full());
     assert_eq!(receiver.heard(&server).await.len(), 1);
-    assert!(server.page("/incidents/1").await.contains("Silenced until"));
+    assert!(server.page("/incidents/1").await.contains("<b>Silenced</b>"));
     post(&server, "/incidents/1/silence", "length=0s&builder=a", &[BEARER]).await;
     assert_eq!(receiver.heard(&server).await[1..], [DISK_OPENED]);
 }

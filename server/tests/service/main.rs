@@ -18,6 +18,7 @@ mod judge;
 mod layers;
 mod logs;
 mod master;
+mod memory;
 mod moving;
 mod operations;
 mod pages;

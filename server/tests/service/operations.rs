@@ -79,7 +79,7 @@ async fn a_database_written_by_each_migration_opens_whole() {
         assert!(server.page("/builders/lab/a/2").await.contains("Building CXX"));
         let incident = server.page("/incidents/1").await;
         assert!(
-            ["Claimed by on-call", "A person set the cause", "Silenced until"]
+            ["Claimed by on-call", "A person set the cause", "<b>Silenced</b>", "Claimed it"]
                 .iter()
                 .all(|text| incident.contains(text))
         );

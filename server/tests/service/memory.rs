@@ -1,0 +1,92 @@
+//! What is remembered of an incident: its timeline, who did what, and its silences.
+
+use fleetwatch::simulator::Trouble;
+
+use crate::{actions::*, alerts::*, rig::*, script::*};
+
+/// Each entry as "who: what (note)".
+async fn timeline(server: &Server, id: u32) -> Vec<String> {
+    let incident = server.json(&format!("/api/v1/incidents/{id}")).await;
+    let line = |entry: &serde_json::Value| {
+        let text = |field: &str| entry[field].as_str().unwrap_or("fleetwatch");
+        format!("{}: {} ({})", text("by"), text("what"), text("note")).replace(" ()", "")
+    };
+    incident["timeline"].as_array().unwrap().iter().map(line).collect()
+}
+
+#[tokio::test]
+async fn a_timeline_keeps_every_verdict_message_and_word_in_order_across_a_restart() {
+    let (rig, server, receiver) = watched("").await;
+    rig.world().fail(0, Trouble::disk_full());
+    receiver.heard(&server).await;
+    for (action, form, status) in [
+        ("silence", "by=early&length=4h&reason=known", 303),
+        ("claim", "name=early&note=on+it", 303),
+        ("release", "name=late", 409),
+        ("release", "", 409),
+        ("note", "name=late&note=see+https://example.org/a?b=1.", 303),
+        ("note", "name=late&note=+", 400),
+        ("release", "name=early", 303),
+        ("silence", "length=0s", 303),
+    ] {
+        assert_eq!(post(&server, &format!("/incidents/1/{action}"), form, &[BEARER]).await.status(), status, "{form}");
+    }
+    rig.world().pass(0);
+    receiver.heard(&server).await;
+    post(&server, "/incidents/1/correct", "name=late&cause=flaky&note=a+race", &[BEARER]).await;
+    drop(server);
+    let server = rig.serve().await;
+    let expected = [
+        "fleetwatch: Verdict: broken by infrastructure",
+        "fleetwatch: Message to hook, delivered: Infra: Disk trouble on a-worker",
+        "early: Set a silence of 4 h (known)",
+        "early: Claimed it (on it)",
+        "late: Note (see https://example.org/a?b=1.)",
+        "early: Released the claim",
+        "someone unnamed: Ended a silence",
+        "fleetwatch: Recovered",
+        "fleetwatch: Message to hook, delivered: Resolved: Disk trouble on a-worker",
+        "late: Corrected it: hit by a flake (a race)",
+    ];
+    assert_eq!(timeline(&server, 1).await, expected);
+    assert!(server.page("/incidents/1").await.contains(r#"href="https://example.org/a?b=1""#));
+}
+
+#[tokio::test]
+async fn a_name_comes_from_a_proxys_header_only_where_that_is_configured() {
+    for (setting, name) in [("", "typed"), ("name_header = 'X-Forwarded-User'\n", "on-call")] {
+        let mut rig = Rig::new().await;
+        rig.config = format!("{setting}write_token = 'the-write-token'");
+        rig.world().fleet(&["a"]);
+        rig.world().fail(0, Trouble::disk_full());
+        let server = rig.serve().await;
+        let header = ("x-forwarded-user", "on-call@example.org");
+        assert_eq!(post(&server, "/incidents/1/claim", "name=typed", &[header]).await.status(), 403);
+        post(&server, "/incidents/1/claim", "name=typed", &[BEARER, header]).await;
+        assert_eq!(server.incident().await["claim"]["name"], name);
+    }
+}
+
+#[tokio::test]
+async fn a_silenced_test_raises_no_alert_unless_another_fails_with_it_and_the_wall_says_why() {
+    let (rig, server, receiver) = watched("").await;
+    let (racy, other) = ("LLVM :: IR/racy.ll", "LLVM :: IR/other.ll");
+    rig.world().fail(0, Trouble::tests(&[racy]));
+    rig.world().pass(0);
+    server.settle().await;
+    let form = serde_urlencoded::to_string([
+        ("target", &*format!("test:{racy}")),
+        ("length", "1d"),
+        ("reason", "being mended"),
+    ]);
+    assert_eq!(post(&server, "/silences", &form.unwrap(), &[BEARER]).await.status(), 303);
+    assert_eq!(post(&server, "/silences", "target=test:none&length=1d", &[BEARER]).await.status(), 404);
+    rig.world().commit("llvm/test/IR/racy.ll");
+    (0..2).for_each(|builder| _ = rig.world().fail(builder, Trouble::tests(&[racy])));
+    assert_eq!(receiver.heard(&server).await, NOTHING);
+    for path in ["/wall", "/silences", "/tests/LLVM%20%3A%3A%20IR%2Fracy.ll"] {
+        assert!(server.page(path).await.contains("being mended"), "{path}");
+    }
+    rig.world().fail(2, Trouble::tests(&[racy, other]));
+    assert!(!receiver.heard(&server).await.is_empty());
+}
