@@ -14,4 +14,4 @@ use fleetwatch_triage::{
     ByCause, Cause, Confidence, Finding, IncidentId, Kind, Outcome, Span, State, Time, Totals, Window, text,
 };
 
-pub use links::{ICON, Links, SCRIPT, STYLESHEET, web_url};
+pub use links::{ICON, Links, SCRIPT, STYLESHEET, first_link, web_url};

@@ -38,6 +38,11 @@ pub fn web_url(text: &str) -> Option<String> {
     url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")).map(String::from)
 }
 
+/// The first web address in a person's words.
+pub fn first_link(text: &str) -> Option<String> {
+    linkify::LinkFinder::new().links(text).find_map(|link| web_url(link.as_str()))
+}
+
 fn encoded(text: &str) -> impl Display {
     utf8_percent_encode(text, RESERVED)
 }

@@ -21,7 +21,7 @@ pub struct IncidentView {
     pub resolved_at: Option<Time>,
     /// Set if it ended without being seen to recover.
     pub closed_as: Option<Closure>,
-    /// The URL that its test is tied to.
+    /// The URL that it, its test or the same trouble before is tied to.
     pub issue: Option<String>,
     pub claim: Option<ClaimView>,
     /// One that keeps it from raising alerts now.
@@ -56,6 +56,7 @@ pub struct IncidentPage {
     pub revert: Option<Revert>,
     /// Those that bear on it, in force or to come.
     pub silences: Vec<SilenceView>,
+    pub new_issue: Option<String>,
     pub timeline: Vec<TimelineEntry>,
     pub access: Access,
     /// Why the form that was just sent was refused.

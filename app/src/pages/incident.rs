@@ -22,6 +22,7 @@ pub fn incident(frame: Frame, page: IncidentPage) -> String {
         access,
         refusal,
         revert,
+        new_issue,
     } = page;
     document(|| {
         let actions = incident_forms(&incident, access, frame.links());
@@ -68,7 +69,9 @@ pub fn incident(frame: Frame, page: IncidentPage) -> String {
                     <Table head=&["When", "Who", "What"] rows=each(timeline, timeline_row) empty="Nothing has been recorded." />
                 </Panel>
                 </Live>
-                <Panel title="Claim, note, silence or correct it" id="actions">{refusal.map(|why| view! { <p class="refusal" role="alert">{why}</p> })}{actions}</Panel>
+                <Panel title="Claim, note, silence or correct it" id="actions">{refusal.map(|why| view! { <p class="refusal" role="alert">{why}</p> })}{actions}
+                    <p class="more"><Out url=new_issue text="Open a new issue, filled in" /></p>
+                </Panel>
             </Page>
         }
     })

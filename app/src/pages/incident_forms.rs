@@ -19,6 +19,7 @@ pub fn incident_forms(incident: &IncidentView, access: Access, links: Links) -> 
         view! {
             {forms.claim()}
             {forms.note()}
+            {forms.form("issue", "Save", (remembered_name(), issue_field(incident.issue.clone())))}
             {forms.silence()}
             {can_be_corrected.then(|| forms.correct())}
             {incident.verdict.corrected.then(|| forms.form("take-back", "Take the correction back", remembered_name()))}

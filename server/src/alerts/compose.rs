@@ -1,5 +1,6 @@
 //! Words the messages about incidents and sources.
 
+use fleetwatch_app::first_link;
 use fleetwatch_triage::{
     Cause,
     incidents::Incident,
@@ -21,6 +22,7 @@ pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Eve
     let label = match event {
         _ if is_over => view.ending().to_owned(),
         Event::Updated => format!("Update, {cause}"),
+        Event::Claimed => "Claimed".to_owned(),
         Event::Reminder => format!("Still open, {cause}"),
         _ => verdict.cause.label().to_owned(),
     };
@@ -61,6 +63,8 @@ pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Eve
     let links = [
         ("Incident", Some(lens.absolute(&view.link))),
         ("Known issue", view.issue.clone()),
+        // A note is sent as plain text, in which most services make no links.
+        ("Link in the note", view.claim.as_ref().and_then(|claim| first_link(&claim.note))),
         ("Log", log.map(|path| lens.absolute(&path))),
         ("Pull request", suspect.as_ref().and_then(|commit| commit.pull_request_url.clone())),
         ("Commit", suspect.and_then(|commit| commit.url)),
@@ -90,6 +94,7 @@ pub fn summary(lens: Lens, gathered: &[&Due]) -> Message {
     for (event, label) in [
         (Event::Opened, "Opened"),
         (Event::Updated, "Changed"),
+        (Event::Claimed, "Claimed"),
         (Event::Reminder, "Still open"),
         (Event::Resolved, "Resolved"),
         (Event::Closed, "Closed without a recovery"),

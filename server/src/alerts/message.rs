@@ -39,6 +39,8 @@ pub enum Event {
     Opened,
     #[serde(rename = "incident.updated")]
     Updated,
+    #[serde(rename = "incident.claimed")]
+    Claimed,
     #[serde(rename = "incident.resolved")]
     Resolved,
     #[serde(rename = "incident.closed")]
@@ -100,12 +102,14 @@ impl Message {
             let line = visible.split_whitespace().collect::<Vec<_>>().join(" ");
             if line.is_empty() { "–".to_owned() } else { shorten(&line, most) }
         };
+        // Escaping makes these characters up to five times as long.
+        let fits = |url: &str| url.len() + 4 * url.matches(['(', ')', '|', '"', '@', '&']).count() <= 470;
         Self {
             title: tame(&self.title, 110),
             reasons: self.reasons.iter().take(4).map(|reason| tame(reason, 200)).collect(),
             error: self.error.as_deref().map(|error| tame(error, 300)),
             facts: self.facts.iter().take(6).map(|(label, value)| (label.clone(), tame(value, 240))).collect(),
-            links: self.links.iter().filter(|(_, url)| url.len() <= 500).take(3).cloned().collect(),
+            links: self.links.iter().filter(|(_, url)| fits(url)).take(4).cloned().collect(),
             ..self.clone()
         }
     }

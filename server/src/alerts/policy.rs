@@ -1,11 +1,11 @@
 //! Whether a webhook is due a message about an incident. Pure: the time is given.
 
-use fleetwatch_triage::{Cause, Span, Time, incidents::Incident};
+use fleetwatch_triage::{Cause, Span, Time, incidents::Incident, text::with_note};
 
 use super::Event;
 use crate::{
     config::Webhook,
-    store::{Record, Told},
+    store::{Claim, Record, Told},
 };
 
 /// An incident that came back after its all-clear gets another only once it has stayed away this long.
@@ -20,6 +20,7 @@ pub struct Case<'a> {
     /// Whether it is news, as against what was there when the webhook began to follow its source.
     pub concerns: bool,
     pub silenced: bool,
+    pub claim: Option<&'a Claim>,
     pub clock: Time,
     pub now: Time,
 }
@@ -57,6 +58,7 @@ impl Case<'_> {
         let current = self.told(told.updates, told.came_back);
         // Losing a suspect counts too: the person who was named should hear that they are cleared.
         let has_changed = current.cause != told.cause || current.suspect != told.suspect;
+        let is_newly_claimed = current.claim != told.claim && self.claim.is_some_and(|claim| claim.made >= told.at);
         let quiet_for = self.now - told.at;
         let ending = if self.incident.closure.is_some() { Event::Closed } else { Event::Resolved };
         match self.incident.resolved {
@@ -68,6 +70,8 @@ impl Case<'_> {
             None if has_changed && told.updates < MOST_UPDATES && quiet_for.0.abs() >= self.webhook.wait.0 => {
                 Some((Told { updates: told.updates + 1, ..current }, Event::Updated))
             }
+            // It must not use up the wait of an update, or hide the change that is waiting.
+            None if is_newly_claimed => Some((Told { claim: current.claim, ..told.clone() }, Event::Claimed)),
             None => self.webhook.remind_every.filter(|every| quiet_for >= *every).map(|_| (current, Event::Reminder)),
         }
     }
@@ -75,6 +79,7 @@ impl Case<'_> {
     fn told(&self, updates: u32, came_back: bool) -> Told {
         let verdict = &self.incident.verdict;
         let (suspect, resolved) = (verdict.suspects.first().cloned(), self.incident.resolved.is_some());
-        Told { cause: verdict.cause, suspect, resolved, came_back, updates, at: self.now, opening: None }
+        let claim = self.claim.map(|claim| with_note(&claim.name, &claim.note));
+        Told { cause: verdict.cause, suspect, claim, resolved, came_back, updates, at: self.now, opening: None }
     }
 }

@@ -114,6 +114,7 @@ impl<'a> Round<'a> {
             incident: &incident,
             concerns: record.is_some() || start.precedes(whole),
             silenced: self.lens.silence_on(state, &incident, self.now).is_some(),
+            claim: self.lens.snapshot.notes.claim_on(whole),
             clock: held.history.now,
             now: self.now,
         };

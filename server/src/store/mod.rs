@@ -4,6 +4,7 @@ mod batch;
 mod builds;
 mod copy;
 mod holdings;
+mod issues;
 mod lease;
 mod lookup;
 mod masking;
@@ -30,6 +31,7 @@ use sqlx::{
 pub use batch::Batch;
 pub use builds::Judged;
 pub use holdings::Holdings;
+pub use issues::Issues;
 pub use lease::{Lease, Writer};
 pub use lookup::IncidentFilter;
 pub use notes::{Claim, Notes, Silence, Subject};

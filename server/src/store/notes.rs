@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{Any, Transaction};
 
 use super::{
-    Action, Entry, Store,
+    Action, Entry, Issues, Store,
     rows::{Cell, insert, int, json, readable, text, time},
     timeline,
 };
@@ -27,8 +27,7 @@ pub struct Notes {
     pub silences: Vec<Silence>,
     /// When each signed-in browser's session ends.
     pub sessions: HashMap<String, Time>,
-    /// The URL that each test is tied to.
-    pub test_issues: HashMap<String, String>,
+    pub issues: Issues,
     pub corrections: Corrections,
     /// For each correction, taken back or not, its version, its build and when that ended.
     corrected: Vec<(i64, BuildId, Time)>,
@@ -110,9 +109,7 @@ impl Store {
             let (from, until) = (from.map(Time), Time(until));
             notes.silences.extend(readable(&subject).map(|subject| Silence { id, subject, reason, by, from, until }));
         }
-        notes.test_issues.extend(
-            sqlx::query_as::<_, (String, String)>("SELECT test, url FROM test_issues").fetch_all(&self.pool).await?,
-        );
+        notes.issues = self.issues().await?;
         for (id, end) in sqlx::query_as("SELECT id, ends_at FROM sessions").fetch_all(&self.pool).await? {
             notes.sessions.insert(id, Time(end));
         }
@@ -183,14 +180,6 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    pub async fn tie_test(&self, test: &str, url: Option<&str>) -> Result<()> {
-        let (mut transaction, _) = self.begin_note(&[]).await?;
-        sqlx::query("DELETE FROM test_issues WHERE test = $1").bind(test).execute(&mut *transaction).await?;
-        let row = url.map(|url| [text(test), text(url)]);
-        insert(&mut transaction, "INSERT INTO test_issues (test, url)", "", Vec::from_iter(row)).await?;
-        Ok(transaction.commit().await?)
-    }
-
     /// Begins a session that lasts `until` then, or ends it. Those that have run out go too.
     pub async fn set_session(&self, id: &str, until: Option<Time>, now: Time) -> Result<()> {
         let (mut transaction, _) = self.begin_note(&[]).await?;
@@ -220,7 +209,7 @@ impl Store {
     }
 
     /// Returns the new version of the notes, too.
-    async fn begin_note(&self, entries: &[Entry]) -> Result<(Transaction<'static, Any>, i64)> {
+    pub(super) async fn begin_note(&self, entries: &[Entry]) -> Result<(Transaction<'static, Any>, i64)> {
         let mut transaction = self.pool.begin().await?;
         let raise = sqlx::query_scalar("UPDATE instance SET notes_version = notes_version + 1 RETURNING notes_version");
         let version = raise.fetch_one(&mut *transaction).await?;

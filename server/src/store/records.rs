@@ -57,6 +57,9 @@ pub struct Told {
     pub updates: u32,
     /// When the last message was queued, on the wall clock.
     pub at: Time,
+    /// The name and note of the claim that the last message gave.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claim: Option<String>,
     /// The id of the message that announced it, until that is known to have arrived.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub opening: Option<String>,

@@ -70,9 +70,3 @@ pub fn answer(
         (Answer::No, format!("no failure points at this commit{reverted}. {so_far}."))
     }
 }
-
-/// An incident's title is outside text, which must not mention anyone or link anywhere from a pull request.
-pub fn markdown_text(text: &str) -> String {
-    let escaped = |letter: char| r"\`*_[]<>#!~|&".contains(letter).then_some('\\').into_iter().chain([letter]);
-    text.chars().flat_map(escaped).collect::<String>().replace('@', "@\u{200b}")
-}

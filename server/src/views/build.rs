@@ -82,9 +82,7 @@ impl Lens<'_> {
     ) -> Result<BuildPage> {
         let (state, verdict) = (member.state, judgements.verdict_of(build));
         let Inspection { report, excerpts } = store.inspection(build.id).await?.unwrap_or_default();
-        // The master has forgotten the builds from before its reset.
-        let remote = member.track.builder.remote.filter(|_| build.id.epoch() == state.held.progress.epoch);
-        let site = self.site(state).zip(remote);
+        let site = self.in_buildbot(member, build);
         let logs = report.logs.iter().enumerate().map(|(index, log)| {
             let step = report.steps.iter().find(|step| step.number == log.step).map_or("", |step| &step.name);
             let section = log.section.as_ref().map(|section| format!(", section {section}")).unwrap_or_default();

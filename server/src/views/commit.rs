@@ -16,12 +16,7 @@ use fleetwatch_triage::{
 };
 use itertools::Itertools;
 
-use super::{
-    Lens, Member,
-    answer::{answer, markdown_text},
-    build::standing,
-    reply::Subject,
-};
+use super::{Lens, Member, answer::answer, build::standing, markdown::markdown_text, reply::Subject};
 use crate::store::{Judged, Store};
 
 /// A commit in one source's history.

@@ -5,11 +5,16 @@ use fleetwatch_app::model::{Access, AffectedRow, ClaimView, IncidentPage, Incide
 use fleetwatch_triage::{
     facts::SourceId,
     incidents::{Affected, Incident},
-    text::list,
+    text::{list, shorten},
 };
 use itertools::Itertools;
 
-use super::{Lens, silences::bears_on, verdict::working};
+use super::{
+    Lens,
+    markdown::{fenced, markdown_text},
+    silences::bears_on,
+    verdict::working,
+};
 use crate::{snapshot::SourceState, store::Store};
 
 impl Lens<'_> {
@@ -31,7 +36,7 @@ impl Lens<'_> {
             failures: incident.failures(),
             opened_at: incident.opened,
             resolved_at: incident.resolved,
-            issue: self.snapshot.notes.test_issues.get(&incident.signature).cloned(),
+            issue: self.snapshot.notes.issues.of_incident(state.held.source, incident).cloned(),
             closed_as: incident.closure,
             claim: claim.map(|claim| ClaimView { name: claim.name.clone(), note: claim.note.clone(), at: claim.made }),
             silence: silence.and_then(|silence| self.silence(silence)),
@@ -52,6 +57,14 @@ impl Lens<'_> {
             Some(self.incident(state, &self.seen(state, incident)?))
         };
         incidents.filter_map(view).collect()
+    }
+
+    fn issue_body(self, incident: &IncidentView) -> String {
+        let builders = markdown_text(&list(&incident.builders, 5));
+        let mut paragraphs = vec![format!("It began on {}, on {builders}.", incident.opened_at.utc())];
+        paragraphs.extend(incident.verdict.error.as_deref().map(|error| fenced(&shorten(error, 500))));
+        paragraphs.push(self.absolute(&incident.link));
+        paragraphs.join("\n\n")
     }
 
     /// For an open incident whose suspect has been neither reverted nor fixed.
@@ -105,6 +118,7 @@ impl Lens<'_> {
             teams: self.contacts(view.builders.iter().map(String::as_str)),
             silences: self.silences(|subject| bears_on(subject, state, incident)),
             timeline: self.timeline(store, incident).await?,
+            new_issue: self.new_issue(state, &view.title, &self.issue_body(&view)),
             incident: view,
             revert: self.revert(state, incident),
             access,

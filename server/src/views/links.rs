@@ -1,9 +1,12 @@
 //! Links to builders, workers, builds and teams.
 
-use fleetwatch_app::model::{Contact, Link};
+use fleetwatch_app::{
+    model::{Contact, Link},
+    web_url,
+};
 use fleetwatch_triage::facts::{Build, BuildId, BuilderId, WorkerId};
 
-use super::Lens;
+use super::{Lens, Member};
 use crate::{buildbot::Site, snapshot::SourceState};
 
 impl Lens<'_> {
@@ -32,6 +35,20 @@ impl Lens<'_> {
     /// Where to link into Buildbot's own pages. The simulator has none.
     pub(super) fn site(self, state: &SourceState) -> Option<Site> {
         (!self.config.simulated).then(|| Site::of(&state.source))
+    }
+
+    /// The site and the builder's id on it, unless the master has been reset since the build and has forgotten it.
+    pub(super) fn in_buildbot(self, member: Member, build: &Build) -> Option<(Site, u32)> {
+        let remote = member.track.builder.remote.filter(|_| build.id.epoch() == member.state.held.progress.epoch);
+        self.site(member.state).zip(remote)
+    }
+
+    /// GitHub's form for a new issue in the source's repository, filled in.
+    pub(super) fn new_issue(self, state: &SourceState, title: &str, body: &str) -> Option<String> {
+        let commit_url = web_url(&state.held.history.commits.all().last()?.link)?;
+        let (repository, _) = commit_url.split_once("/commit/")?;
+        let query = serde_urlencoded::to_string([("title", title), ("body", body)]).ok()?;
+        Some(format!("{repository}/issues/new?{query}"))
     }
 
     pub(super) fn contacts<'n>(self, builders: impl Iterator<Item = &'n str> + Clone) -> Vec<Contact> {

@@ -10,6 +10,7 @@ mod green;
 mod incident;
 mod links;
 mod log;
+mod markdown;
 mod member;
 mod overview;
 mod reasons;

@@ -5,7 +5,10 @@ use fleetwatch_app::model::Reach;
 use fleetwatch_triage::{Cause, cause::Verdict, facts::Build, text::shorten};
 use itertools::Itertools;
 
-use super::{Lens, Member, answer::markdown_text, evidence};
+use super::{
+    Lens, Member, evidence,
+    markdown::{fenced, markdown_text},
+};
 use crate::store::Store;
 
 const MOST_REASONS: usize = 5;
@@ -37,8 +40,7 @@ impl Lens<'_> {
     /// The paragraphs about one failed build: its bearing, its error, why, and how to reproduce it.
     pub(super) async fn about_build(self, store: &Store, subject: &Subject<'_>) -> Result<String> {
         let Subject { member, build, verdict, reach } = subject;
-        let remote = member.track.builder.remote.filter(|_| build.id.epoch() == member.state.held.progress.epoch);
-        let link = self.site(member.state).zip(remote).map(|(site, builder)| site.build(builder, build.number));
+        let link = self.in_buildbot(*member, build).map(|(site, builder)| site.build(builder, build.number));
         let link = link.map(|url| format!(" [The build](<{url}>)")).unwrap_or_default();
         let mut paragraphs = vec![markdown_text(&subject.bearing()) + &link];
         paragraphs.extend(verdict.error.as_deref().map(|error| fenced(&shorten(error, 500))));
@@ -46,8 +48,12 @@ impl Lens<'_> {
         paragraphs.push(reasons.map(|reason| format!("- {}", markdown_text(&reason))).join("\n"));
         let tests =
             build.symptoms.iter().flat_map(|symptoms| &symptoms.all).filter_map(|symptom| symptom.signature.test());
-        let issues = tests.filter_map(|test| self.snapshot.notes.test_issues.get(test)).unique();
-        paragraphs.extend(issues.map(|url| format!("A test that failed has a known issue: <{url}>")));
+        let held = &member.state.held;
+        let issues = &self.snapshot.notes.issues;
+        let incidents = held.judgements.of(build).into_iter().flat_map(|judged| &judged.incidents);
+        let of_incidents = incidents.filter_map(|id| issues.of_incident(held.source, held.incidents.get(*id)?));
+        let known = tests.filter_map(|test| issues.of_test(test)).chain(of_incidents).unique();
+        paragraphs.extend(known.map(|url| format!("This is a known issue: <{url}>")));
         if *reach != Reach::FailsOtherwise {
             let reproduction = store.inspection(build.id).await?.unwrap_or_default().report.reproduction;
             let commands = [reproduction.configure, reproduction.command].into_iter().flatten().join("\n");
@@ -55,11 +61,4 @@ impl Lens<'_> {
         }
         Ok(paragraphs.join("\n\n"))
     }
-}
-
-/// The fence is longer than any run of backticks in the text, which therefore cannot end it.
-fn fenced(text: &str) -> String {
-    let longest_run = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest_run.max(2) + 1);
-    format!("{fence}\n{text}\n{fence}")
 }

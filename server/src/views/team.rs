@@ -10,7 +10,7 @@ use fleetwatch_triage::{
 };
 use itertools::Itertools;
 
-use super::{Lens, Member, answer::markdown_text};
+use super::{Lens, Member, markdown::markdown_text};
 use crate::config::Team;
 
 impl Lens<'_> {

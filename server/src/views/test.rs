@@ -13,8 +13,11 @@ use fleetwatch_triage::{
 };
 use itertools::Itertools;
 
-use super::{Lens, Member};
-use crate::store::{Store, Subject, TestTally};
+use super::{Lens, Member, markdown::markdown_text};
+use crate::{
+    snapshot::SourceState,
+    store::{Store, Subject, TestTally},
+};
 
 const NEW_FOR: Span = Span::DAY;
 const FLAKY_FOR: Span = Span::days(7);
@@ -64,7 +67,7 @@ impl<'a> Lens<'a> {
             builders: tallies.iter().map(|(member, _)| member.name().to_owned()).collect(),
             first_seen,
             last_seen: latest.last,
-            issue: self.snapshot.notes.test_issues.get(name).cloned(),
+            issue: self.snapshot.notes.issues.of_test(name).cloned(),
         };
         Ok(Some(Found { view, tallies, verdict }))
     }
@@ -84,10 +87,8 @@ impl<'a> Lens<'a> {
         let usual_gap = Span((view.last_seen - view.first_seen).0 / (view.failures as i64 - 1).max(1));
         let quiet_for = self.snapshot.clock() - view.last_seen;
         let can_close = view.state == TestState::Quiet && quiet_for > FLAKY_FOR.max(usual_gap * GAPS_TO_CLOSE);
-        let a_commit = state.held.history.commits.all().last().map(|commit| self.commit(commit));
-        let repository = a_commit.and_then(|commit| Some(commit.url?.split_once("/commit/")?.0.to_owned()));
         Ok(Some(TestPage {
-            new_issue: repository.map(|repository| self.new_issue(&repository, &view)),
+            new_issue: self.new_issue_for(state, &view),
             can_close: can_close && view.issue.is_some(),
             blame: self.blame(store, state, &verdict).await?,
             builders: tallies.iter().map(|(member, tally)| self.test_on(*member, name, tally)).collect(),
@@ -125,16 +126,13 @@ impl<'a> Lens<'a> {
         }
     }
 
-    /// GitHub's form for a new issue, filled in.
-    fn new_issue(self, repository: &str, test: &TestView) -> String {
-        let (times, builders) = (count(test.failures, "time"), list(&test.builders, 5));
+    fn new_issue_for(self, state: &SourceState, test: &TestView) -> Option<String> {
+        let times = count(test.failures, "time");
+        let builders = markdown_text(&list(&test.builders, 5));
         let evidence = self.absolute(&self.links.test(&test.name));
         let body = format!("It has failed {times} since {}, on {builders}.\n\n{evidence}", test.first_seen.utc());
         let title = format!("{} {}", test.name, if test.state == TestState::Flaky { "is flaky" } else { "fails" });
-        format!(
-            "{repository}/issues/new?{}",
-            serde_urlencoded::to_string([("title", title), ("body", body)]).unwrap_or_default()
-        )
+        self.new_issue(state, &title, &body)
     }
 }
 

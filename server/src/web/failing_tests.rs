@@ -1,12 +1,7 @@
-//! Tests that have failed: their page, their API and their issues.
+//! Tests that have failed: their page and their API.
 
-use axum::{
-    Json,
-    extract::Path,
-    response::{Html, Redirect},
-};
-use fleetwatch_app::{model::TestView, pages, web_url};
-use fleetwatch_triage::facts::mask;
+use axum::{Json, extract::Path, response::Html};
+use fleetwatch_app::{model::TestView, pages};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -15,10 +10,8 @@ use super::{
     error::{Problem, Reply},
     extract::{Params, View},
     paging::{cut_to, page_size},
-    session::{Authorised, Viewer},
+    session::Viewer,
 };
-
-const LONGEST_URL: usize = 240;
 
 #[derive(Serialize, ToSchema)]
 pub struct Tests {
@@ -35,13 +28,6 @@ pub struct TestQuery {
     limit: Option<usize>,
     /// From the previous page's `next`.
     cursor: Option<String>,
-}
-
-#[derive(Deserialize)]
-pub struct IssueForm {
-    test: String,
-    /// Empty to untie it.
-    url: String,
 }
 
 /// The tests that have ever failed, by name.
@@ -78,19 +64,7 @@ pub async fn page(view: View, Viewer(access): Viewer, Path(name): Path<String>) 
     Ok(Html(pages::test(view.lens().frame(), page.ok_or_else(|| unknown(&name))?)))
 }
 
-pub async fn tie(view: View, Authorised { form, .. }: Authorised<IssueForm>) -> Reply<Redirect> {
-    let test =
-        view.lens().test(view.store(), &form.test.replace('\0', "")).await?.ok_or_else(|| unknown(&form.test))?;
-    let url = web_url(form.url.trim()).filter(|url| url.len() <= LONGEST_URL && mask(url) == *url);
-    if url.is_none() && !form.url.trim().is_empty() {
-        return Err(Problem::bad_request("url: give an issue's http(s) address, with no password or token in it"));
-    }
-    view.store().tie_test(&test.name, url.as_deref()).await?;
-    view.service.refresh_notes().await?;
-    Ok(Redirect::to(&view.lens().links.test(&test.name)))
-}
-
-fn unknown(name: &str) -> Problem {
+pub fn unknown(name: &str) -> Problem {
     Problem::not_found(format!(
         "No failure of a test `{name}` is held for these builders. Search for a part of its name."
     ))

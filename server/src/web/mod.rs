@@ -12,6 +12,7 @@ mod exports;
 mod extract;
 mod failing_tests;
 mod guesses;
+mod issues;
 mod monitoring;
 mod pages;
 mod paging;
@@ -100,7 +101,8 @@ fn router(service: Service) -> Router {
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(monitoring::ready))
         .route("/sign-in", get(session::form).post(session::sign_in))
-        .route("/test-issues", post(failing_tests::tie))
+        .route("/test-issues", post(issues::tie_test))
+        .route("/incidents/{id}/issue", post(issues::tie_incident))
         .route("/sign-out", post(session::sign_out))
         .route("/incidents/{id}/claim", post(actions::claim))
         .route("/incidents/{id}/note", post(actions::note))

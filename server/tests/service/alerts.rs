@@ -8,6 +8,7 @@ use fleetwatch_triage::Span;
 use crate::{receiver::*, rig::*, script::*};
 
 pub const DISK_OPENED: &str = "incident.opened Disk trouble on a-worker";
+pub const DISK_CLAIMED: &str = "incident.claimed Disk trouble on a-worker";
 pub const DISK_RESOLVED: &str = "incident.resolved Disk trouble on a-worker";
 pub const NOTHING: [&str; 0] = [];
 

@@ -1,6 +1,7 @@
-//! What is remembered of an incident: its timeline, who did what, and its silences.
+//! What is remembered of an incident: its timeline, who did what, its silences and its issue.
 
 use fleetwatch::simulator::Trouble;
+use fleetwatch_triage::Span;
 
 use crate::{actions::*, alerts::*, rig::*, script::*};
 
@@ -89,4 +90,41 @@ async fn a_silenced_test_raises_no_alert_unless_another_fails_with_it_and_the_wa
     }
     rig.world().fail(2, Trouble::tests(&[racy, other]));
     assert!(!receiver.heard(&server).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_channel_hears_of_a_claim_once_with_the_link_in_its_note() {
+    let (rig, server, receiver) = watched("").await;
+    rig.world().fail(0, Trouble::disk_full());
+    receiver.heard(&server).await;
+    post(&server, "/incidents/1/claim", "name=on-call&note=see+(https://example.org/t/7)", &[BEARER]).await;
+    receiver.wait_for(2).await;
+    assert_eq!(receiver.heard(&server).await, [DISK_OPENED, DISK_CLAIMED]);
+    let message = rig.select("SELECT message FROM outbox ORDER BY id").await.remove(1);
+    assert!(message.contains(r#"["Link in the note","https://example.org/t/7"]"#), "{message}");
+}
+
+#[tokio::test]
+async fn an_incidents_issue_passes_to_the_same_fault_on_the_same_machine_and_to_no_other() {
+    let (rig, server, receiver) = watched("").await;
+    let issue = "https://git.example.org/llvm-project/issues/8";
+    rig.world().fail(0, Trouble::disk_full());
+    server.settle().await;
+    assert!(server.page("/incidents/1").await.contains("/issues/new?title=Disk+trouble+on+a-worker"));
+    assert_eq!(post(&server, "/incidents/1/issue", "url=javascript:void(0)", &[BEARER]).await.status(), 400);
+    assert_eq!(post(&server, "/incidents/1/issue", &format!("url={issue}"), &[BEARER]).await.status(), 303);
+    rig.world().pass(0);
+    rig.world().wait(Span::days(3));
+    let (_, innocent) = rig.world().commit(UNRELATED);
+    rig.world().fail(0, Trouble::disk_full());
+    rig.world().fail(1, Trouble::no_gpu());
+    rig.world().wait(Span::days(1));
+    rig.world().fail(2, Trouble::disk_full());
+    receiver.heard(&server).await;
+    let issues = async || server.list("incidents").await.iter().map(|one| one["issue"] == issue).collect::<Vec<_>>();
+    assert_eq!(issues().await, [false, false, true, true], "newest first");
+    assert!(receiver.posts().iter().any(|post| post.body["data"]["id"] == 2 && post.body["data"]["issue"] == issue));
+    assert!(server.page(&format!("/commits/{innocent}?about=lab/a/4")).await.contains("known issue"));
+    post(&server, "/incidents/2/issue", "url=", &[BEARER]).await;
+    assert_eq!(issues().await, [false, false, false, true]);
 }

@@ -14,6 +14,7 @@ async fn a_history_survives_a_copy_there_and_back_and_a_copy_never_overwrites() 
     rig.world().fail(0, Trouble::disk_full());
     receiver.heard(&server).await;
     post(&server, "/incidents/1/claim", "name=on-call", &[BEARER]).await;
+    receiver.wait_for(2).await;
     server.terminate().await;
     let (first, history) = (rig.database.clone(), rig.stored_history().await);
     rig.copy_there_and_back().await;
@@ -23,7 +24,7 @@ async fn a_history_survives_a_copy_there_and_back_and_a_copy_never_overwrites() 
     rig.world().pass(0);
     let server = rig.serve().await;
     assert_eq!(server.incident().await["claim"]["name"], "on-call");
-    assert_eq!(receiver.heard(&server).await, [DISK_OPENED, DISK_RESOLVED]);
+    assert_eq!(receiver.heard(&server).await, [DISK_OPENED, DISK_CLAIMED, DISK_RESOLVED]);
 }
 
 impl Rig {

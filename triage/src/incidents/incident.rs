@@ -4,9 +4,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Cause, IncidentId, Time,
+    Cause, IncidentId, Kind, Time,
     cause::{Start, Verdict},
-    facts::{BuildId, BuilderId, Revision, WorkerId},
+    facts::{BuildId, BuilderId, Revision, SourceId, WorkerId},
+    logs::LAST_LINES,
+    symptoms::Signature,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -120,6 +122,35 @@ impl Incident {
         let signals = self.verdict.own().signals.as_ref();
         self.verdict.cause == Cause::Infra
             && signals.is_some_and(|signals| signals.start == Start::AtOnce || signals.workers > 2)
+    }
+
+    /// The one machine whose trouble it is.
+    pub fn sick_worker(&self) -> Option<WorkerId> {
+        match self.workers[..] {
+            [only] if self.verdict.cause == Cause::Infra && !self.is_outage() => Some(only),
+            _ => None,
+        }
+    }
+
+    /// What is the same if this trouble comes again. `None` if too little is known of it to tell.
+    pub fn likeness(&self, source: SourceId) -> Option<String> {
+        let is_vague = self.verdict.rule.as_deref().is_none_or(|rule| rule == LAST_LINES);
+        match self.sick_worker() {
+            Some(worker) => Some(format!("{} on worker {}/{}", self.fault()?, source.0, worker.0)),
+            None if is_vague || self.signature == Signature::ManyTests(0).to_string() => None,
+            None => Some(self.signature.clone()),
+        }
+    }
+
+    /// What is wrong with a sick machine, in a word that stays the same from one time to the next.
+    pub fn fault(&self) -> Option<&str> {
+        let Verdict { kind, rule, .. } = &self.verdict;
+        match kind {
+            // This kind covers many faults, which only their rules or their tests tell apart.
+            Kind::Environment if self.signature == kind.label() => rule.as_deref().filter(|rule| *rule != LAST_LINES),
+            Kind::Environment => Some(&self.signature),
+            _ => Some(kind.as_str()),
+        }
     }
 
     pub fn closed(&self, closure: Closure, now: Time) -> Self {
