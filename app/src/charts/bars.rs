@@ -41,6 +41,17 @@ pub fn duration_chart(series: &Series, timescale: &Timescale, size: (u32, u32)) 
     svg(size, "", |canvas, overlay| bars(canvas, overlay, series, timescale, &axis, minutes, text))
 }
 
+/// Counts as small bars, on a scale of their own.
+pub fn sparkline(counts: &[usize], cause: Cause) -> String {
+    let stacks = counts.iter().map(|count| vec![(*count as f64, colour(cause))]).collect_vec();
+    let top = tallest(&stacks).max(1.0);
+    svg((84, 20), "", |canvas, _| {
+        let mut chart = ChartBuilder::on(canvas).build_cartesian_2d(0.0..stacks.len() as f64, 0.0..top)?;
+        chart.draw_series(shapes(&stacks, top / 20.0))?;
+        Ok(())
+    })
+}
+
 fn rates(totals: &Totals) -> Stack {
     let rate =
         |cause: &Cause| (100.0 * f64::from(totals.by_cause.get(*cause)) / f64::from(totals.builds), colour(*cause));

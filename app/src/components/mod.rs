@@ -3,6 +3,7 @@
 mod atoms;
 mod forms;
 mod green;
+mod grid;
 mod health;
 mod layout;
 mod tables;
@@ -11,6 +12,7 @@ mod verdict;
 pub use atoms::*;
 pub use forms::*;
 pub use green::*;
+pub use grid::*;
 pub use health::*;
 pub use layout::*;
 pub use tables::*;

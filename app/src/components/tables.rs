@@ -1,10 +1,12 @@
 //! Lists of builders, builds, incidents and commits.
 
+use fleetwatch_triage::statistics::Share;
 use leptos::{either::Either, prelude::*, tachys::html::InertElement};
 
 use super::{CausePill, Mark, Out, Pill, Table, To, When, each, or_dash, to};
 use crate::{
-    model::{BuildRow, BuilderLine, CommitView, IncidentView, Link, Recurrence, Standing},
+    charts::sparkline,
+    model::{BuildRow, BuilderLine, CommitView, IncidentView, Link, Recurrence, Standing, Trend},
     text::{list, percent, short_revision, shorten, telling_part},
 };
 
@@ -102,18 +104,41 @@ pub fn CommitLine(commit: CommitView) -> impl IntoView {
     }
 }
 
-pub fn recurrences(recurrences: Vec<Recurrence>, with_builders: bool) -> impl IntoView {
-    let rows = each(recurrences, |row| {
-        let builders = with_builders
-            .then(|| view! { <small class="more">{each(row.builders, |link| view! { <To link /> })}</small> });
+/// The errors that one builder keeps showing.
+pub fn recurrences(recurrences: Vec<Recurrence>) -> impl IntoView {
+    let rows = each(recurrences, |row| view! { <tr><td class="grow">{error_link(&row)}</td>{how_often(&row)}</tr> });
+    view! { <Table head=&["Error", "Failures#", "Of builds#", "Last seen"] rows empty="Nothing has recurred in this time." /> }
+}
+
+pub fn flake_table(flakes: Vec<Recurrence>) -> impl IntoView {
+    let rows = each(flakes, |row| {
+        let name = error_link(&row);
+        let figures = how_often(&row);
+        let trend = match row.trend {
+            Trend::Rising => view! { <b>"Rising"</b> }.into_any(),
+            Trend::Falling => "Falling".into_any(),
+            Trend::Steady => view! { <span class="quiet">"Steady"</span> }.into_any(),
+        };
         view! {
             <tr>
-                <td class="grow"><a class="line" href=row.latest title=row.name.clone()><Mark standing=Standing::Broken(row.cause) />" "{row.name.clone()}</a>{builders}</td>
-                <td class="n">{row.failures}</td>
-                <td class="n">{percent((row.builds > 0).then(|| row.failures as f64 / row.builds as f64))}</td>
-                <td><When at=row.last_seen /></td>
+                <td class="grow">
+                    {name}<small class="more"><Out url=row.issue text="Known" />{each(row.builders, |link| view! { <To link /> })}</small>
+                </td>
+                <td><span class="chart spark" inner_html=sparkline(&row.failures_over_time, row.cause)></span>{trend}</td>
+                {figures}
             </tr>
         }
     });
-    view! { <Table head=&["Error", "Failures#", "Of builds#", "Last seen"] rows empty="Nothing has recurred in this time." /> }
+    view! { <Table head=&["Error", "Trend", "Failures#", "Of builds#", "Last seen"] rows empty="Nothing has flaked in this time." /> }
+}
+
+fn error_link(row: &Recurrence) -> impl IntoView + use<> {
+    let standing = Standing::Broken(row.cause);
+    view! { <a class="line" href=row.latest.clone() title=row.name.clone()><Mark standing />" "{row.name.clone()}</a> }
+}
+
+fn how_often(row: &Recurrence) -> impl IntoView + use<> {
+    let share = Share { part: row.failures, whole: row.builds };
+    let at = row.last_seen;
+    view! { <td class="n">{row.failures}</td><td class="n">{percent(share.value())}</td><td><When at /></td> }
 }

@@ -102,19 +102,33 @@ pub struct WorkerRow {
 }
 
 /// A signature that has come up more than once.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Recurrence {
     pub name: String,
     pub failures: usize,
     /// Finished builds on the builders that showed it.
     pub builds: usize,
     pub last_seen: Time,
+    /// Its failures in equal parts of the window, oldest first.
+    pub failures_over_time: Vec<usize>,
+    pub trend: Trend,
+    /// The URL that its test is tied to.
+    pub issue: Option<String>,
     #[serde(skip)]
     pub cause: Cause,
     #[serde(skip)]
     pub builders: Vec<Link>,
     #[serde(skip)]
     pub latest: String,
+}
+
+/// The window's later half against its earlier one, where the difference is beyond chance.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Trend {
+    Rising,
+    Falling,
+    Steady,
 }
 
 pub struct WorkerPage {

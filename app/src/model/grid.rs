@@ -3,8 +3,8 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{CommitView, Link, Standing};
-use crate::IncidentId;
+use super::{CommitView, Standing};
+use crate::{Cause, IncidentId};
 
 #[derive(Default, Serialize, ToSchema)]
 pub struct Green {
@@ -33,30 +33,66 @@ pub struct Blocker {
 
 #[derive(Default)]
 pub struct GridPage {
+    pub grid: Grid,
+    pub green: Green,
+    pub older: Option<String>,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+pub struct Grid {
     pub branch: String,
     /// Whether each column is a family.
     pub is_folded: bool,
     pub columns: Vec<GridColumn>,
     /// Newest first.
     pub rows: Vec<GridRow>,
-    pub older: Option<String>,
 }
 
+#[derive(Serialize, ToSchema)]
 pub struct GridColumn {
-    pub link: Link,
+    pub name: String,
     pub builders: usize,
+    #[serde(skip)]
+    pub link: String,
 }
 
+#[derive(Serialize, ToSchema)]
 pub struct GridRow {
-    pub commit: CommitView,
-    pub is_newest_green: bool,
+    pub revision: String,
+    pub title: String,
+    /// One for each column.
     pub cells: Vec<Cell>,
+    #[serde(skip)]
+    pub link: String,
+    /// What makes this commit stand out.
+    #[serde(skip)]
+    pub mark: Option<&'static str>,
+    #[serde(skip)]
+    pub rows_left_out_below: usize,
 }
 
+#[derive(Serialize, ToSchema)]
 pub struct Cell {
     /// The worst build of this very commit.
-    pub build: Option<(Standing, Link)>,
+    pub build: Option<CellBuild>,
     pub is_good: bool,
     /// Whether it lies from a culprit up to its fix.
     pub is_in_a_band: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct CellBuild {
+    pub builder: String,
+    pub number: u32,
+    /// Null for a pass.
+    pub cause: Option<Cause>,
+    #[serde(skip)]
+    pub link: String,
+    #[serde(skip)]
+    pub standing: Standing,
+    #[serde(skip)]
+    pub label: &'static str,
+    /// Whether it failed, but not by the breakage that the grid is cut to.
+    #[serde(skip)]
+    pub is_other_trouble: bool,
 }

@@ -4,7 +4,7 @@ use fleetwatch_triage::incidents::Closure;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Blame, CommitView, Contact, Link, SilenceView, VerdictView, Working};
+use super::{Blame, CommitView, Contact, Grid, Link, SilenceView, VerdictView, Working};
 use crate::{Cause, IncidentId, Span, Time};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -51,6 +51,7 @@ pub struct IncidentPage {
     pub working: Option<Working>,
     pub blame: Blame,
     pub builders: Vec<AffectedRow>,
+    pub grid: Option<Grid>,
     pub workers: Vec<Link>,
     pub teams: Vec<Contact>,
     pub revert: Option<Revert>,

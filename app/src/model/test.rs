@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Access, Blame, BuildRow, Link, SilenceView, Standing};
+use super::{Access, Blame, BuildRow, Grid, Link, SilenceView, Standing};
 use crate::Time;
 
 #[derive(Serialize, ToSchema)]
@@ -34,6 +34,7 @@ pub struct TestPage {
     pub test: TestView,
     pub blame: Blame,
     pub builders: Vec<TestBuilder>,
+    pub grid: Option<Grid>,
     /// What it has printed in its latest failures, and how often.
     pub errors: Vec<(String, usize)>,
     pub builds: Vec<BuildRow>,

@@ -74,7 +74,7 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
                     <Panel title="Report card" note=format!("The last {}", window.label())>{card}</Panel>
                     <Panel title="Keeping up" note="Over its latest builds">{keeping_up(&pace)}</Panel>
                     <Panel title="Results by worker" note="The last 14 days">{by_worker(workers)}</Panel>
-                    <Panel title="Errors that recur" note="The last 14 days">{recurrences(signatures, false)}</Panel>
+                    <Panel title="Errors that recur" note="The last 14 days">{recurrences(signatures)}</Panel>
                 </div>
                 <Panel title="Builds" id="builds">
                     <BuildTable builds />

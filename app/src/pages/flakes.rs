@@ -17,7 +17,7 @@ pub fn flakes(frame: Frame, window: Window, flakes: Vec<Recurrence>) -> String {
             <Page frame title="Flakes" live=true>
                 <div class="heading"><h1>"Flaky tests"</h1><WindowPicker current=window choices=WINDOWS /></div>
                 <Panel title="Failures that come and go with no related change" note=format!("The last {}, most failures first", window.label())>
-                    {recurrences(flakes, true)}
+                    {flake_table(flakes)}
                 </Panel>
             </Page>
         }

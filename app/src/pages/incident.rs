@@ -15,6 +15,7 @@ pub fn incident(frame: Frame, page: IncidentPage) -> String {
         working,
         blame,
         builders,
+        grid,
         workers,
         teams,
         silences,
@@ -61,6 +62,7 @@ pub fn incident(frame: Frame, page: IncidentPage) -> String {
                 <Verdict verdict><p class="more">{log}</p>{unfold(working)}</Verdict>
                 <Suspects blame />
                 {revert.map(how_to_revert)}
+                {cut_grid(grid)}
                 <Panel title="What it broke" note=spread>
                     <Table head=&["Now", "Builder", "First", "Last", "Failures#", "Recovered"] rows />
                     <p class="more"><span class="quiet">"Workers"</span>{each(workers, |link| view! { <To link /> })}</p>

@@ -11,7 +11,7 @@ use crate::{
 };
 
 pub fn test(frame: Frame, page: TestPage) -> String {
-    let TestPage { test, blame, builders, errors, builds, new_issue, can_close, silences, access } = page;
+    let TestPage { test, blame, builders, grid, errors, builds, new_issue, can_close, silences, access } = page;
     let (standing, label) = match test.state {
         TestState::New => (Standing::Broken(Cause::Unknown), "New"),
         TestState::Flaky => (Standing::Broken(Cause::Flaky), "Flaky"),
@@ -45,6 +45,7 @@ pub fn test(frame: Frame, page: TestPage) -> String {
                 <Panel title="Where it fails" note="The latest builds, the newest on the right">
                     <Table head=&["Builder", "Builds", "Last 14 days#", "Ever#"] rows=each(builders, on_builder) />
                 </Panel>
+                {cut_grid(grid)}
                 <Panel title="What it prints"><Table head=&["Error", "Times#"] rows=errors empty="No log has kept its output." /></Panel>
                 <Panel title="Its latest failures"><BuildTable builds with_builder=true /></Panel>
                 </Live>

@@ -117,7 +117,7 @@ impl Lens<'_> {
             let own = blamed.iter().chain(&possible).filter(|(own, _)| own.held.source == state.held.source);
             let first_hit = own
                 .flat_map(|(_, incident)| incident.builders.first())
-                .find_map(|hit| Some((Member::all_of(state).nth(hit.builder.0 as usize)?, hit.first?.1)));
+                .find_map(|hit| Some((Member::of(state, hit.builder)?, hit.first?.1)));
             if let Some((member, number)) =
                 asked.or(first_hit).filter(|(member, _)| member.source() == state.held.source)
                 && subject.is_none()

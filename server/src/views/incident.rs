@@ -3,7 +3,7 @@
 use anyhow::Result;
 use fleetwatch_app::model::{Access, AffectedRow, ClaimView, IncidentPage, IncidentView, Link, Revert};
 use fleetwatch_triage::{
-    facts::SourceId,
+    facts::{Build, SourceId},
     incidents::{Affected, Incident},
     text::{list, shorten},
 };
@@ -11,6 +11,7 @@ use itertools::Itertools;
 
 use super::{
     Lens,
+    grid::Cut,
     markdown::{fenced, markdown_text},
     silences::bears_on,
     verdict::working,
@@ -114,6 +115,14 @@ impl Lens<'_> {
             working: working(&incident.verdict),
             blame: self.blame(store, state, &incident.verdict).await?,
             builders: incident.builders.iter().map(row).collect(),
+            grid: self.cut_grid(Cut {
+                state,
+                builders: incident.builders.iter().map(|hit| hit.builder).collect(),
+                incident: Some(incident),
+                shows: |build: &Build| {
+                    state.held.judgements.of(build).is_some_and(|judged| judged.incidents.contains(&incident.id))
+                },
+            }),
             workers: incident.workers.iter().filter_map(|worker| self.worker_link(state, *worker)).collect(),
             teams: self.contacts(view.builders.iter().map(String::as_str)),
             silences: self.silences(|subject| bears_on(subject, state, incident)),

@@ -32,6 +32,11 @@ impl<'a> Member<'a> {
         tracks.zip(state.held.statuses.iter()).map(move |(track, status)| Self { state, track, status })
     }
 
+    pub fn of(state: &'a SourceState, id: BuilderId) -> Option<Self> {
+        let place = id.0 as usize;
+        Some(Self { state, track: state.held.history.tracks.get(place)?, status: state.held.statuses.get(place)? })
+    }
+
     pub fn source(&self) -> SourceId {
         self.state.held.source
     }

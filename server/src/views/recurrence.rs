@@ -2,12 +2,18 @@
 
 use std::cmp::Reverse;
 
-use fleetwatch_app::model::Recurrence;
-use fleetwatch_triage::{Cause, Time, Window, facts::Build, symptoms::Signature};
+use fleetwatch_app::model::{Recurrence, Trend};
+use fleetwatch_triage::{Cause, Span, Time, Window, facts::Build, statistics::Share, symptoms::Signature};
 use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::{Lens, Member};
+
+/// How many parts a window is cut into, to show a trend.
+const PARTS: usize = 14;
+
+/// A build that showed a signature, and its builder's place among the members.
+type Showing<'b> = (usize, &'b Build);
 
 impl Lens<'_> {
     /// The signatures that flaked on `members`, most failures first.
@@ -21,40 +27,67 @@ impl Lens<'_> {
         since: Time,
         counts: impl Fn(Cause) -> bool,
     ) -> Vec<Recurrence> {
-        let mut seen: HashMap<&Signature, Vec<(usize, &Build)>> = HashMap::default();
-        let mut builds = vec![0; members.len()];
-        for (index, member) in members.iter().enumerate() {
-            for build in member.track.results_since(since) {
-                builds[index] += 1;
-                for symptom in build
-                    .symptoms
-                    .iter()
-                    .filter(|_| member.state.held.judgements.cause_of(build).is_some_and(&counts))
-                    .flat_map(|symptoms| &symptoms.all)
-                {
-                    seen.entry(&symptom.signature).or_default().push((index, build));
+        let mut seen: HashMap<&Signature, Vec<Showing>> = HashMap::default();
+        for (place, member) in members.iter().enumerate() {
+            for build in member.track.failures_since(since) {
+                let Some(symptoms) = &build.symptoms else { continue };
+                if member.state.held.judgements.cause_of(build).is_some_and(&counts) {
+                    for symptom in &symptoms.all {
+                        seen.entry(&symptom.signature).or_default().push((place, build));
+                    }
                 }
             }
         }
-        let recurrences = seen.into_iter().filter_map(|(signature, seen)| {
-            let (index, latest) = *seen.iter().max_by_key(|(_, build)| build.latest_event())?;
-            let places = seen.iter().map(|(index, _)| *index).dedup().collect_vec();
-            Some(Recurrence {
-                name: signature.to_string(),
-                failures: seen.len(),
-                builds: places.iter().map(|index| builds[*index]).sum(),
-                last_seen: latest.latest_event(),
-                cause: members[index].state.held.judgements.cause_of(latest)?,
-                builders: places
-                    .iter()
-                    .map(|index| self.builder_link(members[*index].state, members[*index].id()))
-                    .collect(),
-                latest: match signature.test() {
-                    Some(name) => self.links.test(name),
-                    None => self.build_label(members[index].state, latest).href,
-                },
-            })
-        });
-        recurrences.sorted_by_cached_key(|row| (Reverse((row.failures, row.last_seen)), row.name.clone())).collect()
+        let rows = seen.into_iter().filter_map(|(signature, seen)| self.recurrence(members, since, signature, &seen));
+        rows.sorted_by_cached_key(|row| (Reverse((row.failures, row.last_seen)), row.name.clone())).collect()
+    }
+
+    fn recurrence(
+        self,
+        members: &[Member],
+        since: Time,
+        signature: &Signature,
+        seen: &[Showing],
+    ) -> Option<Recurrence> {
+        let (place, latest) = *seen.iter().max_by_key(|(_, build)| build.latest_event())?;
+        let state = members[place].state;
+        let shown_on = seen.iter().map(|(place, _)| *place).dedup().map(|place| members[place]).collect_vec();
+        let builds_since = |time| shown_on.iter().map(|member| member.track.count_since(time)).sum::<usize>();
+
+        let length = (self.snapshot.clock() - since).0 + 1;
+        let mut failures_over_time = vec![0; PARTS];
+        for (_, build) in seen {
+            let part = (build.latest_event() - since).0 * PARTS as i64 / length;
+            failures_over_time[(part as usize).min(PARTS - 1)] += 1;
+        }
+        let later =
+            Share { part: failures_over_time[PARTS / 2..].iter().sum(), whole: builds_since(since + Span(length / 2)) };
+        let builds = builds_since(since);
+        let earlier = Share { part: seen.len() - later.part, whole: builds - later.whole };
+        Some(Recurrence {
+            name: signature.to_string(),
+            failures: seen.len(),
+            builds,
+            last_seen: latest.latest_event(),
+            failures_over_time,
+            trend: trend(earlier, later),
+            issue: self.snapshot.notes.issues.of_test(&signature.to_string()).cloned(),
+            cause: state.held.judgements.cause_of(latest)?,
+            builders: shown_on.iter().map(|member| self.builder_link(member.state, member.id())).collect(),
+            latest: match signature.test() {
+                Some(name) => self.links.test(name),
+                None => self.build_label(state, latest).href,
+            },
+        })
+    }
+}
+
+fn trend(earlier: Share, later: Share) -> Trend {
+    if later.is_clearly_above(earlier) {
+        Trend::Rising
+    } else if earlier.is_clearly_above(later) {
+        Trend::Falling
+    } else {
+        Trend::Steady
     }
 }

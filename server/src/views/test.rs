@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use anyhow::Result;
-use fleetwatch_app::model::{Access, Standing, TestBuilder, TestPage, TestState, TestView};
+use fleetwatch_app::model::{Access, Grid, Standing, TestBuilder, TestPage, TestState, TestView};
 use fleetwatch_triage::{
     Cause, Span,
     cause::Verdict,
@@ -13,7 +13,7 @@ use fleetwatch_triage::{
 };
 use itertools::Itertools;
 
-use super::{Lens, Member, markdown::markdown_text};
+use super::{Lens, Member, grid::Cut, markdown::markdown_text};
 use crate::{
     snapshot::SourceState,
     store::{Store, Subject, TestTally},
@@ -22,6 +22,7 @@ use crate::{
 const NEW_FOR: Span = Span::DAY;
 const FLAKY_FOR: Span = Span::days(7);
 const LATEST_FAILURES: usize = 200;
+const FLAKES_IN_GRID: Span = Span::hours(3);
 const STRIP: usize = 40;
 /// At its old rate, a test stays away for three of its usual gaps one time in twenty.
 const GAPS_TO_CLOSE: i64 = 3;
@@ -42,8 +43,7 @@ impl<'a> Lens<'a> {
 
     async fn find_test(self, store: &Store, name: &str) -> Result<Option<Found<'a>>> {
         let tallies = store.test_tallies(name).await?.into_iter().filter_map(|tally| {
-            let member =
-                Member::all_of(self.snapshot.source(tally.last_build.source())?).nth(tally.builder.0 as usize)?;
+            let member = Member::of(self.snapshot.source(tally.last_build.source())?, tally.builder)?;
             self.has(member.source(), member.id()).then_some((member, tally))
         });
         let tallies = tallies.sorted_by_key(|(_, tally)| Reverse(tally.last)).collect_vec();
@@ -99,9 +99,27 @@ impl<'a> Lens<'a> {
                 .collect(),
             builds: rows.collect(),
             silences: self.silences(|subject| matches!(subject, Subject::Test(test) if test == name)),
+            grid: self.grid_of_test(name, &tallies),
             test: view,
             access,
         }))
+    }
+
+    /// Around its latest breakage, or its latest flakes.
+    fn grid_of_test(self, name: &str, tallies: &[(Member<'a>, TestTally)]) -> Option<Grid> {
+        let (member, latest) = tallies.first()?;
+        let held = &member.state.held;
+        let incidents = &held.judgements.of(member.track.build(latest.last_build)?)?.incidents;
+        let incidents = incidents.iter().filter_map(|id| held.incidents.get(*id));
+        let incident = incidents.find_or_first(|incident| incident.signature == name).filter(|one| one.is_breakage());
+        let since = incident.map_or(latest.last - FLAKES_IN_GRID, |incident| incident.opened);
+        let own = tallies.iter().filter(|(other, _)| other.source() == held.source);
+        self.cut_grid(Cut {
+            state: member.state,
+            builders: own.map(|(other, _)| other.id()).collect(),
+            incident,
+            shows: |build: &Build| build.latest_event() >= since && symptom_of(build, name).is_some(),
+        })
     }
 
     fn test_on(self, member: Member, name: &str, tally: &TestTally) -> TestBuilder {

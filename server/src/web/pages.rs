@@ -70,7 +70,7 @@ pub struct GridChoices {
 
 pub async fn grid(view: View, Params(choices): Params<GridChoices>) -> Html<String> {
     let lens = view.lens();
-    Html(pages::grid(lens.frame(), lens.grid(choices.before.as_deref()), lens.green()))
+    Html(pages::grid(lens.frame(), lens.grid(choices.before.as_deref())))
 }
 
 pub async fn family(view: View, Path(name): Path<String>, Params(choices): Params<Choices>) -> Page {

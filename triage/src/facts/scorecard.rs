@@ -47,6 +47,12 @@ impl Scorecard {
         self.0.len() - self.0.partition_point(|score| score.ended < time)
     }
 
+    /// Their places among the builds.
+    pub(super) fn failures_since(&self, time: Time) -> impl Iterator<Item = usize> {
+        let recent = &self.0[self.0.len() - self.count_since(time)..];
+        recent.iter().filter_map(|score| Some(score.failure? as usize))
+    }
+
     /// `cause_at` gives the cause of the failure at a place among the builds.
     pub(super) fn totals(
         &self,

@@ -45,7 +45,16 @@ impl Track {
 
     /// Those that ended at `time` or later.
     pub fn results_since(&self, time: Time) -> impl Iterator<Item = &Build> {
-        self.results().filter(move |build| build.latest_event() >= time).take(self.scorecard().count_since(time))
+        self.results().filter(move |build| build.latest_event() >= time).take(self.count_since(time))
+    }
+
+    pub fn count_since(&self, time: Time) -> usize {
+        self.scorecard().count_since(time)
+    }
+
+    /// The failures that ended at `time` or later, in that order.
+    pub fn failures_since(&self, time: Time) -> impl Iterator<Item = &Build> {
+        self.scorecard().failures_since(time).map(|place| &self.builds[place])
     }
 
     pub fn unfinished(&self) -> impl Iterator<Item = &Build> {

@@ -1,0 +1,198 @@
+//! The grid of commits by builders: whole, and cut to one breakage.
+
+use std::ops::Range;
+
+use fleetwatch_app::model::{Cell, CellBuild, Grid, GridColumn, GridPage, GridRow, Link};
+use fleetwatch_triage::{
+    facts::{Build, BuilderId},
+    green::Record,
+    incidents::Incident,
+};
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use super::{Lens, Member, build::standing, course::Course};
+use crate::snapshot::SourceState;
+
+const ROWS: usize = 50;
+/// With more builders than this, each family is one column.
+const MOST_COLUMNS: usize = 40;
+/// A cut grid has so many builders that fail and so many that do not, and so many rows from each of its ends.
+const MOST_FAILING: usize = 24;
+const MOST_BESIDE: usize = 8;
+const ROWS_AT_AN_END: usize = 14;
+/// The commits that it shows before the breakage's range, and after its end.
+const MARGIN: usize = 4;
+
+type Column<'c, 'a> = &'c [(Member<'a>, Record<'a>)];
+/// For each builder, from each culprit that broke it up to the fix.
+type Bands = HashMap<BuilderId, Vec<Range<usize>>>;
+
+/// What a cut grid is about.
+pub struct Cut<'a, F> {
+    pub state: &'a SourceState,
+    pub builders: Vec<BuilderId>,
+    pub incident: Option<&'a Incident>,
+    /// Whether a failed build is part of it.
+    pub shows: F,
+}
+
+impl<'a> Lens<'a> {
+    /// The commits below the one whose hash starts with `before`, newest first.
+    pub fn grid(self, before: Option<&str>) -> GridPage {
+        let Some(course) = self.course() else { return GridPage::default() };
+        let commits = &course.branch.commits;
+        let named = |start| commits.iter().position(|(_, commit)| commit.revision.as_str().starts_with(start));
+        let end = before.and_then(named).unwrap_or(commits.len());
+        let start = end.saturating_sub(ROWS);
+        let is_folded = course.records.len() > MOST_COLUMNS;
+        let columns = course.records.chunk_by(|(a, _), (b, _)| is_folded && a.family() == b.family()).collect_vec();
+        let incidents = course.state.held.incidents.lasting_until(commits[start].1.seen);
+        let bands = bands(&course, incidents.filter(|incident| incident.stands()));
+        let green = course.newest_green();
+        let row = |place| GridRow {
+            mark: (green == Some(place)).then_some("Newest green"),
+            ..self.grid_row(&course, &columns, &bands, place, &|_| true)
+        };
+        let older = (start > 0).then(|| self.links.grid("before", commits[start].1.revision.as_str()));
+        let grid = Grid {
+            branch: course.branch_name().to_owned(),
+            is_folded,
+            columns: columns.iter().map(|column| self.heading(column, is_folded)).collect(),
+            rows: (start..end).rev().map(row).collect(),
+        };
+        GridPage { grid, green: self.green_on(&course), older: older.map(|link| self.scoped(link)) }
+    }
+
+    /// Where one breakage began and ended, on its builders and on some others of their families.
+    pub fn cut_grid(self, cut: Cut<'a, impl Fn(&Build) -> bool>) -> Option<Grid> {
+        let failing = cut.builders.iter().filter_map(|id| Member::of(cut.state, *id)).take(MOST_FAILING).collect_vec();
+        let is_beside = |other: &Member| {
+            other.is_active()
+                && !cut.builders.contains(&other.id())
+                && failing.iter().any(|member| member.family() == other.family())
+        };
+        let beside =
+            self.in_order(Member::all_of(cut.state).filter(is_beside)).take(MOST_BESIDE.min(failing.len() * 2));
+        let beside = beside.collect_vec();
+        let mut course = Course::of(failing)?;
+        let span = span(&course, &cut)?;
+        for member in beside {
+            let record = course.branch.record(member.track, &cut.state.held.judgements);
+            let has_built_there = |record: &Record| record.builds[span.clone()].iter().any(Option::is_some);
+            course.records.extend(record.filter(has_built_there).map(|record| (member, record)));
+        }
+        let columns = course.records.chunks(1).collect_vec();
+        let bands = bands(&course, cut.incident.into_iter());
+        let verdict = cut.incident.map(|incident| &incident.verdict);
+        let suspect = verdict.and_then(|verdict| course.place_of(verdict.suspects.first()?));
+        let fix = verdict.and_then(|verdict| course.place_of(verdict.fixed_by.as_ref()?));
+        let mark = |place| match Some(place) {
+            place if place == suspect => Some("Suspect"),
+            place if place == fix => Some("Fix"),
+            _ => None,
+        };
+        let was_built = |place: usize| course.records.iter().any(|(_, record)| record.builds[place].is_some());
+        let telling = span.filter(|place| was_built(*place) || mark(*place).is_some()).rev().collect_vec();
+        let middle = ROWS_AT_AN_END..telling.len().saturating_sub(ROWS_AT_AN_END);
+        let mut rows: Vec<GridRow> = Vec::new();
+        for (index, &place) in telling.iter().enumerate() {
+            match rows.last_mut() {
+                Some(above) if middle.contains(&index) && mark(place).is_none() => above.rows_left_out_below += 1,
+                _ => rows
+                    .push(GridRow { mark: mark(place), ..self.grid_row(&course, &columns, &bands, place, &cut.shows) }),
+            }
+        }
+        let columns = columns.iter().map(|column| self.heading(column, false)).collect();
+        Some(Grid { branch: course.branch_name().to_owned(), is_folded: false, columns, rows })
+    }
+
+    fn heading(self, column: Column, is_folded: bool) -> GridColumn {
+        let (member, _) = &column[0];
+        let link = if is_folded {
+            Link::new(member.family(), self.links.grid("families", member.family()))
+        } else {
+            self.builder_link(member.state, member.id())
+        };
+        GridColumn { name: link.text, link: link.href, builders: column.len() }
+    }
+
+    fn grid_row(
+        self,
+        course: &Course,
+        columns: &[Column],
+        bands: &Bands,
+        place: usize,
+        shows: &dyn Fn(&Build) -> bool,
+    ) -> GridRow {
+        let is_in_a_band = |member: &Member| {
+            let own = bands.get(&member.id()).filter(|_| member.source() == course.state.held.source);
+            own.is_some_and(|own| own.iter().any(|band| band.contains(&place)))
+        };
+        let cell = |column: &Column| Cell {
+            is_in_a_band: column.iter().any(|(member, _)| is_in_a_band(member)),
+            is_good: column.iter().all(|(_, record)| record.is_good[place]),
+            build: self.worst_build(column, place, shows),
+        };
+        let commit = course.branch.commits[place].1;
+        GridRow {
+            revision: commit.revision.as_str().to_owned(),
+            title: commit.title.clone(),
+            link: self.links.commit(commit.revision.as_str()),
+            mark: None,
+            rows_left_out_below: 0,
+            cells: columns.iter().map(cell).collect(),
+        }
+    }
+
+    fn worst_build(self, column: Column, place: usize, shows: &dyn Fn(&Build) -> bool) -> Option<CellBuild> {
+        let builds = column.iter().filter_map(|(member, record)| Some((member, record.builds[place]?)));
+        let (member, build) = builds.min_by_key(|(member, build)| standing(build, &member.state.held.judgements).0)?;
+        let (standing, label) = standing(build, &member.state.held.judgements);
+        Some(CellBuild {
+            builder: member.name().to_owned(),
+            number: build.number,
+            cause: member.state.held.judgements.cause_of(build),
+            link: self.build_link(member.state, build.builder, build.id, build.number),
+            standing,
+            label,
+            is_other_trouble: build.failed() && !shows(build),
+        })
+    }
+}
+
+/// From before the first commit that may have caused it to after each builder's next result, or to the newest commit.
+fn span(course: &Course, cut: &Cut<impl Fn(&Build) -> bool>) -> Option<Range<usize>> {
+    let head = course.branch.commits.len();
+    let range = cut.incident.and_then(|incident| incident.verdict.range.as_ref());
+    let mut places = Vec::from_iter(range.and_then(|range| course.place_of(&range.first)));
+    for (_, record) in &course.records {
+        let shown =
+            record.builds.iter().positions(|build| build.is_some_and(|build| build.failed() && (cut.shows)(build)));
+        let Some((first, last)) = shown.minmax().into_option() else { continue };
+        let next = (last + 1..head).find(|place| record.builds[*place].is_some());
+        places.extend([first, next.unwrap_or(head)]);
+    }
+    let (first, last) = places.into_iter().minmax().into_option()?;
+    Some(first.saturating_sub(MARGIN)..head.min(last + MARGIN))
+}
+
+/// With no fix known, a band ends at the last commit seen broken, or runs on while the builder is.
+fn bands<'i>(course: &Course, incidents: impl Iterator<Item = &'i Incident>) -> Bands {
+    let mut bands = Bands::default();
+    for incident in incidents {
+        let Some(start) = incident.verdict.suspects.first().and_then(|suspect| course.place_of(suspect)) else {
+            continue;
+        };
+        let fix = incident.verdict.fixed_by.as_ref().and_then(|fix| course.place_of(fix));
+        for hit in &incident.builders {
+            let track = course.state.held.history.track(hit.builder);
+            let after_the_last = || Some(course.place_of(track.build(hit.last?.0)?.revision()?)? + 1);
+            let head = hit.recovered.is_none().then_some(course.branch.commits.len());
+            if let Some(end) = fix.or(head).or_else(after_the_last) {
+                bands.entry(hit.builder).or_default().push(start..end);
+            }
+        }
+    }
+    bands
+}

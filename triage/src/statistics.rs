@@ -1,0 +1,40 @@
+//! The little statistics that figures need.
+
+/// Two standard deviations: chance alone goes further about one time in twenty.
+const Z: f64 = 1.96;
+
+/// So many of so many.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Share {
+    pub part: usize,
+    pub whole: usize,
+}
+
+impl Share {
+    pub fn value(self) -> Option<f64> {
+        (self.whole > 0).then(|| self.part as f64 / self.whole as f64)
+    }
+
+    /// Whether it is above `other` by more than chance explains.
+    pub fn is_clearly_above(self, other: Self) -> bool {
+        let pooled = Self { part: self.part + other.part, whole: self.whole + other.whole };
+        let (Some(ours), Some(theirs), Some(pooled)) = (self.value(), other.value(), pooled.value()) else {
+            return false;
+        };
+        let scale = 1.0 / self.whole as f64 + 1.0 / other.whole as f64;
+        // Half a case is taken off, since a few cases otherwise pass too easily.
+        ours - theirs - scale / 2.0 > Z * (pooled * (1.0 - pooled) * scale).sqrt()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_few_cases_make_no_difference_and_many_do() {
+        let of = |part, whole| Share { part, whole };
+        assert!(!of(4, 100).is_clearly_above(of(0, 100)) && !of(5, 5).is_clearly_above(of(0, 0)));
+        assert!(of(12, 100).is_clearly_above(of(2, 100)) && !of(12, 600).is_clearly_above(of(2, 100)));
+    }
+}
