@@ -2,11 +2,11 @@
 
 use std::{fmt, ops, str::FromStr};
 
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::DateTime, tz::Offset};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use utoipa::ToSchema;
 
-/// An instant. It is written as RFC 3339, and read as that or as Unix seconds.
+/// An instant. It is written as RFC 3339, and read as that, as Unix seconds, or as a date or time in UTC.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, ToSchema)]
 #[schema(value_type = String, format = DateTime)]
 pub struct Time(pub i64);
@@ -96,13 +96,16 @@ impl FromStr for Time {
 
     fn from_str(text: &str) -> Result<Self, String> {
         // An offset's `+` reaches us as a space when it was typed into a URL.
+        let with_offset = || text.parse().or_else(|_| text.replace(' ', "+").parse());
+        // A browser's pickers give no zone.
+        let in_utc = || Offset::UTC.to_timestamp(text.parse::<DateTime>()?);
         let timestamp = match text.parse() {
             Ok(seconds) => Timestamp::from_second(seconds),
-            Err(_) => text.parse().or_else(|_| text.replace(' ', "+").parse()),
+            Err(_) => with_offset().or_else(|_| in_utc()),
         };
         timestamp
             .map(|timestamp| Self(timestamp.as_second()))
-            .map_err(|_| format!("`{text}` is neither Unix seconds nor an RFC 3339 time"))
+            .map_err(|_| format!("`{text}` is not a time such as 2030-01-31, 2030-01-31T08:00:00Z or Unix seconds"))
     }
 }
 
@@ -159,6 +162,10 @@ mod tests {
         for text in ["1700000000", "2023-11-14T22:13:20Z", "2023-11-14T23:13:20+01:00", "2023-11-14T23:13:20 01:00"] {
             assert_eq!(text.parse(), Ok(Time(1_700_000_000)), "{text}");
         }
+        assert_eq!(
+            ["2023-11-14", "2023-11-14T22:13"].map(str::parse),
+            [1_699_920_000, 1_699_999_980].map(|at| Ok(Time(at)))
+        );
         assert!("yesterday".parse::<Time>().is_err());
     }
 

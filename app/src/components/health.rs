@@ -12,12 +12,12 @@ use crate::{
 
 #[component]
 pub fn WindowPicker(
-    current: Window,
+    #[prop(into)] current: Option<Window>,
     #[prop(default = &Window::CHOICES)] choices: &'static [Window],
     #[prop(optional)] anchor: &'static str,
 ) -> impl IntoView {
     let choice = |window: Window| {
-        view! { <a href=format!("?window={window}{anchor}") aria-current=(window == current).then_some("true")>{window.label()}</a> }
+        view! { <a href=format!("?window={window}{anchor}") aria-current=(Some(window) == current).then_some("true")>{window.label()}</a> }
     };
     view! { <nav class="choices" aria-label="Window">{each(choices.iter().copied(), choice)}</nav> }
 }

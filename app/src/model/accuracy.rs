@@ -1,10 +1,14 @@
 //! How first verdicts fared.
 
+use serde::Serialize;
+use utoipa::ToSchema;
+
 use super::IncidentView;
 use crate::Window;
 
-#[derive(Default)]
+#[derive(Default, Serialize, ToSchema)]
 pub struct AccuracyPage {
+    #[serde(skip)]
     pub window: Window,
     pub infra: Tally,
     pub commit: Tally,
@@ -18,7 +22,7 @@ pub struct AccuracyPage {
     pub misses: Vec<Miss>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, ToSchema)]
 pub struct Tally {
     pub borne_out: usize,
     pub contradicted: usize,
@@ -26,6 +30,7 @@ pub struct Tally {
 }
 
 /// An incident whose first verdict or first suspect was wrong.
+#[derive(Serialize, ToSchema)]
 pub struct Miss {
     pub said: String,
     pub incident: IncidentView,

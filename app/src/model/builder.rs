@@ -76,6 +76,7 @@ pub struct Contact {
 }
 
 /// What an owner can cite about a builder's reliability.
+#[derive(Serialize, ToSchema)]
 pub struct ReportCard {
     /// The builds that Buildbot showed red, and those of them that were infra or flakes.
     pub reds: usize,
@@ -85,14 +86,23 @@ pub struct ReportCard {
 }
 
 /// How well a builder keeps up.
+#[derive(Serialize, ToSchema)]
 pub struct Pace {
     pub usual_duration: Option<Span>,
     /// From a commit reaching the master to its build starting.
     pub queue_wait: Option<Span>,
     pub commits_per_build: Option<f64>,
-    /// The commits that trigger it and that it has no result for, and the age of the oldest.
-    pub lag: Option<(usize, Span)>,
+    pub lag: Option<Lag>,
+    /// How many requests are.
     pub waiting: usize,
+}
+
+/// The commits that trigger a builder and that it has no result for.
+#[derive(Clone, Copy, Serialize, ToSchema)]
+pub struct Lag {
+    pub commits: usize,
+    /// Of the oldest.
+    pub age: Span,
 }
 
 pub struct WorkerRow {

@@ -35,6 +35,7 @@ pub struct Blocker {
 pub struct GridPage {
     pub grid: Grid,
     pub green: Green,
+    /// The query of the next page.
     pub older: Option<String>,
 }
 

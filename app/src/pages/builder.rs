@@ -99,9 +99,9 @@ fn report_card(card: &ReportCard) -> impl IntoView + use<> {
 }
 
 fn keeping_up(pace: &Pace) -> impl IntoView + use<> {
-    let lag = pace.lag.map(|(commits, _)| count(commits, "commit"));
+    let lag = pace.lag.map(|lag| count(lag.commits, "commit"));
     let lag_note =
-        pace.lag.map(|(commits, age)| if commits == 0 { "up to date".to_owned() } else { format!("{age} behind") });
+        pace.lag.map(|lag| if lag.commits == 0 { "up to date".to_owned() } else { format!("{} behind", lag.age) });
     view! {
         <dl class="figures">
             <Figure label="Not built yet" value=or_dash(lag) note=lag_note.unwrap_or_default() />

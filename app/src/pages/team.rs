@@ -10,7 +10,7 @@ use crate::{
 };
 
 pub fn team(frame: Frame, page: TeamPage) -> String {
-    let TeamPage { name, contact, builders, needs_us, waiting, cleared, window, green, hand_over } = page;
+    let TeamPage { name, contact, builders, needs_us, waiting, cleared, since, window, green, hand_over } = page;
     let (wall, grid) = (frame.links().wall("team", &name), frame.links().grid("team", &name));
     document(|| {
         view! {
@@ -25,7 +25,14 @@ pub fn team(frame: Frame, page: TeamPage) -> String {
                 <Panel title="Needs us" note="Our machines, and failures with no cause yet">{duties(needs_us, "Nothing needs us.")}</Panel>
                 <Panel title="Waiting for others" note="Commits and outages">{duties(waiting, "We are waiting for nothing.")}</Panel>
                 {newest_green(green)}
-                <div class="heading" id="cleared"><h2>"Cleared"</h2><WindowPicker current=window anchor="#cleared" /></div>
+                <div class="heading" id="cleared">
+                    <h2>"Cleared"</h2>
+                    <form class="inline" action="#cleared">
+                        <label>"since "<input type="datetime-local" name="since" value=since.format("%Y-%m-%dT%H:%M") required />" UTC"</label>
+                        <button>"Show"</button>
+                    </form>
+                    <WindowPicker current=window anchor="#cleared" />
+                </div>
                 <div class="panel">{duties(cleared, "Nothing has cleared in this time.")}</div>
                 <Panel title="A note for the next on duty" note="Markdown"><Copyable text=hand_over /></Panel>
             </Page>

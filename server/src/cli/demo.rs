@@ -1,14 +1,19 @@
 //! `fleetwatch demo`: the simulator's fleet, through the real sync, triage and pages.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
-use fleetwatch_triage::Span;
+use fleetwatch_triage::{Kind, Span, Window};
+use itertools::Itertools;
 
 use crate::{
     clock,
     config::{Config, Database, Options, Source, Team},
+    service::Service,
     simulator::{Master, Simulation},
+    snapshot::SourceState,
+    store::{Action, Entry, Silence, Subject},
+    views::Lens,
 };
 
 const SEED: u64 = 7;
@@ -44,7 +49,7 @@ pub async fn run(options: Options) -> Result<()> {
             simulation.run_until(&mut master.world(), clock);
         }
     });
-    super::serve::run(Config {
+    let (service, listener) = super::serve::open(Config {
         database: Database::Memory,
         poll_every: BEAT,
         backfill: HISTORY,
@@ -53,5 +58,35 @@ pub async fn run(options: Options) -> Result<()> {
         simulated: true,
         ..config
     })
-    .await
+    .await?;
+    tokio::spawn(leave_notes(service.clone()));
+    service.serve(listener).await
+}
+
+/// A claim, a silence and an issue, so that a visitor sees how those look.
+async fn leave_notes(service: Service) -> Result<()> {
+    let has_caught_up = |state: &Arc<SourceState>| state.activity.polls > 0 && !state.held.progress.backfilling;
+    let snapshot =
+        service.board.subscribe().wait_for(|snapshot| snapshot.sources.iter().all(has_caught_up)).await?.clone();
+    let lens = Lens::new(&service.config, &snapshot);
+    let held = &snapshot.sources[0].held;
+    let by = "on-call".to_owned();
+    if let Some(offline) = held.incidents.open().rfind(|incident| incident.verdict.kind == Kind::Offline) {
+        let note = "Its power supply is being replaced".to_owned();
+        let entry = Entry { by: by.clone(), note, ..Entry::new(offline.id, Action::Claimed) };
+        service.store.claim(offline, &entry, |_| false).await?;
+    }
+    if let Some(flake) = lens.flakes(&lens.members().collect_vec(), Window::WEEK).first() {
+        service.store.tie_test(&flake.name, Some("https://git.example.org/llvm-project/issues/1")).await?;
+    }
+    let from = clock::now() + Span::DAY;
+    let maintenance = Silence {
+        id: 0,
+        subject: Subject::Worker(held.source, held.history.workers[1].id),
+        reason: "New GPU drivers".to_owned(),
+        by,
+        from: Some(from),
+        until: from + Span::hours(4),
+    };
+    service.store.add_silence(&maintenance, &[]).await
 }

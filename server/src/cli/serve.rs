@@ -6,18 +6,24 @@ use tokio::net::TcpListener;
 use super::stop_signal;
 use crate::{config::Config, service::Service};
 
-pub async fn run(mut config: Config) -> Result<()> {
+pub async fn run(config: Config) -> Result<()> {
+    let (service, listener) = open(config).await?;
+    service.serve(listener).await
+}
+
+pub async fn open(mut config: Config) -> Result<(Service, TcpListener)> {
     config.check_links()?;
     let listener = TcpListener::bind(config.listen).await;
     let listener = listener
         .with_context(|| format!("cannot listen on {}; choose another address with --listen", config.listen))?;
     config.listen = listener.local_addr()?;
-    let (stopped, service) = (stop_signal()?, Service::open(config).await?);
+    let stopped = stop_signal()?;
+    let service = Service::open(config).await?;
     tracing::info!("serving http://{}{}/", service.config.listen, service.config.prefix());
     let shutdown = service.shutdown.clone();
     tokio::spawn(async move {
         stopped.await;
         shutdown.cancel();
     });
-    service.serve(listener).await
+    Ok((service, listener))
 }

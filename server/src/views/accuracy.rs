@@ -20,6 +20,9 @@ impl Lens<'_> {
         let mut page = AccuracyPage { window, ..AccuracyPage::default() };
         for (source, incident) in incidents.iter().filter(|(_, incident)| !incident.verdict.kind.is_absence()) {
             let Some(state) = self.snapshot.source(*source) else { continue };
+            if !incident.builders.iter().any(|hit| self.has(*source, hit.builder)) {
+                continue;
+            }
             let Some(first) = &incident.first else {
                 page.seen_late += usize::from(incident.stands());
                 continue;

@@ -54,14 +54,15 @@ impl<'a> Lens<'a> {
             mark: (green == Some(place)).then_some("Newest green"),
             ..self.grid_row(&course, &columns, &bands, place, &|_| true)
         };
-        let older = (start > 0).then(|| self.links.grid("before", commits[start].1.revision.as_str()));
+        let older =
+            serde_urlencoded::to_string([("before", commits[start].1.revision.as_str())]).ok().filter(|_| start > 0);
         let grid = Grid {
             branch: course.branch_name().to_owned(),
             is_folded,
             columns: columns.iter().map(|column| self.heading(column, is_folded)).collect(),
             rows: (start..end).rev().map(row).collect(),
         };
-        GridPage { grid, green: self.green_on(&course), older: older.map(|link| self.scoped(link)) }
+        GridPage { grid, green: self.green_on(&course), older: older.map(|query| self.scoped(format!("?{query}"))) }
     }
 
     /// Where one breakage began and ended, on its builders and on some others of their families.

@@ -1,6 +1,6 @@
 //! One builder of one source, and its summary for lists and the API.
 
-use fleetwatch_app::model::{BuilderLine, BuilderSummary, Standing};
+use fleetwatch_app::model::{BuilderLine, BuilderSummary, Lag, Standing};
 use fleetwatch_triage::{
     Span, State, Totals,
     facts::{Build, BuilderId, SourceId, Track},
@@ -75,8 +75,7 @@ impl<'a> Member<'a> {
         }
     }
 
-    /// How many commits that trigger it came after its newest result, and the age of the oldest.
-    pub fn lag(&self) -> Option<(usize, Span)> {
+    pub fn lag(&self) -> Option<Lag> {
         let history = &self.state.held.history;
         let newest =
             self.track.results().take(8).filter_map(|build| history.commits.position(build.revision()?)).max()?;
@@ -85,7 +84,10 @@ impl<'a> Member<'a> {
             .after(newest)
             .filter(|(_, commit)| self.track.builder.is_triggered_by(commit))
             .collect_vec();
-        Some((behind.len(), behind.first().map_or(Span(0), |(_, oldest)| history.now - oldest.seen)))
+        Some(Lag {
+            commits: behind.len(),
+            age: behind.first().map_or(Span(0), |(_, oldest)| history.now - oldest.seen),
+        })
     }
 
     /// Its results of the last two weeks, newest first.

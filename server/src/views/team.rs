@@ -4,7 +4,7 @@ use std::{cmp::Reverse, fmt::Write};
 
 use fleetwatch_app::model::{Duty, IncidentView, TeamPage};
 use fleetwatch_triage::{
-    Cause, Kind, Window,
+    Cause, Kind, Time,
     incidents::Incident,
     text::{count, list, short_revision, with_note},
 };
@@ -15,8 +15,7 @@ use crate::config::Team;
 
 impl Lens<'_> {
     /// The lens's scope must be the team.
-    pub fn team(self, team: &Team, window: Window) -> TeamPage {
-        let since = self.snapshot.clock() - window.span();
+    pub fn team(self, team: &Team, since: Time) -> TeamPage {
         let (mut needs_us, mut waiting, mut cleared) = (Vec::new(), Vec::new(), Vec::new());
         for state in &self.snapshot.sources {
             let recent = state.held.incidents.lasting_until(since).filter(|incident| incident.is_breakage());
@@ -43,7 +42,8 @@ impl Lens<'_> {
             needs_us,
             waiting,
             cleared,
-            window,
+            since,
+            window: None,
             green: self.green(),
             hand_over: String::new(),
         };
@@ -53,7 +53,7 @@ impl Lens<'_> {
 
     fn hand_over(self, page: &TeamPage) -> String {
         let mut note = format!("**{}, as of {}**\n", markdown_text(&page.name), self.snapshot.clock().utc());
-        let cleared = format!("Cleared in the last {}", page.window.label());
+        let cleared = format!("Cleared since {}", page.since.utc());
         for (heading, duties) in
             [("Needs us", &page.needs_us), ("Waiting for others", &page.waiting), (&cleared, &page.cleared)]
         {

@@ -2,7 +2,8 @@
 
 use axum::{Json, Router, extract::Path, routing::get};
 use fleetwatch_app::model::{
-    Answer, BuilderSummary, Failure, Green, Health, IncidentView, SourceStatus, TimelineEntry,
+    AccuracyPage, Answer, BuilderSummary, Failure, Green, Grid, Health, IncidentView, Pace, Recurrence, ReportCard,
+    SourceStatus, TimelineEntry,
 };
 use fleetwatch_triage::{Cause, IncidentId, Time, Window, facts::BuildId};
 use itertools::Itertools;
@@ -20,7 +21,7 @@ use super::{
     extract::{Params, View},
     failing_tests,
     paging::{Cursor, LONGEST_PAGE, cut_to, page_size},
-    silences,
+    silences, teams,
 };
 use crate::store::{IncidentFilter, Judged};
 
@@ -31,12 +32,17 @@ pub fn router() -> Router<App> {
     let (router, document) = OpenApiRouter::with_openapi(OpenApi::new(Info::new("fleetwatch", "1"), Paths::new()))
         .routes(routes!(status))
         .routes(routes!(builders))
+        .routes(routes!(builder))
         .routes(routes!(families))
         .routes(routes!(failures))
         .routes(routes!(incidents))
         .routes(routes!(incident))
         .routes(routes!(commit))
+        .routes(routes!(grid))
         .routes(routes!(green))
+        .routes(routes!(teams::team))
+        .routes(routes!(flakes))
+        .routes(routes!(accuracy))
         .routes(routes!(failing_tests::tests))
         .routes(routes!(failing_tests::test))
         .routes(routes!(silences::silences))
@@ -64,6 +70,47 @@ struct Sources {
 #[derive(Serialize, ToSchema)]
 struct Builders {
     builders: Vec<BuilderSummary>,
+}
+
+/// Lengths of time are in seconds.
+#[derive(Serialize, ToSchema)]
+struct WholeBuilder {
+    #[serde(flatten)]
+    summary: BuilderSummary,
+    health: Health,
+    report_card: ReportCard,
+    pace: Pace,
+    recurring_errors: Vec<Recurrence>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Flakes {
+    flakes: Vec<Recurrence>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Commits {
+    #[serde(flatten)]
+    grid: Grid,
+    /// The next page's path.
+    next: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct GridQuery {
+    /// The revision that the previous page ended at.
+    before: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct AccuracyQuery {
+    /// From 1h to 365d; 30d by default.
+    #[param(inline)]
+    window: Option<Window>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -169,6 +216,48 @@ async fn status(view: View, _: Params<NoParameters>) -> Json<Sources> {
 async fn builders(view: View, _: Params<NoParameters>) -> Json<Builders> {
     let lens = view.lens();
     Json(Builders { builders: lens.in_order(lens.members()).map(|member| lens.summary(member)).collect() })
+}
+
+/// One builder's record over a window.
+#[utoipa::path(get, path = "/api/v1/builders/{source}/{name}", params(("source" = String, Path), ("name" = String, Path), WindowQuery),
+    responses((status = OK, body = WholeBuilder), (status = NOT_FOUND, body = Problem)))]
+async fn builder(
+    view: View,
+    Path((source, name)): Path<(String, String)>,
+    Params(query): Params<WindowQuery>,
+) -> Reply<Json<WholeBuilder>> {
+    let page = view.lens().builder(view.store(), view.member(&source, &name)?, query.window, None).await?;
+    Ok(Json(WholeBuilder {
+        summary: page.summary,
+        health: page.health,
+        report_card: page.card,
+        pace: page.pace,
+        recurring_errors: page.signatures,
+    }))
+}
+
+/// What flaked in a window of at most 14 days, most failures first.
+#[utoipa::path(get, path = "/api/v1/flakes", params(WindowQuery, ScopeQuery),
+    responses((status = OK, body = Flakes), (status = BAD_REQUEST, body = Problem)))]
+async fn flakes(view: View, Params(query): Params<WindowQuery>) -> Reply<Json<Flakes>> {
+    Ok(Json(Flakes { flakes: super::pages::flakes_in(&view, query.window)? }))
+}
+
+/// How often first verdicts and first suspects were borne out.
+#[utoipa::path(get, path = "/api/v1/accuracy", params(AccuracyQuery, ScopeQuery),
+    responses((status = OK, body = AccuracyPage), (status = BAD_REQUEST, body = Problem)))]
+async fn accuracy(view: View, Params(query): Params<AccuracyQuery>) -> Reply<Json<AccuracyPage>> {
+    Ok(Json(view.lens().accuracy(view.store(), query.window.unwrap_or(Window::MONTH)).await?))
+}
+
+/// The grid: each commit's builds, newest first. Past 40 builders, a family is one column.
+#[utoipa::path(get, path = "/api/v1/commits", params(GridQuery, ScopeQuery),
+    responses((status = OK, body = Commits), (status = BAD_REQUEST, body = Problem)))]
+async fn grid(view: View, Params(query): Params<GridQuery>) -> Json<Commits> {
+    let lens = view.lens();
+    let page = lens.grid(query.before.as_deref());
+    let next = page.older.map(|query| lens.links.to(format_args!("/api/v1/commits{query}")));
+    Json(Commits { grid: page.grid, next })
 }
 
 /// Each family's builds and failures over a window.

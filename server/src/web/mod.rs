@@ -18,6 +18,7 @@ mod pages;
 mod paging;
 mod session;
 mod silences;
+mod teams;
 
 use std::{sync::Arc, time::Duration};
 
@@ -81,7 +82,7 @@ fn router(service: Service) -> Router {
         .route("/workers/{source}/{name}", get(pages::worker))
         .route("/incidents", get(pages::incidents))
         .route("/incidents/{id}", get(pages::incident))
-        .route("/teams/{name}", get(pages::team))
+        .route("/teams/{name}", get(teams::page))
         .route("/commits", get(pages::grid))
         .route("/commits/{reference}", get(pages::commit))
         .route("/tests/{*name}", get(failing_tests::page))

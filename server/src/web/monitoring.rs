@@ -6,6 +6,7 @@ use axum::{
     http::{StatusCode, header},
     response::IntoResponse,
 };
+use fleetwatch_app::model::Lag;
 use fleetwatch_triage::Cause;
 use itertools::Itertools;
 use prometheus_client::{
@@ -51,7 +52,7 @@ pub async fn metrics(view: View) -> Reply<impl IntoResponse> {
         let state =
             [("state", member.status.state.as_str()), ("cause", member.status.cause.map_or("none", Cause::as_str))];
         builder_state(&[&labels[..], &state].concat(), 1.0);
-        if let Some((commits, age)) = member.lag() {
+        if let Some(Lag { commits, age }) = member.lag() {
             lag_commits(&labels, commits as f64);
             lag_seconds(&labels, age.0 as f64);
         }

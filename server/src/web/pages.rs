@@ -6,7 +6,7 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
 };
 use fleetwatch_app::{
-    model::{CommitPage, IncidentsPage, Theme},
+    model::{CommitPage, IncidentsPage, Recurrence, Theme},
     pages,
 };
 use fleetwatch_triage::{Cause, Window, facts::Epoch};
@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     store::Holdings,
-    views::{Lens, Member, Search, Wish},
+    views::{Member, Search},
 };
 
 type Page = Reply<Html<String>>;
@@ -54,13 +54,6 @@ pub async fn wall(view: View, Params(choices): Params<Choices>) -> Html<String> 
 #[derive(Deserialize)]
 pub struct WindowChoice {
     window: Option<Window>,
-}
-
-pub async fn team(view: View, Path(name): Path<String>, Params(choice): Params<WindowChoice>) -> Page {
-    let scope = view.lens().scope_of(&Wish::team(&name)).map_err(Problem::not_found)?;
-    let lens = Lens { scope: scope.as_ref(), ..view.lens() };
-    let team = lens.config.groups.team(&name).ok_or_else(|| Problem::not_found("There is no such team."))?;
-    Ok(Html(pages::team(lens.frame(), lens.team(team, choice.window.unwrap_or(Window::DAY)))))
 }
 
 #[derive(Deserialize)]
@@ -180,11 +173,16 @@ pub async fn commit_page(view: &View, reference: &str, asked: Option<(Member<'_>
 }
 
 pub async fn flakes(view: View, Params(choices): Params<Choices>) -> Page {
-    if choices.window.span() > Holdings::REVISED_FOR {
+    let flakes = flakes_in(&view, choices.window)?;
+    Ok(Html(pages::flakes(view.lens().frame(), choices.window, flakes)))
+}
+
+pub fn flakes_in(view: &View, window: Window) -> Reply<Vec<Recurrence>> {
+    if window.span() > Holdings::REVISED_FOR {
         return Err(Problem::bad_request("window: flakes are listed for at most 14d"));
     }
     let lens = view.lens();
-    Ok(Html(pages::flakes(lens.frame(), choices.window, lens.flakes(&lens.members().collect_vec(), choices.window))))
+    Ok(lens.flakes(&lens.members().collect_vec(), window))
 }
 
 pub async fn accuracy(view: View, Params(choices): Params<WindowChoice>) -> Page {

@@ -127,9 +127,7 @@ fn start(text: &str, now: Time) -> Reply<Time> {
     if text.is_empty() {
         return Ok(now);
     }
-    // A browser's picker gives neither seconds nor a zone.
-    let time = text.parse::<Time>().or_else(|_| format!("{text}:00Z").parse());
-    let time = time.ok().filter(|time| (now - Span::HOUR..now + Span::days(365)).contains(time));
+    let time = text.parse::<Time>().ok().filter(|time| (now - Span::HOUR..now + Span::days(365)).contains(time));
     let advice = "from: give a time in the coming year, such as 2030-01-31T08:00 in UTC, or leave it empty for now";
     Ok(time.ok_or_else(|| Problem::bad_request(advice))?.max(now))
 }

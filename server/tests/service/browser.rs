@@ -9,7 +9,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use fleetwatch::simulator::Trouble;
 use serde_json::{Value, json};
 
-use crate::{rig::*, script::*};
+use crate::{actions::*, alerts::watched, rig::*, script::*};
 
 /// Text that is off the screen, outside its box, on top of other text or too small, and the names that are shown.
 const GEOMETRY: &str = "
@@ -62,7 +62,7 @@ impl Browser {
         ];
         // Chromium's sandbox does not start as root.
         flags.extend((Command::new("id").arg("-u").output().unwrap().stdout == b"0\n").then_some("--no-sandbox"));
-        let wishes = json!({ "goog:chromeOptions": { "args": flags }, "goog:loggingPrefs": { "browser": "ALL" } });
+        let wishes = json!({ "goog:chromeOptions": { "args": flags }, "goog:loggingPrefs": { "browser": "INFO" } });
         let session = browser.call("session", json!({ "capabilities": { "alwaysMatch": wishes } })).await;
         browser.session += &format!("/session/{}", session["sessionId"].as_str().unwrap());
         browser
@@ -94,12 +94,17 @@ impl Browser {
     }
 
     async fn click(&self, selector: &str) {
+        self.act_on(selector, "click", json!({})).await;
+    }
+
+    async fn fill(&self, selector: &str, text: &str) {
+        self.act_on(selector, "value", json!({ "text": text })).await;
+    }
+
+    async fn act_on(&self, selector: &str, action: &str, body: Value) {
         let element = self.call("element", json!({ "using": "css selector", "value": selector })).await;
-        self.call(
-            &format!("element/{}/click", element.as_object().unwrap().values().next().unwrap().as_str().unwrap()),
-            json!({}),
-        )
-        .await;
+        let id = element.as_object().unwrap().values().next().unwrap().as_str().unwrap();
+        self.call(&format!("element/{id}/{action}"), body).await;
     }
 
     async fn wait_until(&self, text: &str, is_shown: bool) {
@@ -293,4 +298,32 @@ async fn a_commit_page_comes_alive_a_pasted_comment_is_answered_and_a_team_stays
     browser.click("nav a[href^='/commits']").await;
     browser.wait_until("Only gpu", true).await;
     assert_eq!(browser.run("return document.querySelectorAll('.grid th a').length").await, 1);
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium"]
+async fn a_claim_is_made_from_the_page_and_an_open_page_follows_without_losing_what_is_typed() {
+    let (rig, server, _receiver) = watched("").await;
+    let browser = Browser::open().await;
+    rig.world().fail(0, Trouble::disk_full());
+    server.settle().await;
+    browser.visit(&server, "/sign-in?incident=1", (1280, 900)).await;
+    browser.fill("[name=token]", "the-write-token").await;
+    browser.click("main button").await;
+    browser.wait_until("Timeline", true).await;
+    browser.fill("[action$=claim] [name=name]", "early").await;
+    browser.click("[action$=claim] button").await;
+    browser.wait_until("Claimed by early", true).await;
+
+    browser.fill("[action$=note] [name=note]", "half typed").await;
+    post(&server, "/incidents/1/claim", "name=late&from=early", &[BEARER]).await;
+    browser.wait_until("Claimed by late", true).await;
+    browser.click("[action$=note] button").await;
+    browser.wait_until("early\tNote: half typed", true).await;
+    browser.click("[action$=silence] button").await;
+    browser.wait_until("Set a silence of 4 h", true).await;
+    browser.visit(&server, "/silences", (1280, 900)).await;
+    browser.click("td button").await;
+    browser.wait_until("Nothing is silenced", true).await;
+    browser.assert_no_errors().await;
 }

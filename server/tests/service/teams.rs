@@ -167,3 +167,62 @@ async fn a_reply_stands_alone_and_answers_for_the_build_that_was_asked_about() {
     );
     assert!(page.contains("No space left") && !page.contains("To reproduce it"));
 }
+
+#[tokio::test]
+async fn an_incidents_grid_shows_where_it_began_where_it_passes_and_where_it_ended() {
+    let rig = Rig::new().await;
+    rig.world().fleet(&["clang-a", "clang-b", "lldb-c"]);
+    for _ in 0..10 {
+        rig.world().commit(UNRELATED);
+        rig.world().pass(0);
+    }
+    let (culprit, _) = rig.world().commit("llvm/test/IR/parse.ll");
+    for _ in 0..40 {
+        rig.world().fail(0, Trouble::tests(&["LLVM :: IR/parse.ll"]));
+        (1..3).for_each(|builder| _ = rig.world().pass(builder));
+        rig.world().commit(UNRELATED);
+    }
+    rig.world().revert(culprit);
+    rig.world().pass(0);
+    let server = rig.serve().await;
+    for path in ["/incidents/1", "/tests/LLVM%20%3A%3A%20IR%2Fparse.ll"] {
+        let page = server.page(path).await;
+        let grid = page.split(r#"id="grid""#).nth(1).unwrap().split("</table>").next().unwrap();
+        let shown = crate::pages::text(grid);
+        for part in ["clang-aclang-b", "Suspect ", "Fix ", "Change 7 ", "17 built commits left out"] {
+            assert!(shown.contains(part), "{part} in {shown}");
+        }
+        assert!(!shown.contains("lldb-c") && !shown.contains("Change 6 "), "{shown}");
+    }
+    let first = server.json("/api/v1/commits?builders=clang-a").await;
+    let second = server.json(first["next"].as_str().unwrap()).await;
+    let cell = &first["rows"][2]["cells"][0];
+    assert!(cell["build"]["cause"] == "commit" && cell["is_in_a_band"] == true && cell["is_good"] == false);
+    assert_eq!([&first, &second].map(|page| page["rows"].as_array().unwrap().len()), [50, 3]);
+}
+
+#[tokio::test]
+async fn the_api_has_what_the_pages_show_and_a_flakes_trend_needs_more_than_chance() {
+    let mut rig = Rig::new().await;
+    rig.config = "[[team]]\nname = 'gpu'\nbuilders = ['a']".to_owned();
+    rig.world().fleet(&["a"]);
+    rig.world().fail(0, Trouble::disk_full());
+    for round in 0..140 {
+        rig.world().pass(0);
+        let test = match round {
+            20 | 100 | 130 => "LLVM :: steady.ll",
+            80.. if round % 4 == 1 => "LLVM :: rising.ll",
+            _ => continue,
+        };
+        rig.world().fail(0, Trouble::tests(&[test]));
+    }
+    let server = rig.serve().await;
+    let flakes = server.list("flakes?window=24h").await;
+    assert_eq!([&flakes[0]["trend"], &flakes[1]["trend"]], ["rising", "steady"]);
+    assert!(server.page("/flakes?window=24h").await.contains("Rising"));
+    assert_eq!(server.json("/api/v1/builders/lab/a").await["report_card"]["false_alarms"], 19);
+    assert_eq!(server.json("/api/v1/teams/gpu").await["cleared"], serde_json::json!([]));
+    assert_eq!(server.json("/api/v1/teams/gpu?since=2020-01-01").await["cleared"][0]["next_step"], "Recovered.");
+    assert!(server.page("/teams/gpu?since=2020-01-01T08:00").await.contains("Disk trouble"));
+    assert!(server.json("/api/v1/accuracy").await["seen_late"].as_u64() > Some(0));
+}

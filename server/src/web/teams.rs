@@ -1,0 +1,57 @@
+//! A team's page, and the same in the API.
+
+use axum::{Json, extract::Path, response::Html};
+use fleetwatch_app::{model::TeamPage, pages};
+use fleetwatch_triage::{Time, Window};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::{
+    error::{Problem, Reply},
+    extract::{Params, View},
+};
+use crate::{
+    config::Team,
+    views::{Lens, Scope, Wish},
+};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct TeamQuery {
+    /// From when to list what has cleared.
+    #[param(inline)]
+    since: Option<Time>,
+    /// The same, as a length of time; 24h by default.
+    #[param(inline)]
+    window: Option<Window>,
+}
+
+pub async fn page(view: View, Path(name): Path<String>, Params(query): Params<TeamQuery>) -> Reply<Html<String>> {
+    let (team, scope) = find(&view, &name)?;
+    let lens = Lens { scope: scope.as_ref(), ..view.lens() };
+    Ok(Html(pages::team(lens.frame(), query.answer(lens, team))))
+}
+
+/// What needs a team, what it waits for and what has cleared.
+#[utoipa::path(get, path = "/api/v1/teams/{name}", params(("name" = String, Path), TeamQuery),
+    responses((status = OK, body = TeamPage), (status = NOT_FOUND, body = Problem)))]
+pub async fn team(view: View, Path(name): Path<String>, Params(query): Params<TeamQuery>) -> Reply<Json<TeamPage>> {
+    let (team, scope) = find(&view, &name)?;
+    Ok(Json(query.answer(Lens { scope: scope.as_ref(), ..view.lens() }, team)))
+}
+
+pub fn find<'v>(view: &'v View, name: &str) -> Reply<(&'v Team, Option<Scope>)> {
+    let scope = view.lens().scope_of(&Wish::team(name)).map_err(Problem::not_found)?;
+    let team = view.service.config.groups.team(name).ok_or_else(|| Problem::not_found("There is no such team."))?;
+    Ok((team, scope))
+}
+
+impl TeamQuery {
+    fn answer(&self, lens: Lens, team: &Team) -> TeamPage {
+        if let Some(since) = self.since {
+            return lens.team(team, since);
+        }
+        let window = self.window.unwrap_or(Window::DAY);
+        TeamPage { window: Some(window), ..lens.team(team, lens.snapshot.clock() - window.span()) }
+    }
+}
