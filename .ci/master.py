@@ -55,11 +55,16 @@ def absent_workers(master: sqlite3.Connection, builder: str) -> dict[int, int]:
     return {worker: last_events(master)[worker] for worker, _ in workers if worker in last_events(master)}
 
 
-def names_as_failed(master: sqlite3.Connection, result: Result, test: str) -> bool:
-    """Whether a build's logs name a test, by the last part of its name, other than as having passed."""
+def log_of(master: sqlite3.Connection, result: Result) -> str:
+    """Each line begins with a letter for its stream."""
     chunks = master.execute(
         "select content from logchunks join logs on logs.id = logid join steps on steps.id = stepid where buildid = ?", [result.id])
-    lines = (line for chunk, in chunks for line in zlib.decompress(chunk).decode().splitlines())
+    return "\n".join(zlib.decompress(chunk).decode() for chunk, in chunks)
+
+
+def names_as_failed(master: sqlite3.Connection, result: Result, test: str) -> bool:
+    """Whether a build's logs name a test, by the last part of its name, other than as having passed."""
+    lines = log_of(master, result).splitlines()
     name = re.compile(rf"[ /=]{re.escape(re.split(' :: |/', test)[-1])}\b")
     return any(name.search(line) and not re.match(r".(PASS|XFAIL|UNSUPPORTED):", line) for line in lines)
 
@@ -115,3 +120,23 @@ def pace_of(master: sqlite3.Connection, results: list[Result]) -> tuple[float | 
     triggers = {change for change, name in files if watched is None or name.split("/")[0] in watched}
     in_each = sum(change <= newest for change in triggers) / (len(firsts) - 1) if len(firsts) > 1 else None
     return median(wait for wait, _ in firsts.values()), in_each, sum(change > newest for change in triggers)
+
+
+@dataclass
+class Change:
+    id: int
+    revision: str
+    message: str
+    files: list[str]
+
+
+def changes_on_main(master: sqlite3.Connection) -> list[Change]:
+    rows = master.execute(
+        "select changeid, revision, comments, group_concat(filename, ' ') from changes join change_files using (changeid) "
+        "where branch = 'main' group by changeid order by changeid")
+    return [Change(id, revision, message, files.split(" ")) for id, revision, message, files in rows]
+
+
+def watched_projects(master: sqlite3.Connection, result: Result) -> set[str]:
+    scheduler, = master.execute("select value from build_properties where buildid = ? and name = 'scheduler'", [result.id]).fetchone()
+    return set(scheduler.strip('"').split(":")[1].split(","))
