@@ -12,7 +12,8 @@ from truth import Truth
 HASH = "([0-9a-f]{10})"
 # These give fleetwatch's own weighing, which the planted faults can neither bear out nor contradict.
 OPINIONS = ("A commit in range", "No commit", "What is known", "It also flakes", "Errors of this kind", "Time or memory",
-            "The log", "A test failed", "It ended at a change", "It ended with no related", "This failure is new")
+            "The log", "A test failed", "It ended at a change", "It failed once", "It failed twice", "Other tests have", "Other new", "It came and went again", "Passes on", "It keeps", "It has happened", "It lasted", "It also shows", "Fixed by", "Build ", "Step ",
+            "Still red after", "It ended with no related", "This failure is new")
 
 
 class Reply:

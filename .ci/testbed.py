@@ -15,18 +15,22 @@ from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 from figures import check_figures_on_pages
-from harness import expect, fetch, fetch_json, free_port, serving
+from green import check_grid_and_green
+from harness import expect, fetch, fetch_json, free_port, serving, wait_for
+from replies import check_replies
+from truth import Truth
 
 GAPS = ["failures_missing", "failures_invented", "untested_overlooked", "offline_missed", "offline_invented"]
 # These guard against getting worse, and are not targets. One seed's figures scatter: see docs/verdicts.md.
 HINDSIGHT_FLOORS = {"infra_precision": 0.92, "infra_recall": 0.9, "commit_precision": 0.92, "commit_recall": 0.92,
-                    "flaky_precision": 0.88, "flaky_recall": 0.84, "culprit_named_first": 0.85}
+                    "flaky_precision": 0.88, "flaky_recall": 0.9, "culprit_named_first": 0.85}
 HINDSIGHT_CEILINGS = {"innocent_named_first": 0.08}
 FIRST_SIGHT_FLOORS = {"infra_precision": 0.85, "infra_recall": 0.72, "commit_precision": 0.85, "commit_recall": 0.82,
                       "culprit_named_first": 0.72}
 FIRST_SIGHT_CEILINGS = {"openings_per_fault": 1.2}
 # A shorter run has one or two faults of a cause, so one miss halves a figure.
 FEWEST_DAYS = 7
+MINUTES_APART = 240
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("binary", type=Path)
@@ -34,6 +38,7 @@ parser.add_argument("--testbed", type=Path, default=Path(__file__).parents[2] / 
 parser.add_argument("--days", type=float, default=7)
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--replay", type=int, default=0, metavar="MINUTES", help="score first sight and alerts over these last minutes")
+parser.add_argument("--moments", type=int, default=0, help="check the grid and green at so many moments, four hours apart")
 parser.add_argument("--postgres", metavar="URL", help="an empty database, which must give the same figures")
 parser.add_argument("--kills", type=int, default=0, help="kill a sync so often; it must give the same figures")
 args = parser.parse_args()
@@ -78,10 +83,10 @@ def check_family_counts(url: str, master: sqlite3.Connection) -> None:
 
 
 def check_commit_pages(url: str, master: sqlite3.Connection) -> None:
-    """Five guilty and five innocent commits: the builders must be the master's, and the answers are reported."""
+    """Five guilty and five innocent commits: the builders must be the master's."""
     guilty = sorted({fault["culprit"] for fault in map(json.loads, testbed("faults").splitlines()) if fault["culprit"]})
     innocent = [hash for hash, in master.execute("select revision from changes where branch = 'main'") if hash not in guilty]
-    rng, answers = random.Random(args.seed), []
+    rng = random.Random(args.seed)
     for revision in rng.sample(guilty, min(5, len(guilty))) + rng.sample(innocent, 5):
         page = html.unescape(fetch(f"{url}/commits/{revision}"))
         groups = re.findall(r"<summary>(?:Failed|Passed).*?</details>", page, re.S)
@@ -93,8 +98,24 @@ def check_commit_pages(url: str, master: sqlite3.Connection) -> None:
             "where results in (0, 1, 2, 4, 5) and c.branch = 'main' and changeid >= (select changeid from changes where revision = ?)",
             [revision])}
         expect(f"the {len(built)} builders that built {revision[:10]}", listed, built)
-        answers.append(("guilty" if revision in guilty else "innocent", re.findall(r'id="answer"[^>]*><b>(.*?)<', page)[0]))
-    print("commit pages:", dict(Counter(answers)))
+    tally, false = check_replies(url, Truth(master, testbed("faults")), args.seed)
+    verdicts = [statement for sort, statement in false if sort == "verdict"]
+    print(f"replies: {dict(sorted(tally.items()))}; {len(verdicts)} verdicts differ from what was planted:", verdicts)
+    expect("each fact in the replies is true", [one for one in false if one[0] != "verdict"], [])
+
+
+def check_moments(url: str, master: sqlite3.Connection) -> None:
+    def status() -> Any:
+        return fetch_json(f"{url}/api/v1/status")["sources"][0]
+
+    tally: Counter[str] = Counter()
+    check_grid_and_green(url, Truth(master, testbed("faults")), tally)
+    for _ in range(args.moments):
+        testbed("advance", MINUTES_APART)
+        polls = status()["polls"]
+        wait_for("fleetwatch to catch up", lambda: (now := status())["polls"] > polls + 2 and not now["backfilling"])
+        check_grid_and_green(url, Truth(master, testbed("faults")), tally)
+    print("against the planted causes:", dict(tally))
 
 
 def check(folder: Path) -> None:
@@ -112,16 +133,16 @@ def check(folder: Path) -> None:
     with serving([*fleetwatch, "--config", "alerts.toml"], folder) as url:
         time.sleep(2)
         expect("nothing is sent for the backfill", "Nothing has been sent" in fetch(f"{url}/alerts"), True)
+        master = sqlite3.connect(f"file:{gettempdir()}/buildbot-testbed-{port}/state.sqlite?mode=ro", uri=True)
+        check_figures_on_pages(url, master)
+        check_moments(url, master)
         if args.replay:
             replayed = json.loads(testbed("replay", url, "--receiver", receiver, "--json"))["fleetwatch"]
             check_figures("at first sight", replayed, FIRST_SIGHT_FLOORS, FIRST_SIGHT_CEILINGS)
         figures = score(url)
         check_figures("with hindsight", figures, HINDSIGHT_FLOORS, HINDSIGHT_CEILINGS)
         expect("nothing is missing or invented", {gap: figures[gap] for gap in GAPS}, dict.fromkeys(GAPS, 0))
-        master = sqlite3.connect(f"file:{gettempdir()}/buildbot-testbed-{port}/state.sqlite?mode=ro", uri=True)
         check_family_counts(url, master)
-        if not args.replay:
-            check_figures_on_pages(url, master)
         check_commit_pages(url, master)
 
     rng = random.Random(args.seed)
@@ -137,7 +158,7 @@ def check(folder: Path) -> None:
                 expect(f"the same figures {what}", score(url), figures)
 
 
-testbed("up", "--days", args.days, "--seed", args.seed, "--hold", args.replay)
+testbed("up", "--days", args.days, "--seed", args.seed, "--hold", args.replay + args.moments * MINUTES_APART)
 try:
     with TemporaryDirectory() as scratch:
         check(Path(scratch))

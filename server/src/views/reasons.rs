@@ -129,6 +129,7 @@ pub fn factor_sentence(factor: Factor, signals: &Signals) -> String {
         Factor::EndedAtChange => "It ended at a change to the files concerned".into(),
         Factor::EndedUnexplained => "It ended with no related change".into(),
         Factor::MendedQuietly => format!("It lasted on {worker} alone, and no commit near it began or ended it"),
+        Factor::PassedNextTime if *failures > 1 => "It failed twice and then passed".into(),
         Factor::PassedNextTime => "It failed once and passed in the next build".into(),
     };
     sentence + "."

@@ -133,6 +133,8 @@ impl Factor {
         let is_known_flake = flakes > 0 && !signals.beyond_chance;
         let spreads = start == Start::OneRange && workers > 1 && !is_known_flake;
         let is_in_a_row = start != Start::Scattered && failures > builders && !is_known_flake;
+        // A flake that strikes one build in ten also strikes twice running, now and then.
+        let came_and_went = end == End::Unexplained && failures <= 2 && builders == 1 && workers == 1;
         let is_steady = signals.own_passes * 4 <= failures && failures > 1;
         let corrected_to = |cause| signals.corrected_before.as_ref().is_some_and(|(said, _)| *said == cause);
         let holds = match self {
@@ -175,7 +177,7 @@ impl Factor {
 
             Self::KnownFlake if is_known_flake => return (flakes.min(4) as f64).sqrt(),
             Self::KnownFlake => false,
-            Self::FlakyBuilder if log == LogSays::FailedTest && failures == 1 && flakes == 0 => {
+            Self::FlakyBuilder if log == LogSays::FailedTest && (failures == 1 || came_and_went) && flakes == 0 => {
                 return (signals.builder_blips as f64).sqrt();
             }
             Self::FlakyBuilder => false,
@@ -199,7 +201,7 @@ impl Factor {
                 let is_unrelated = signals.fit < 0.0 && !signals.other_repository_moved;
                 end == End::Unexplained && workers == 1 && failures > 2 && is_unrelated && !is_known_flake
             }
-            Self::PassedNextTime => end == End::Unexplained && failures == 1 && log == LogSays::FailedTest,
+            Self::PassedNextTime => came_and_went && log == LogSays::FailedTest,
         };
         f64::from(holds)
     }

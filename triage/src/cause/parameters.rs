@@ -22,6 +22,8 @@ pub struct Parameters {
     /// The share of the odds from which a commit is named, and the probability from which it is called sure.
     pub named_from: f64,
     pub sure_from: f64,
+    /// The share of the odds that a commit must have had before, for its revert to prove it guilty of a single failure.
+    pub revert_proves_from: f64,
 }
 
 pub const PARAMETERS: Parameters = Parameters {
@@ -40,6 +42,8 @@ pub const PARAMETERS: Parameters = Parameters {
     // The lowest share at which at most one named commit in twenty is innocent, when cross-validated.
     named_from: 0.55,
     sure_from: 0.9,
+    // Half of all culprits are reverted, and about three in a hundred other commits.
+    revert_proves_from: 0.25,
 };
 
 /// The logs of likelihood ratios, set by judgement and checked on simulated fleets: 2.3 is ten to one.

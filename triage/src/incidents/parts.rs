@@ -61,6 +61,10 @@ pub fn by_build<'t>(drafts: &[Draft<'t>], corrections: &Corrections) -> BTreeMap
 /// Adds to what holds for a whole incident what holds for this build alone.
 pub fn particular(shared: &Verdict, parts: &[Part], history: &History) -> Verdict {
     let Part { occurrence, verdict: own, since, .. } = parts[0];
+    // A breakage that only shares the incident's culprit has its own range and its own evidence.
+    let is_own_story =
+        own.cause == Cause::Commit && own.range != shared.range && own.suspects.first() == shared.suspects.first();
+    let shared = if is_own_story && shared.cause == Cause::Commit { own } else { shared };
     let mut reasons = vec![what_the_log_showed(occurrence, history)];
     let is_said_already = |reason: &&Reason| matches!(reason, Reason::Factor(factor) if factor.is_about_the_log());
     reasons.extend(shared.reasons.iter().filter(|reason| !is_said_already(reason)).cloned());

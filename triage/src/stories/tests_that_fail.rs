@@ -59,3 +59,16 @@ fn one_failure_is_a_commits_if_one_is_near_and_a_flake_once_it_passes_with_none(
     expect(&once("lld/docs/index.rst"), &["unknown on a"]);
     expect(once("lld/docs/index.rst").idle_commit().pass("a"), &["flaky on a, over"]);
 }
+
+#[test]
+fn one_revert_among_a_slow_builders_many_commits_proves_nothing_about_a_single_failure() {
+    for (others, is_proved) in [(0, true), (20, false)] {
+        let mut lab = Lab::of("a");
+        lab.commit("A", &["llvm/lib/MC/Layout.cpp"]);
+        for number in 0..others {
+            lab.commit(&format!("B{number}."), &[&format!("llvm/lib/MC/Other{number}.cpp")]);
+        }
+        lab.fail("a", &lit(&["LLVM :: Analysis/racy.ll"], "Exit Code: 1")).revert("A").pass("a");
+        assert_eq!(lab.newest_incident().verdict.proof.is_some(), is_proved, "{others}");
+    }
+}

@@ -96,7 +96,11 @@ impl<'h> Suspects<'h> {
         if suspects.other_repository_moved {
             suspects.other_odds += PARAMETERS.other_repository[usize::from(named.is_in_repository())];
         }
+        // Of the many commits in a slow builder's range, one is often reverted before its next build for other reasons.
+        let was_likely = suspects.commits[0].odds_at_start >= PARAMETERS.revert_proves_from * suspects.odds_at_start();
+        let may_be_chance = !was_likely && occurrences(streaks).nth(1).is_none();
         match suspects.commits[0].fate {
+            Fate::Reverted(_) if may_be_chance => suspects.end = End::AtChange,
             Fate::Reverted(_) | Fate::Fixed(_) => suspects.end = End::AtRevert,
             Fate::Amended(_) => suspects.end = End::AtChange,
             _ if repair.mender.is_some() => suspects.end = End::AtChange,
