@@ -163,8 +163,12 @@ impl Lens<'_> {
             .filter_map(|build| Some((placed.position_of(build)?, build)))
             .sorted_by_key(|(position, build)| (*position, build.id));
         let (results, others): (Vec<_>, Vec<_>) = with_it.map(|(_, build)| build).partition(|build| build.has_result());
-        let reach =
-            |build: &Build| judgements.verdict_of(build).map_or(Reach::FailsOtherwise, |verdict| placed.reach(verdict));
+        let reach = |build: &Build| match judgements.verdict_of(build) {
+            // With no result before it, the failure may have begun at any commit up to this one.
+            Some(verdict) if verdict.start_is_open() && member.track.is_oldest_result(build) => Reach::Undecided,
+            Some(verdict) => placed.reach(verdict),
+            None => Reach::FailsOtherwise,
+        };
         // A breakage can hide behind an earlier one for some builds.
         let pointing = results.iter().find(|build| reach(build) == Reach::PointsAtIt);
         // A build that a machine broke says nothing about the code.

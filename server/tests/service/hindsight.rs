@@ -109,3 +109,19 @@ async fn was_it_me_clears_no_commit_that_no_builder_has_tried() {
     server.settle().await;
     assert!(page().await.contains("No: "));
 }
+
+#[tokio::test]
+async fn was_it_me_clears_no_commit_before_a_failure_whose_start_is_not_held() {
+    let rig = Rig::new().await;
+    rig.world().fleet(&["a"]);
+    let (_, early) = rig.world().commit(PARSER);
+    let new = rig.world().add_builder("new", &["new-worker"]);
+    rig.world().fail(new, broken_parser());
+    let (_, late) = rig.world().commit(UNRELATED);
+    rig.world().fail(new, broken_parser());
+    rig.world().pass(0);
+    let server = rig.serve().await;
+    for (commit, answer) in [(early, "too-early"), (late, "no")] {
+        assert_eq!(server.json(&format!("/api/v1/commits/{commit}")).await["answer"], answer);
+    }
+}

@@ -165,6 +165,11 @@ impl Verdict {
         self.suspect_is_sure || matches!(self.proof, Some(Proof::Culprit(_)))
     }
 
+    /// Whether a commit may be the cause, and nothing says among which.
+    pub fn start_is_open(&self) -> bool {
+        matches!(self.cause, Cause::Commit | Cause::Unknown) && self.range.is_none() && self.suspects.is_empty()
+    }
+
     pub fn probability_of(&self, revision: &Revision) -> f64 {
         self.candidates.iter().find(|candidate| candidate.revision == *revision).map_or(0.0, |found| found.probability)
     }

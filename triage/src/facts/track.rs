@@ -43,6 +43,10 @@ impl Track {
         self.builds.iter().rev().filter(|build| build.has_result())
     }
 
+    pub fn is_oldest_result(&self, build: &Build) -> bool {
+        self.builds.iter().find(|held| held.has_result()).is_some_and(|oldest| oldest.id == build.id)
+    }
+
     /// Those that ended at `time` or later.
     pub fn results_since(&self, time: Time) -> impl Iterator<Item = &Build> {
         self.results().filter(move |build| build.latest_event() >= time).take(self.count_since(time))
