@@ -7,6 +7,7 @@ pub mod facts;
 pub mod green;
 pub mod incidents;
 pub mod logs;
+pub mod slowdowns;
 pub mod statistics;
 pub mod status;
 #[cfg(test)]

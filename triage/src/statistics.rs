@@ -27,6 +27,20 @@ impl Share {
     }
 }
 
+/// Of an even number, the mean of the middle two.
+pub fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values: Vec<f64> = values.collect();
+    let count = values.len();
+    let (lower, upper, _) = (count > 0).then(|| values.select_nth_unstable_by(count / 2, f64::total_cmp))?;
+    let below = lower.iter().copied().max_by(f64::total_cmp).filter(|_| count.is_multiple_of(2));
+    Some(upper.midpoint(below.unwrap_or(*upper)))
+}
+
+/// A probability as it is stored and shown.
+pub fn thousandths(probability: f64) -> f64 {
+    (probability * 1000.0).round() / 1000.0
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

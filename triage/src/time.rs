@@ -6,6 +6,8 @@ use jiff::{Timestamp, civil::DateTime, tz::Offset};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use utoipa::ToSchema;
 
+use crate::statistics;
+
 /// An instant. It is written as RFC 3339, and read as that, as Unix seconds, or as a date or time in UTC.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, ToSchema)]
 #[schema(value_type = String, format = DateTime)]
@@ -41,10 +43,7 @@ impl Time {
 impl Span {
     /// Of an even number, the mean of the middle two.
     pub fn median(spans: impl Iterator<Item = Self>) -> Option<Self> {
-        let mut spans: Vec<Self> = spans.collect();
-        spans.sort_unstable();
-        let (upper, lower) = (spans.get(spans.len() / 2)?, spans[(spans.len() - 1) / 2]);
-        Some(Self(upper.0.midpoint(lower.0)))
+        statistics::median(spans.map(|span| span.0 as f64)).map(|seconds| Self(seconds as i64))
     }
 
     pub const MINUTE: Self = Self(60);

@@ -20,5 +20,5 @@ pub use decision::{Decision, Factor, PerCause, Weighed, WhatIf, decide, what_wou
 pub use observe::Context;
 pub use parameters::{PARAMETERS, Parameters};
 pub use signals::{End, LogSays, Signals, Start};
-pub use suspects::{Closeness, Feature, Layout, Named};
+pub use suspects::{Closeness, Feature, Layout, Named, changes_only_documents};
 pub use verdict::{Candidate, CommitRange, Proof, Reason, Tie, Verdict};

@@ -9,6 +9,7 @@ use crate::{
     Cause, IncidentId, Kind, Time,
     cause::{Breakage, Candidate, Correction, Scope, Verdict, parameters::MOST_CANDIDATES},
     facts::{Build, History},
+    statistics::thousandths,
     streaks::{Occurrence, Recovery, Timelines},
     symptoms::Signature,
     text::count,
@@ -45,7 +46,7 @@ impl<'t> Draft<'t> {
         for other in self.breakages[1..].iter().map(|breakage| &breakage.verdict) {
             let chance = chance_of_two_culprits(&self.lead().verdict, other);
             let Some(second) = other.candidates.first().filter(|_| chance > 0.0) else { continue };
-            let probability = (chance * second.probability * 1000.0).round() / 1000.0;
+            let probability = thousandths(chance * second.probability);
             if probability > verdict.probability_of(&second.revision) {
                 verdict.candidates.retain(|known| known.revision != second.revision);
                 verdict.candidates.push(Candidate { probability, ..second.clone() });

@@ -288,6 +288,11 @@ fn symbols(error: &Finding) -> Vec<String> {
         .collect()
 }
 
+pub fn changes_only_documents(commit: &Commit) -> bool {
+    let is_a_document = |path: &String| sort_of(path, &Location::changed(path).name) == FileSort::Docs;
+    !commit.files.is_empty() && commit.files.iter().all(is_a_document)
+}
+
 fn sort_of(path: &str, name: &str) -> FileSort {
     let in_folder = |folders: &[&str]| path.split('/').any(|part| folders.contains(&part));
     match name.rsplit_once('.').map_or("", |(_, extension)| extension) {

@@ -7,7 +7,7 @@ mod repair;
 
 use itertools::Itertools;
 
-pub use features::{Feature, Named};
+pub use features::{Feature, Named, changes_only_documents};
 pub use layout::Layout;
 pub use location::{Closeness, Location};
 
@@ -18,6 +18,7 @@ use super::{
 use crate::{
     Cause, Confidence, Finding,
     facts::{Commit, Commits},
+    statistics::thousandths,
     streaks::{Streak, builder_count, occurrences, overlap},
 };
 use features::Sign;
@@ -118,7 +119,7 @@ impl<'h> Suspects<'h> {
         let total = self.commits.iter().map(|one| one.odds).sum::<f64>() + self.other_odds;
         let candidates = self.commits.iter().take(MOST_CANDIDATES).map(|one| Candidate {
             revision: one.commit.revision.clone(),
-            probability: (chance * one.odds / total * 1000.0).round() / 1000.0,
+            probability: thousandths(chance * one.odds / total),
             ties: one.ties(),
         });
         let is_open_question = matches!(verdict.cause, Cause::Commit | Cause::Unknown);
