@@ -6,7 +6,10 @@ use itertools::Itertools;
 use plotters::prelude::*;
 
 use super::{Canvas, Drawn, GRID, INK, PASSING, Timescale, colour, describe, svg};
-use crate::{Cause, Span, Totals, model::Series};
+use crate::{
+    Cause, Span, Time, Totals,
+    model::{Series, SlowdownView},
+};
 
 /// One stacked bar: each part's height and colour, from the bottom up.
 type Stack = Vec<(f64, RGBColor)>;
@@ -16,6 +19,8 @@ struct Axis<'a> {
     unit: &'a str,
     /// The round numbers that it may end at.
     tops: &'a [f64],
+    /// Times to draw a line at, each with a label that is no outside text.
+    markers: Vec<(Time, String)>,
 }
 
 /// The highest bar of a rate chart, in percent.
@@ -25,13 +30,14 @@ pub fn highest_rate(series: &Series) -> f64 {
 
 pub fn rate_chart(series: &Series, timescale: &Timescale, size: (u32, u32), reach: f64) -> String {
     let tops = [10.0, 20.0, 40.0, 60.0, 100.0].into_iter().filter(|top| *top >= reach - 1e-9).collect_vec();
-    let axis = Axis { title: "Builds failed", unit: "%", tops: &tops };
+    let axis = Axis { title: "Builds failed", unit: "%", tops: &tops, markers: Vec::new() };
     svg(size, "", |canvas, overlay| bars(canvas, overlay, series, timescale, &axis, rates, describe))
 }
 
-pub fn duration_chart(series: &Series, timescale: &Timescale, size: (u32, u32)) -> String {
+pub fn duration_chart(series: &Series, timescale: &Timescale, size: (u32, u32), slowdowns: &[SlowdownView]) -> String {
     let tops = [2.0, 4.0, 10.0, 20.0, 40.0, 60.0, 100.0, 200.0, 400.0, 1000.0, 2000.0, 10_000.0];
-    let axis = Axis { title: "Build time, min", unit: "", tops: &tops };
+    let markers = slowdowns.iter().map(|one| (one.since, format!("×{:.1}", one.ratio))).collect();
+    let axis = Axis { title: "Build time, min", unit: "", tops: &tops, markers };
     let minutes = |totals: &Totals| {
         Vec::from_iter(totals.mean_pass().map(|mean| (mean.0 as f64 / Span::MINUTE.0 as f64, PASSING)))
     };
@@ -116,6 +122,13 @@ fn bars<Text: Display>(
     let at = |index: usize, value| chart.backend_coord(&(index as f64, value));
     for (index, totals) in series.slots.iter().enumerate() {
         timescale.target(overlay, index, [at(index, top), at(index + 1, 0.0)], text(totals));
+    }
+    for (time, label) in axis.markers.iter().filter(|(time, _)| *time >= series.start) {
+        let periods = (*time - series.start).0 as f64 / series.step.0 as f64;
+        let (x, top) = chart.backend_coord(&(periods, top));
+        let bottom = at(0, 0.0).1;
+        *overlay += &format!(r#"<line x1="{x}" x2="{x}" y1="{top}" y2="{bottom}"/>"#);
+        *overlay += &format!(r#"<text class="marker" x="{}" y="{}">{label}</text>"#, x - 4, top + 11);
     }
     timescale.labels(overlay, width as usize / 70, height as i32 - 5, |index| at(index, 0.0).0);
     Ok(())

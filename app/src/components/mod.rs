@@ -6,6 +6,7 @@ mod green;
 mod grid;
 mod health;
 mod layout;
+mod slowdowns;
 mod tables;
 mod verdict;
 
@@ -15,5 +16,6 @@ pub use green::*;
 pub use grid::*;
 pub use health::*;
 pub use layout::*;
+pub use slowdowns::*;
 pub use tables::*;
 pub use verdict::*;

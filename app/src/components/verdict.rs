@@ -96,7 +96,7 @@ pub fn Suspects(blame: Blame) -> impl IntoView {
 }
 
 /// Rounding must not make anything certain or impossible.
-fn chance(probability: f64) -> String {
+pub fn chance(probability: f64) -> String {
     match probability {
         ..0.01 => "<1%".to_owned(),
         0.99.. => ">99%".to_owned(),

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{BuildRow, Health, IncidentView, Link, SilenceView, VerdictView};
+use super::{BuildRow, Health, IncidentView, Link, SilenceView, SlowdownView, VerdictView};
 use crate::{Cause, IncidentId, Span, State, Time, Totals, Window};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -61,6 +61,8 @@ pub struct BuilderPage {
     pub verdict: Option<(VerdictView, Link)>,
     pub window: Window,
     pub health: Health,
+    /// Those that began in the window, or in the last two weeks.
+    pub slowdowns: Vec<SlowdownView>,
     pub card: ReportCard,
     pub pace: Pace,
     pub workers: Vec<WorkerRow>,

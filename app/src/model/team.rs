@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Green, IncidentView};
+use super::{Green, IncidentView, SlowdownView};
 use crate::{Time, Window};
 
 #[derive(Serialize, ToSchema)]
@@ -19,6 +19,7 @@ pub struct TeamPage {
     /// What ended from `since` on.
     pub cleared: Vec<Duty>,
     pub since: Time,
+    pub slowdowns: Vec<SlowdownView>,
     pub green: Green,
     /// Markdown.
     pub hand_over: String,

@@ -24,6 +24,7 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
         verdict,
         window,
         health,
+        slowdowns,
         card,
         pace,
         workers,
@@ -52,7 +53,7 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
         let (figures, rates, values) =
             (health_figures(&health), rate_chart(&health, &timescale, CHART, 0.0), chart_values(&health.series));
         let description = "The mean length of a pass in each period. The table below gives the values.".to_owned();
-        let (svg, card) = (charts::duration_chart(&health.series, &timescale, CHART), report_card(&card));
+        let (svg, card) = (charts::duration_chart(&health.series, &timescale, CHART, &slowdowns), report_card(&card));
         view! {
             <Page frame title live=true>
                 <div class="heading"><h1>{summary.name}</h1><Pill standing=summary.standing label /><WindowPicker current=window /></div>
@@ -70,6 +71,7 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
                 <Panel title="Failure rate and build time" note=format!("The last {}", window.label())>
                     {figures}<div class="pair">{rates}<Chart svg description /></div><Legend />{values}
                 </Panel>
+                {slowdown_panel(slowdowns)}
                 <div class="pair">
                     <Panel title="Report card" note=format!("The last {}", window.label())>{card}</Panel>
                     <Panel title="Keeping up" note="Over its latest builds">{keeping_up(&pace)}</Panel>

@@ -10,7 +10,8 @@ use crate::{
 };
 
 pub fn team(frame: Frame, page: TeamPage) -> String {
-    let TeamPage { name, contact, builders, needs_us, waiting, cleared, since, window, green, hand_over } = page;
+    let TeamPage { name, contact, builders, needs_us, waiting, cleared, since, window, slowdowns, green, hand_over } =
+        page;
     let (wall, grid) = (frame.links().wall("team", &name), frame.links().grid("team", &name));
     document(|| {
         view! {
@@ -24,6 +25,7 @@ pub fn team(frame: Frame, page: TeamPage) -> String {
                 </ul>
                 <Panel title="Needs us" note="Our machines, and failures with no cause yet">{duties(needs_us, "Nothing needs us.")}</Panel>
                 <Panel title="Waiting for others" note="Commits and outages">{duties(waiting, "We are waiting for nothing.")}</Panel>
+                {slowdown_panel(slowdowns)}
                 {newest_green(green)}
                 <div class="heading" id="cleared">
                     <h2>"Cleared"</h2>

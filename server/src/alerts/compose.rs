@@ -1,10 +1,11 @@
 //! Words the messages about incidents and sources.
 
-use fleetwatch_app::first_link;
+use fleetwatch_app::{first_link, model::SlowdownView};
 use fleetwatch_triage::{
     Cause,
     incidents::Incident,
-    text::{count, list, shorten, with_note},
+    slowdowns::Origin,
+    text::{count, list, short_revision, shorten, with_note},
 };
 use itertools::Itertools;
 
@@ -116,6 +117,23 @@ pub fn summary(lens: Lens, gathered: &[&Due]) -> Message {
         facts,
         links: vec![("Incidents".to_owned(), lens.absolute(&lens.links.to("/incidents")))],
         ..Message::new(Event::Summary, "Summary", title, "summary".to_owned(), data)
+    }
+}
+
+pub fn slowdown(lens: Lens, slowdown: &SlowdownView) -> Message {
+    let mut facts =
+        vec![("Builders".to_owned(), list(&slowdown.builders, 4)), ("Since".to_owned(), slowdown.since.utc())];
+    // One machine alone is too little to name anyone's commit for.
+    if slowdown.cause == Origin::Commit {
+        let commits = slowdown.commits.iter().take(3).map(|(_, commit)| short_revision(&commit.revision));
+        facts.push(("Likeliest commits".to_owned(), list(&commits.collect_vec(), 3)));
+    }
+    let thread = format!("slowdown-{}", slowdown.since.0);
+    Message {
+        reasons: slowdown.evidence.clone(),
+        facts,
+        links: vec![("Builder".to_owned(), lens.absolute(&slowdown.link))],
+        ..Message::new(Event::Slowdown, "Slowdown", slowdown.title.clone(), thread, serde_json::json!(slowdown))
     }
 }
 

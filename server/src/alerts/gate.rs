@@ -45,7 +45,7 @@ impl Gate {
 
     /// What becomes of each message that is due. Those put off must be asked about again.
     pub fn admit(&mut self, due: &[Event], now: Moment) -> Vec<Passage> {
-        self.sent.retain(|(at, _)| (now.wall - at.wall).0.abs() < WINDOW.0 && now.fleet - at.fleet < FLEET_WINDOW);
+        self.forget_the_old(now);
         // What has piled up goes out as one, even if there is room again.
         let has_piled_up = self.backlog.is_some() && due.len() > self.burst;
         let mut passages = Vec::new();
@@ -68,6 +68,20 @@ impl Gate {
             self.backlog = Some(backlog);
         }
         passages
+    }
+
+    /// For messages that have no summary. If there is room, it is taken.
+    pub fn has_room_for(&mut self, event: Event, now: Moment) -> bool {
+        self.forget_the_old(now);
+        let has_room = self.count(event) < self.burst;
+        if has_room {
+            self.sent.push((now, event));
+        }
+        has_room
+    }
+
+    fn forget_the_old(&mut self, now: Moment) {
+        self.sent.retain(|(at, _)| (now.wall - at.wall).0.abs() < WINDOW.0 && now.fleet - at.fleet < FLEET_WINDOW);
     }
 
     fn count(&self, event: Event) -> usize {

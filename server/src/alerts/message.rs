@@ -53,6 +53,8 @@ pub enum Event {
     Unreachable,
     #[serde(rename = "source.recovered")]
     Recovered,
+    #[serde(rename = "slowdown")]
+    Slowdown,
     #[serde(rename = "digest")]
     Digest,
 }

@@ -1,6 +1,11 @@
 //! One webhook's look at one snapshot: which records change, and which messages go with that.
 
-use fleetwatch_triage::{IncidentId, Span, Time, incidents::Incident};
+use fleetwatch_triage::{
+    IncidentId, Span, Time,
+    facts::BuilderId,
+    incidents::Incident,
+    slowdowns::{Growth, Slowdown, Slowed},
+};
 use foldhash::HashMap;
 use itertools::Itertools;
 
@@ -12,7 +17,7 @@ use super::{
 use crate::{
     config::Webhook,
     snapshot::{Snapshot, SourceState},
-    store::{LetterState, Outgoing, Record, Start, Told, Topic},
+    store::{LetterState, Outgoing, Record, Start, Subject, Told, Topic},
     views::Lens,
 };
 
@@ -91,10 +96,7 @@ impl<'a> Round<'a> {
         let (held, source) = (&state.held, state.held.source);
         let whole = held.incidents.get(id).filter(|whole| whole.resolved.is_none_or(|at| at >= held.revised_from()))?;
         let mut record = self.records.get(&Topic::Incident(source, id)).cloned();
-        let is_covered = |builder| {
-            self.webhook.covers(&state.source.name, &held.history.track(builder).builder.name, state.family(builder))
-        };
-        let incident = match whole.seen_from(is_covered, &held.history, &held.judgements) {
+        let incident = match whole.seen_from(|builder| self.covers(state, builder), &held.history, &held.judgements) {
             Some(incident) => incident,
             // It was told, so it must hear the end, even though none of the builders is its own any more.
             None if matches!(record, Some(Record::Told(_))) => whole.clone(),
@@ -131,7 +133,7 @@ impl<'a> Round<'a> {
     pub fn release(&mut self, gate: &mut Gate) {
         let due = std::mem::take(&mut self.due);
         let events = due.iter().map(|one| one.event).collect_vec();
-        let passages = gate.admit(&events, Moment { wall: self.now, fleet: self.lens.snapshot.clock() });
+        let passages = gate.admit(&events, self.moment());
         let with = |wanted| due.iter().zip(&passages).filter(move |(_, its)| **its == wanted).map(|(one, _)| one);
         for one in with(Passage::Alone) {
             self.queue(compose::incident(self.lens, one.state, &one.incident, one.event), &[one]);
@@ -175,6 +177,38 @@ impl<'a> Round<'a> {
             _ => None,
         });
         own.sorted().collect()
+    }
+
+    /// Each is told once, when its step has been looked for. One that began before the webhook did is no news.
+    pub fn slowdowns(&mut self, state: &SourceState, gate: &mut Gate) {
+        let source = state.held.source;
+        let Some(&Record::Start(start)) = self.records.get(&Topic::Start(source)) else { return };
+        let is_news = |whole: &&Slowdown| whole.since() > start.clock && matches!(whole.growth, Growth::Sampled(_));
+        for whole in state.held.slowdowns.iter().filter(is_news) {
+            let seen = whole.seen_from(|builder| self.covers(state, builder));
+            let Some(seen) = seen.filter(|seen| seen.until().is_none()) else { continue };
+            let notes = &self.lens.snapshot.notes;
+            let is_silenced =
+                |one: &Slowed| notes.silence_of(&Subject::Builder(source, one.builder), self.now).is_some();
+            let is_told = |one: &Slowed| matches!(self.records.get(&Topic::Slowdown(source, one.builder)), Some(Record::Sent(at)) if *at >= seen.since());
+            if seen.builders.iter().any(is_told) || seen.builders.iter().all(is_silenced) {
+                continue;
+            }
+            if gate.has_room_for(Event::Slowdown, self.moment()) {
+                for one in &seen.builders {
+                    self.records.insert(Topic::Slowdown(source, one.builder), Record::Sent(state.held.history.now));
+                }
+                self.queue(compose::slowdown(self.lens, &self.lens.slowdown(state, whole, &seen)), &[]);
+            }
+        }
+    }
+
+    fn covers(&self, state: &SourceState, builder: BuilderId) -> bool {
+        self.webhook.covers(&state.source.name, &state.held.history.track(builder).builder.name, state.family(builder))
+    }
+
+    fn moment(&self) -> Moment {
+        Moment { wall: self.now, fleet: self.lens.snapshot.clock() }
     }
 
     pub fn digest(&mut self, snapshot: &Snapshot) {

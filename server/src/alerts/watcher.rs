@@ -63,6 +63,9 @@ pub async fn watch(
             }
             if *started && state.problem(now).is_none() {
                 round.incidents(state);
+                if webhook.slowdowns && !is_held_up {
+                    round.slowdowns(state, &mut gate);
+                }
             }
         }
         if !is_held_up {

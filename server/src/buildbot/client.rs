@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use fleetwatch_triage::facts::Step;
 use itertools::Itertools;
 use reqwest::{StatusCode, header::ACCEPT};
 use serde::de::DeserializeOwned;
@@ -153,6 +154,10 @@ impl Client {
     pub async fn change_of(&self, revision: &str) -> Result<Option<RemoteChange>> {
         let revision: String = url::form_urlencoded::byte_serialize(revision.as_bytes()).collect();
         Ok(self.list(&format!("changes?revision={revision}&order=-changeid&limit=1"), "changes").await?.pop())
+    }
+
+    pub async fn steps_of(&self, build: u32) -> Result<Vec<Step>> {
+        Ok(self.steps(build).await?.iter().map(RemoteStep::step).collect())
     }
 
     pub(super) async fn steps(&self, build: u32) -> Result<Vec<RemoteStep>> {

@@ -27,6 +27,8 @@ pub async fn run(options: Options) -> Result<()> {
     let mut clock = clock::now() - HEAD_START;
     let mut simulation = Simulation::demo(SEED, clock - HISTORY);
     let master = Master::start().await?;
+    simulation.run_until(&mut master.world(), clock - Span::days(3));
+    simulation.slow_down(&mut master.world(), 1..4, 1.4);
     simulation.run_until(&mut master.world(), clock - Span::hours(4));
     simulation.stir_up(&mut master.world());
     simulation.run_until(&mut master.world(), clock);

@@ -32,6 +32,7 @@ pub struct Webhook {
     pub burst: usize,
     pub remind_every: Option<Span>,
     pub digest: Option<Digest>,
+    pub slowdowns: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantArray)]
@@ -75,6 +76,8 @@ pub struct WebhookSpec {
     burst: Option<NonZeroUsize>,
     remind_every: Option<Period>,
     digest: Option<Word<Digest>>,
+    #[serde(default)]
+    slowdowns: bool,
 }
 
 impl Webhook {
@@ -135,6 +138,7 @@ impl WebhookSpec {
             burst: self.burst.map_or(5, NonZeroUsize::get),
             remind_every,
             digest: self.digest.map(|digest| digest.0),
+            slowdowns: self.slowdowns,
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Fills a world from a seed, minute by minute: commits, builds, bad commits, sick workers and flakes.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use fastrand::Rng;
 use fleetwatch_triage::{Span, Time};
@@ -18,17 +18,26 @@ pub struct Simulation {
     builders: usize,
     commits_a_day: f64,
     crew: Vec<Crew>,
+    /// Each worker runs one at a time.
+    running: Vec<Running>,
     faults: Vec<Fault>,
     /// Workers that are away, and until when.
     absent: Vec<(usize, Time)>,
 }
 
-/// One builder's habits and its current build.
+/// One builder's habits.
 struct Crew {
     usual: Span,
     flake: Option<(f64, Arc<Trouble>)>,
-    /// The build, when it will end, and how.
-    running: Option<(usize, Time, Option<Arc<Trouble>>)>,
+    /// How many times longer its passes have become.
+    slowdown: f64,
+}
+
+/// A build that is running, with when and how it will end.
+struct Running {
+    build: usize,
+    end: Time,
+    trouble: Option<Arc<Trouble>>,
 }
 
 struct Fault {
@@ -51,6 +60,7 @@ impl Simulation {
             builders,
             commits_a_day,
             crew: Vec::new(),
+            running: Vec::new(),
             faults: Vec::new(),
             absent: Vec::new(),
         }
@@ -68,7 +78,13 @@ impl Simulation {
             world.wait(Span::MINUTE);
             self.mend(world);
             self.let_things_happen(world);
-            (0..self.crew.len()).for_each(|builder| self.work(world, builder));
+            self.finish_builds(world);
+            // As in Buildbot, the request that has waited longest gets the first free worker.
+            let waiting =
+                world.builders.iter().enumerate().filter_map(|(place, builder)| Some((builder.waiting?, place)));
+            for (_, builder) in waiting.sorted() {
+                self.start_build(world, builder);
+            }
         }
     }
 
@@ -84,6 +100,14 @@ impl Simulation {
         for (area, reach) in [(1, 6), (7, 3)] {
             self.land_bad_commit(world, area, reach, until);
             self.run_until(world, world.now + Span::HOUR);
+        }
+    }
+
+    /// Lands a commit after which the tests of `builders` take so long that a pass is `ratio` times as long.
+    pub fn slow_down(&mut self, world: &mut World, builders: Range<usize>, ratio: f64) {
+        self.land(world, 1);
+        for crew in &mut self.crew[builders] {
+            crew.slowdown *= ratio;
         }
     }
 
@@ -104,7 +128,7 @@ impl Simulation {
             self.crew.push(Crew {
                 usual: Span::minutes(self.rng.i64(line.minutes.0..=line.minutes.1)),
                 flake,
-                running: None,
+                slowdown: 1.0,
             });
         }
     }
@@ -155,22 +179,20 @@ impl Simulation {
             .for_each(|(worker, _)| world.workers[worker].connected = true);
     }
 
-    fn work(&mut self, world: &mut World, builder: usize) {
-        let (crew, now) = (&mut self.crew[builder], world.now);
-        if let Some((build, _, trouble)) = crew.running.take_if(|(_, end, _)| *end <= now) {
+    fn finish_builds(&mut self, world: &mut World) {
+        let now = world.now;
+        for Running { build, trouble, .. } in self.running.extract_if(.., |running| running.end <= now) {
             let is_lost = !world.workers[world.builds[build].worker].connected;
             world.finish(build, if is_lost { Trouble::lost_worker().shared() } else { trouble });
         }
-        if crew.running.is_some() || world.builders[builder].waiting.is_none() {
-            return;
-        }
-        let connected = world.builders[builder]
-            .workers
-            .iter()
-            .copied()
-            .filter(|worker| world.workers[*worker].connected)
-            .collect_vec();
-        let Some(worker) = self.rng.choice(connected) else { return };
+    }
+
+    fn start_build(&mut self, world: &mut World, builder: usize) {
+        let is_busy = |worker: usize| self.running.iter().any(|running| world.builds[running.build].worker == worker);
+        let workers = world.builders[builder].workers.iter().copied();
+        let free = workers.filter(|worker| world.workers[*worker].connected && !is_busy(*worker)).collect_vec();
+        let Some(worker) = self.rng.choice(free) else { return };
+        let crew = &self.crew[builder];
         let hits = self.faults.iter().filter(|fault| match &fault.scope {
             Scope::Commit { builders, .. } => builders.contains(&builder),
             Scope::Worker(sick) => *sick == worker,
@@ -179,8 +201,11 @@ impl Simulation {
         let flake = crew.flake.as_ref().filter(|(odds, _)| self.rng.f64() < *odds).map(|(_, trouble)| trouble);
         let trouble = hits.map(|fault| &fault.trouble).chain(flake).min_by_key(|trouble| trouble.step).cloned();
         let share = trouble.as_ref().map_or(1.0, |trouble| (trouble.step as f64 / (STEPS.len() - 1) as f64).powi(2));
-        let length = Span((crew.usual.0 as f64 * share * (0.75 + self.rng.f64() / 2.0)) as i64);
-        crew.running = Some((world.start(builder, worker), now + length, trouble));
+        let usual = crew.usual.0 as f64 * share * (0.75 + self.rng.f64() / 2.0);
+        let overtime = if trouble.is_none() { usual * (crew.slowdown - 1.0) } else { 0.0 };
+        let build = world.start(builder, worker);
+        world.builds[build].overtime = Span(overtime as i64);
+        self.running.push(Running { build, end: world.now + Span((usual + overtime) as i64), trouble });
     }
 
     /// Returns the commit and the topic of the file that it changes.

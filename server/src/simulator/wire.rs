@@ -152,8 +152,11 @@ fn steps(world: &World, id: usize) -> Vec<Value> {
     };
     let last = own.trouble.as_ref().map_or(STEPS.len() - 1, |trouble| trouble.step);
     let ending = if own.trouble.is_some() && outcome.is_green() { Outcome::Warnings } else { outcome };
-    let at =
-        |step: usize| own.started.0 + (ended - own.started).0 * (step * step) as i64 / ((last + 1) * (last + 1)) as i64;
+    let usual = (ended - own.started).0 - own.overtime.0;
+    let at = |step: usize| {
+        let overtime = if step > last { own.overtime.0 } else { 0 };
+        own.started.0 + usual * (step * step) as i64 / ((last + 1) * (last + 1)) as i64 + overtime
+    };
     let record = |step: usize| {
         json!({
             "stepid": id * STEP_IDS + step, "buildid": id, "number": step, "name": STEPS[step], "complete": true, "hidden": false,

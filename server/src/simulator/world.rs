@@ -57,6 +57,8 @@ pub struct SimBuild {
     pub started: Time,
     pub ending: Option<(Time, Outcome)>,
     pub trouble: Option<Arc<Trouble>>,
+    /// So much of its time went into the last step, beyond that step's usual share.
+    pub overtime: Span,
 }
 
 impl World {
@@ -106,6 +108,7 @@ impl World {
             started: self.now,
             ending: None,
             trouble: None,
+            overtime: Span(0),
         });
         self.builds.len() - 1
     }

@@ -7,6 +7,7 @@ use fleetwatch_triage::{
     IncidentId, Time, Totals,
     facts::{Build, Builder, BuilderId, Commit, Inspection, SourceId, Worker},
     incidents::{Changes, Closure},
+    slowdowns::Slowdown,
 };
 use itertools::Itertools;
 use sqlx::{AnyConnection, AssertSqlSafe};
@@ -17,7 +18,7 @@ use super::{
     holdings::daily_slot,
     reports,
     rows::{Cell, insert, int, json, text, time, to_json},
-    test_failures, timeline,
+    slowdowns, test_failures, timeline,
 };
 
 #[derive(Default)]
@@ -30,6 +31,8 @@ pub struct Batch {
     pub inspections: Vec<(Build, Inspection)>,
     pub ruling: Changes,
     pub daily: Vec<(Time, BuilderId, Totals)>,
+    /// The whole list, if it has changed.
+    pub slowdowns: Option<Vec<Slowdown>>,
 }
 
 impl Batch {
@@ -38,7 +41,7 @@ impl Batch {
     }
 
     pub fn is_empty(&self) -> bool {
-        !self.has_facts() && self.ruling.is_empty() && self.daily.is_empty()
+        !self.has_facts() && self.ruling.is_empty() && self.daily.is_empty() && self.slowdowns.is_none()
     }
 
     /// Makes `held` what it would be if it were loaded after this batch was stored.
@@ -65,6 +68,9 @@ impl Batch {
         if !self.ruling.incidents.is_empty() {
             Arc::make_mut(&mut held.incidents).extend(self.ruling.incidents);
         }
+        if let Some(slowdowns) = self.slowdowns {
+            held.slowdowns = Arc::new(slowdowns);
+        }
         for (day, builder, totals) in self.daily {
             *daily_slot(&mut held.daily, day, builder) = totals;
         }
@@ -78,6 +84,9 @@ impl Writer {
         let mut transaction = self.begin().await?;
         write_facts(&mut transaction, source, batch).await?;
         write_judgements(&mut transaction, source, batch).await?;
+        if let Some(all) = &batch.slowdowns {
+            slowdowns::write(&mut transaction, source, all).await?;
+        }
         let changes = batch.ruling.incidents.iter().flat_map(|new| Entry::of_change(held.incidents.get(new.id), new));
         timeline::append(&mut transaction, &changes.collect_vec()).await?;
         let update = sqlx::query("UPDATE sources SET generation = generation + $1, progress = $2 WHERE id = $3");

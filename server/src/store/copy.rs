@@ -15,7 +15,7 @@ use crate::config::Database;
 const ROWS_AT_ONCE: usize = 500;
 
 /// Every table with its integer, text and byte columns. A test holds this against the schema.
-const TABLES: [(&str, [&str; 3]); 21] = [
+const TABLES: [(&str, [&str; 3]); 22] = [
     ("instance", ["term last_incident last_message notes_version masked", "", ""]),
     ("sources", ["id generation", "name progress", ""]),
     ("builders", ["source id", "name detail", ""]),
@@ -35,12 +35,18 @@ const TABLES: [(&str, [&str; 3]); 21] = [
     ("incidents", ["id source opened_at resolved_at merged_into withdrawn", "cause detail", ""]),
     (
         "daily_totals",
-        ["source day builder builds infra undecided by_commit flaky broken_secs watched_secs passing_secs", "", ""],
+        [
+            "source day builder builds infra undecided by_commit flaky broken_secs watched_secs passing_secs \
+          infra_secs commit_secs flaky_secs",
+            "",
+            "",
+        ],
     ),
     ("corrections", ["build version", "signature cause culprit note", ""]),
     ("claims", ["incident made_at", "name note", ""]),
     ("silences", ["id starts_at ends_at", "subject reason name", ""]),
-    ("test_failures", ["build", "test", ""]),
+    ("test_failures", ["build flaked_at", "test", ""]),
+    ("slowdowns", ["source place", "detail", ""]),
     ("test_issues", ["", "test url", ""]),
     ("incident_issues", ["incident", "likeness url", ""]),
     ("timeline", ["id incident made_at", "name note action", ""]),

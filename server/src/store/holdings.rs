@@ -7,6 +7,7 @@ use fleetwatch_triage::{
     ByCause, Slots, Span, Time, Totals, Window,
     facts::{Builder, BuilderId, History, SourceId, Track, Worker, WorkerId},
     incidents::{Incident, Incidents, Judgements},
+    slowdowns::Slowdown,
     status::{Status, statuses},
 };
 use futures_util::TryStreamExt;
@@ -18,6 +19,7 @@ use super::{
     lookup::commits_in,
     progress,
     rows::{all_readable, readable},
+    slowdowns,
 };
 use crate::config::Database;
 
@@ -38,6 +40,8 @@ pub struct Holdings {
     /// Every recent incident, and the older breakages that charts count.
     pub incidents: Arc<Incidents>,
     pub daily: DailyTotals,
+    /// Oldest first.
+    pub slowdowns: Arc<Vec<Slowdown>>,
     /// One for each builder, as of the last ruling.
     pub statuses: Arc<Vec<Status>>,
 }
@@ -114,6 +118,7 @@ impl Store {
         if past.is_none() {
             held.statuses = Arc::new(statuses(&held.history, &held.judgements, &held.incidents));
         }
+        held.slowdowns = Arc::new(slowdowns::read(connection, source).await?);
         held.daily = daily_totals(connection, id, charted_from..period.end).await?;
         transaction.commit().await?;
         Ok(held)

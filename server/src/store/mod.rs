@@ -14,6 +14,7 @@ mod progress;
 mod records;
 mod reports;
 mod rows;
+mod slowdowns;
 mod streaks;
 mod test_failures;
 mod timeline;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use fleetwatch_triage::{
     Cause, IncidentId, Time,
-    facts::{BuildId, Revision, SourceId},
+    facts::{BuildId, BuilderId, Revision, SourceId},
     incidents::Incident,
 };
 use serde::{Deserialize, Serialize};
@@ -21,6 +21,8 @@ pub enum Topic {
     Start(SourceId),
     Incident(SourceId, IncidentId),
     Outage(SourceId),
+    /// The last slowdown of this builder that was told. Its time is on the source's clock.
+    Slowdown(SourceId, BuilderId),
     Digest,
     Address,
 }
@@ -32,7 +34,7 @@ pub enum Record {
     /// Seen at this wall time, and to be announced if it lasts.
     Waiting(Time),
     Told(Told),
-    /// A message without further detail was sent at this wall time.
+    /// A message without further detail was sent at this time.
     Sent(Time),
     /// A hash of the webhook's URL, by which it is known again under a new name.
     Address(String),

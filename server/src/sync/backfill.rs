@@ -6,6 +6,7 @@ use anyhow::Result;
 use fleetwatch_triage::{
     Span, Time,
     facts::{Build, Builder, BuilderId},
+    slowdowns::Slowdown,
 };
 use tokio::time::Instant;
 
@@ -38,6 +39,8 @@ enum Chore {
     Inspect(Vec<Build>),
     /// Verdicts for history that is too old to be held in memory.
     Archive,
+    /// The steps of some passes on either side of a slowdown.
+    Sample(Slowdown),
 }
 
 impl Syncer {
@@ -53,6 +56,9 @@ impl Syncer {
             let mut ledger = self.ledger.lock().await;
             let Some(chore) = ledger.next_chore().await? else {
                 ledger.judge().await?;
+                if ledger.unsampled_slowdown().is_some() {
+                    continue;
+                }
                 ledger.activity.unread_logs = 0;
                 ledger.advance(|progress| progress.backfilling = false).await?;
                 // What is open now gets its first verdict.
@@ -69,6 +75,7 @@ impl Syncer {
                 Chore::Probe(builder, remote) => self.probe(progress, builder, remote).await?,
                 Chore::Inspect(builds) => unreadable += self.inspect_in_background(builds).await?,
                 Chore::Archive => self.ledger.lock().await.judge_archive().await?,
+                Chore::Sample(slowdown) => self.sample(slowdown).await?,
             }
             if Instant::now() >= publish_at {
                 let (mut ledger, began) = (self.ledger.lock().await, Instant::now());
@@ -231,7 +238,18 @@ impl Syncer {
 impl Ledger {
     fn needs_backfill(&self) -> bool {
         let retry_is_due = self.postponed.values().any(|(_, due)| *due <= Instant::now());
-        self.held.progress.backfilling || retry_is_due || self.gaps_are_due() || self.archive_period().is_some()
+        let has_chores = self.gaps_are_due() || self.archive_period().is_some() || self.unsampled_slowdown().is_some();
+        self.held.progress.backfilling || retry_is_due || has_chores
+    }
+
+    /// Whether backfill has still to fetch some builds.
+    pub(super) fn lacks_results(&self) -> bool {
+        let progress = &self.held.progress;
+        progress.older_builds > 0 && progress.builds_reach.is_none_or(|reach| reach > self.horizon())
+    }
+
+    fn horizon(&self) -> Time {
+        self.held.progress.clock - self.config.backfill
     }
 
     fn gaps_are_due(&self) -> bool {
@@ -240,9 +258,8 @@ impl Ledger {
 
     async fn next_chore(&mut self) -> Result<Option<Chore>> {
         let (progress, history) = (&self.held.progress, &self.held.history);
-        let horizon = progress.clock - self.config.backfill;
-        if progress.older_builds > 0 && progress.builds_reach.is_none_or(|reach| reach > horizon) {
-            return Ok(Some(Chore::Results(horizon)));
+        if self.lacks_results() {
+            return Ok(Some(Chore::Results(self.horizon())));
         }
         if self.gaps_are_due() {
             return Ok(Some(Chore::Gaps));
@@ -262,7 +279,7 @@ impl Ledger {
             return Ok(Some(Chore::Inspect(builds)));
         }
         self.postponed.retain(|_, (_, due)| *due > Instant::now());
-        Ok(self.archive_period().map(|_| Chore::Archive))
+        Ok(self.archive_period().map(|_| Chore::Archive).or(self.unsampled_slowdown().cloned().map(Chore::Sample)))
     }
 }
 

@@ -47,6 +47,7 @@ impl Ledger {
         let is_older = self.archive_period().is_some();
         self.commit(batch, |progress| progress.unjudged_from = progress.unjudged_from.filter(|_| is_older)).await?;
         self.take_roll().await?;
+        self.find_slowdowns().await?;
         (self.judge, self.unjudged) = (judge, false);
         self.writer.expire_excerpts(self.held.source, self.held.progress.clock - self.config.keep_excerpts).await
     }

@@ -7,6 +7,7 @@ use fleetwatch_triage::{
     Span,
     facts::{Build, BuildId, SourceId},
     incidents::Judge,
+    slowdowns::Finder,
 };
 use foldhash::{HashMap, HashSet};
 use tokio::time::Instant;
@@ -31,6 +32,7 @@ pub struct Ledger {
     /// Whether facts have come in since the last ruling.
     pub unjudged: bool,
     pub judge: Judge,
+    pub slowdown_finder: Finder,
     /// Builds whose logs could not be fetched: how often, and when to try again.
     pub postponed: HashMap<BuildId, (u32, Instant)>,
     /// Builds whose logs a poll found too long, which must not keep others waiting.
@@ -60,6 +62,7 @@ impl Ledger {
             activity,
             unjudged: true,
             judge: Judge::default(),
+            slowdown_finder: Finder::default(),
             postponed: HashMap::default(),
             slow_logs: HashSet::default(),
             roster_fetched: None,

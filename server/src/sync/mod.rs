@@ -8,6 +8,7 @@ mod ledger;
 mod poll;
 mod rereading;
 mod restart;
+mod slowdowns;
 mod timekeeping;
 
 use std::{convert::Infallible, sync::Arc};

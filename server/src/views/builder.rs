@@ -73,6 +73,7 @@ impl Lens<'_> {
             verdict,
             window,
             health,
+            slowdowns: self.slowdowns_on(state, |id| id == member.id(), &(survey.start().min(since)..Time::END)),
             card,
             pace: pace(member),
             workers: self.results_by_worker(member),

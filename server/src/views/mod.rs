@@ -21,6 +21,7 @@ mod reply;
 mod scope;
 mod search;
 mod silences;
+mod slowdowns;
 mod survey;
 mod team;
 mod test;

@@ -44,6 +44,7 @@ impl Lens<'_> {
             cleared,
             since,
             window: None,
+            slowdowns: self.current_slowdowns(),
             green: self.green(),
             hand_over: String::new(),
         };

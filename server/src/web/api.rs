@@ -3,7 +3,7 @@
 use axum::{Json, Router, extract::Path, routing::get};
 use fleetwatch_app::model::{
     AccuracyPage, Answer, BuilderSummary, Failure, Green, Grid, Health, IncidentView, Pace, Recurrence, ReportCard,
-    SourceStatus, TimelineEntry,
+    SlowdownView, SourceStatus, TimelineEntry,
 };
 use fleetwatch_triage::{Cause, IncidentId, Time, Window, facts::BuildId};
 use itertools::Itertools;
@@ -42,6 +42,7 @@ pub fn router() -> Router<App> {
         .routes(routes!(green))
         .routes(routes!(teams::team))
         .routes(routes!(flakes))
+        .routes(routes!(slowdowns))
         .routes(routes!(accuracy))
         .routes(routes!(failing_tests::tests))
         .routes(routes!(failing_tests::test))
@@ -81,6 +82,20 @@ struct WholeBuilder {
     report_card: ReportCard,
     pace: Pace,
     recurring_errors: Vec<Recurrence>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Slowdowns {
+    slowdowns: Vec<SlowdownView>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct SlowdownQuery {
+    /// Lists all that began from this time on, ended ones too.
+    #[param(inline)]
+    since: Option<Time>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -241,6 +256,15 @@ async fn builder(
     responses((status = OK, body = Flakes), (status = BAD_REQUEST, body = Problem)))]
 async fn flakes(view: View, Params(query): Params<WindowQuery>) -> Reply<Json<Flakes>> {
     Ok(Json(Flakes { flakes: super::pages::flakes_in(&view, query.window)? }))
+}
+
+/// Where passes became lastingly longer in the last two weeks and still are, newest first.
+#[utoipa::path(get, path = "/api/v1/slowdowns", params(SlowdownQuery, ScopeQuery),
+    responses((status = OK, body = Slowdowns), (status = BAD_REQUEST, body = Problem)))]
+async fn slowdowns(view: View, Params(query): Params<SlowdownQuery>) -> Json<Slowdowns> {
+    let lens = view.lens();
+    let slowdowns = query.since.map_or_else(|| lens.current_slowdowns(), |since| lens.slowdowns(since..Time::END));
+    Json(Slowdowns { slowdowns })
 }
 
 /// How often first verdicts and first suspects were borne out.

@@ -30,5 +30,6 @@ mod rig;
 mod script;
 mod secrets;
 mod settings;
+mod slowdowns;
 mod teams;
 mod verdicts;

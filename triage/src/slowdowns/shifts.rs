@@ -136,7 +136,8 @@ fn shift_at(passes: &[Pass], start: usize, at: usize, end: usize) -> Option<Shif
     }
     let clues = clues(before, after, &usual, growth);
     let growths = worker_growths(before, after);
-    let slowed = growths.iter().filter(|(_, own)| *own > growth / 2.0).map(|(worker, _)| *worker).collect_vec();
+    let most = growths.iter().map(|(_, own)| *own).fold(growth, f64::max);
+    let slowed = growths.iter().filter(|(_, own)| *own > most / 2.0).map(|(worker, _)| *worker).collect_vec();
     let sampled = *slowed.first().or(after[0].build.worker.as_ref())?;
     Some(Shift {
         builder: after[0].build.builder,
@@ -144,7 +145,7 @@ fn shift_at(passes: &[Pass], start: usize, at: usize, end: usize) -> Option<Shif
         before: Span::median(before.iter().filter_map(|pass| pass.build.duration()))?,
         since: clues[likeliest_start(&clues)].started,
         until,
-        spares_a_worker: growths.iter().any(|(_, own)| *own < growth / 3.0),
+        spares_a_worker: growths.iter().any(|(_, own)| *own < most / 3.0),
         slowed: if slowed.is_empty() { vec![sampled] } else { slowed },
         samples: [before, after].map(|side| typical(side, sampled)),
         clues,
