@@ -73,6 +73,10 @@ impl Links<'_> {
         self.to(format_args!("/commits?{parameter}={}", encoded(value)))
     }
 
+    pub fn workers(self, parameter: &str, value: &str) -> String {
+        self.to(format_args!("/workers?{parameter}={}", encoded(value)))
+    }
+
     /// The form for a builder's or a worker's silence.
     pub fn silence(self, sort: &str, source: &str, name: &str) -> String {
         self.to(format_args!("/silences?target={sort}:{source}/{}", encoded(name)))

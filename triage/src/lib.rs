@@ -2,6 +2,7 @@
 //!
 //! A failure's path is `logs` -> `symptoms` -> `streaks` -> `cause` -> `incidents`. `docs/architecture.md` has the words.
 
+pub mod capacity;
 pub mod cause;
 pub mod facts;
 pub mod green;

@@ -1,5 +1,7 @@
 //! The little statistics that figures need.
 
+use std::ops::AddAssign;
+
 /// Two standard deviations: chance alone goes further about one time in twenty.
 const Z: f64 = 1.96;
 
@@ -15,6 +17,16 @@ impl Share {
         (self.whole > 0).then(|| self.part as f64 / self.whole as f64)
     }
 
+    /// Wilson's interval, in which the true share lies 19 times in 20.
+    pub fn interval(self) -> Option<(f64, f64)> {
+        let share = self.value()?;
+        let whole = self.whole as f64;
+        let weight = Z * Z / whole;
+        let middle = (share + weight / 2.0) / (1.0 + weight);
+        let reach = Z * (share * (1.0 - share) / whole + weight / (4.0 * whole)).sqrt() / (1.0 + weight);
+        Some(((middle - reach).max(0.0), (middle + reach).min(1.0)))
+    }
+
     /// Whether it is above `other` by more than chance explains.
     pub fn is_clearly_above(self, other: Self) -> bool {
         let pooled = Self { part: self.part + other.part, whole: self.whole + other.whole };
@@ -24,6 +36,13 @@ impl Share {
         let scale = 1.0 / self.whole as f64 + 1.0 / other.whole as f64;
         // Half a case is taken off, since a few cases otherwise pass too easily.
         ours - theirs - scale / 2.0 > Z * (pooled * (1.0 - pooled) * scale).sqrt()
+    }
+}
+
+impl AddAssign for Share {
+    fn add_assign(&mut self, other: Self) {
+        self.part += other.part;
+        self.whole += other.whole;
     }
 }
 
@@ -44,6 +63,12 @@ pub fn thousandths(probability: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn wilsons_interval_is_the_textbooks() {
+        let (low, high) = Share { part: 2, whole: 20 }.interval().unwrap();
+        assert_eq!([low, high].map(thousandths), [0.028, 0.301]);
+    }
 
     #[test]
     fn a_few_cases_make_no_difference_and_many_do() {

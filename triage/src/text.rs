@@ -50,6 +50,19 @@ pub fn percent(share: Option<f64>) -> String {
     Percent(share).to_string()
 }
 
+/// "third", "21st".
+pub fn ordinal(number: usize) -> String {
+    let words = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"];
+    let ending = match (number % 100, number % 10) {
+        (11..=13, _) => "th",
+        (_, 1) => "st",
+        (_, 2) => "nd",
+        (_, 3) => "rd",
+        _ => "th",
+    };
+    words.get(number.wrapping_sub(1)).map_or_else(|| format!("{number}{ending}"), |word| (*word).to_owned())
+}
+
 /// "a, b and 3 more", naming at most `most`.
 pub fn list<S: AsRef<str>>(names: &[S], most: usize) -> String {
     let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
@@ -101,6 +114,7 @@ mod tests {
     fn lists_and_counts_read_as_english() {
         assert_eq!(list(&["a", "b", "c"], 3), "a, b and c");
         assert_eq!(list(&["a", "b", "c"], 1), "a and 2 more");
+        assert_eq!([3, 12, 22].map(ordinal), ["third", "12th", "22nd"]);
         assert_eq!(count(1, "build"), "1 build");
         assert_eq!(count(1_002_030, "build"), "1,002,030 builds");
     }

@@ -143,6 +143,13 @@ impl Window {
     pub const LONGEST: Self = Self(Span::days(365));
     /// Those that pages offer.
     pub const CHOICES: [Self; 4] = [Self::DAY, Self::WEEK, Self::MONTH, Self::QUARTER];
+    /// The same, for pages that need each build.
+    pub const HELD: [Self; 3] = [Self::DAY, Self::WEEK, Self::FORTNIGHT];
+
+    /// For a length that is known to be from an hour to a year.
+    pub fn of(span: Span) -> Self {
+        Self(span)
+    }
 
     pub fn span(self) -> Span {
         self.0

@@ -8,8 +8,14 @@ use crate::{
     text::{count, list, shorten},
 };
 
-const SECTIONS: [(&str, &str); 5] =
-    [("Overview", "/"), ("Wall", "/wall"), ("Incidents", "/incidents"), ("Commits", "/commits"), ("Flakes", "/flakes")];
+const SECTIONS: [(&str, &str); 6] = [
+    ("Overview", "/"),
+    ("Wall", "/wall"),
+    ("Incidents", "/incidents"),
+    ("Commits", "/commits"),
+    ("Flakes", "/flakes"),
+    ("Workers", "/workers"),
+];
 
 /// The script keeps elements marked `data-live` up to date.
 #[component]

@@ -1,9 +1,10 @@
 //! Builders and workers.
 
+use fleetwatch_triage::capacity::Capacity;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{BuildRow, Health, IncidentView, Link, SilenceView, SlowdownView, VerdictView};
+use super::{BuildRow, Health, IncidentView, Link, Readiness, SilenceView, SlowdownView, VerdictView};
 use crate::{Cause, IncidentId, Span, State, Time, Totals, Window};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -65,6 +66,7 @@ pub struct BuilderPage {
     pub slowdowns: Vec<SlowdownView>,
     pub card: ReportCard,
     pub pace: Pace,
+    pub readiness: Option<Readiness>,
     pub workers: Vec<WorkerRow>,
     pub signatures: Vec<Recurrence>,
     pub builds: Vec<BuildRow>,
@@ -95,8 +97,10 @@ pub struct Pace {
     pub queue_wait: Option<Span>,
     pub commits_per_build: Option<f64>,
     pub lag: Option<Lag>,
-    /// How many requests are.
+    /// How many requests wait now.
     pub waiting: usize,
+    /// Over the last seven days.
+    pub capacity: Option<Capacity>,
 }
 
 /// The commits that trigger a builder and that it has no result for.

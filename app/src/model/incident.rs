@@ -4,7 +4,7 @@ use fleetwatch_triage::incidents::Closure;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Blame, CommitView, Contact, Grid, Link, SilenceView, VerdictView, Working};
+use super::{Blame, CommitView, Contact, Grid, Link, Repeat, SilenceView, VerdictView, Working};
 use crate::{Cause, IncidentId, Span, Time};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -24,6 +24,8 @@ pub struct IncidentView {
     /// The URL that it, its test or the same trouble before is tied to.
     pub issue: Option<String>,
     pub claim: Option<ClaimView>,
+    /// Set if the same machine has had the same fault in the 30 days before.
+    pub repeat: Option<Repeat>,
     /// One that keeps it from raising alerts now.
     pub silence: Option<SilenceView>,
     /// Its page's path.

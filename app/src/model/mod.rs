@@ -9,6 +9,7 @@ mod frame;
 mod grid;
 mod health;
 mod incident;
+mod readiness;
 mod search;
 mod silence;
 mod slowdown;
@@ -16,6 +17,7 @@ mod team;
 mod test;
 mod verdict;
 mod wall;
+mod workers;
 
 pub use accuracy::*;
 pub use build::*;
@@ -26,6 +28,7 @@ pub use frame::*;
 pub use grid::*;
 pub use health::*;
 pub use incident::*;
+pub use readiness::*;
 pub use search::*;
 pub use silence::*;
 pub use slowdown::*;
@@ -33,6 +36,7 @@ pub use team::*;
 pub use test::*;
 pub use verdict::*;
 pub use wall::*;
+pub use workers::*;
 
 /// Some text that leads somewhere.
 #[derive(Clone, Debug, PartialEq)]

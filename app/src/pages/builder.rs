@@ -1,5 +1,6 @@
 //! One builder: its state, its record and its builds.
 
+use fleetwatch_triage::capacity::{Capacity, Service};
 use leptos::prelude::*;
 
 use super::document;
@@ -7,7 +8,7 @@ use crate::{
     Cause, State,
     charts::{self, Timescale},
     components::*,
-    model::{BuilderPage, Frame, Link, Pace, ReportCard, Standing, WorkerRow},
+    model::{BuilderPage, CheckResult, Frame, Link, Pace, Readiness, ReportCard, Standing, WorkerRow},
     text::{count, percent, thousands},
 };
 
@@ -27,6 +28,7 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
         slowdowns,
         card,
         pace,
+        readiness,
         workers,
         signatures,
         builds,
@@ -68,6 +70,7 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
                 {silence_notes(silences)}
                 {absence}
                 {verdict}
+                {readiness.map(checklist)}
                 <Panel title="Failure rate and build time" note=format!("The last {}", window.label())>
                     {figures}<div class="pair">{rates}<Chart svg description /></div><Legend />{values}
                 </Panel>
@@ -111,7 +114,38 @@ fn keeping_up(pace: &Pace) -> impl IntoView + use<> {
             <Figure label="Commits per build" value=or_dash(pace.commits_per_build.map(|mean| format!("{mean:.1}"))) note="mean" />
             <Figure label="Build time" value=or_dash(pace.usual_duration) note="median, of passes" />
         </dl>
+        {pace.capacity.map(|capacity| view! { <p class="quiet">{capacity_in_words(capacity)}</p> })}
     }
+}
+
+fn capacity_in_words(Capacity { measured, with_one_more_worker }: Capacity) -> String {
+    let figures =
+        |service: Service| format!("{}, with {:.1} commits per build", service.verdict_wait, service.commits_per_build);
+    let forecast = with_one_more_worker.map(|then| format!(" One more worker would make that {}.", figures(then)));
+    format!(
+        "In the last 7 days a commit's median wait for its verdict was {}.{}",
+        figures(measured),
+        forecast.unwrap_or_default()
+    )
+}
+
+fn checklist(Readiness { result, checks }: Readiness) -> impl IntoView {
+    let rows = each(checks, |check| {
+        let (standing, label) = match check.result {
+            CheckResult::Met => (Standing::Passing, "Met"),
+            CheckResult::TooEarly => (Standing::Idle, "Too early"),
+            CheckResult::NotMet => (Standing::Broken(Cause::Infra), "Not met"),
+        };
+        view! {
+            <tr><td><Pill standing label /></td><td><b>{check.name}</b></td><td class="wide">{check.found}</td><td class="n">{check.needed}</td></tr>
+        }
+    });
+    let title = match result {
+        CheckResult::Met => "Ready for production",
+        CheckResult::TooEarly => "Too early to say if it is ready for production",
+        CheckResult::NotMet => "Not ready for production",
+    };
+    view! { <Panel title note="It is a staging builder" id="readiness"><Table head=&["", "Check", "Found", "Needed#"] rows /></Panel> }
 }
 
 fn by_worker(workers: Vec<WorkerRow>) -> impl IntoView {

@@ -9,13 +9,11 @@ use crate::{
     model::{Frame, Recurrence},
 };
 
-const WINDOWS: &[Window] = &[Window::DAY, Window::WEEK, Window::FORTNIGHT];
-
 pub fn flakes(frame: Frame, window: Window, flakes: Vec<Recurrence>) -> String {
     document(|| {
         view! {
             <Page frame title="Flakes" live=true>
-                <div class="heading"><h1>"Flaky tests"</h1><WindowPicker current=window choices=WINDOWS /></div>
+                <div class="heading"><h1>"Flaky tests"</h1><WindowPicker current=window choices=&Window::HELD /></div>
                 <Panel title="Failures that come and go with no related change" note=format!("The last {}, most failures first", window.label())>
                     {flake_table(flakes)}
                 </Panel>

@@ -30,8 +30,9 @@ pub fn incident(frame: Frame, page: IncidentPage) -> String {
         let ending = incident.ending();
         let closure = incident.closed_as.map(|closure| view! { <p class="panel claim">{closure.meaning()}</p> });
         let over = if closure.is_some() { Standing::Idle } else { Standing::Passing };
-        let IncidentView { id, title, verdict, opened_at, resolved_at, claim, issue, duration, failures, .. } =
-            incident;
+        let IncidentView {
+            id, title, verdict, opened_at, resolved_at, claim, issue, repeat, duration, failures, ..
+        } = incident;
         let broken = Standing::Broken(verdict.cause);
         let (standing, label) = if resolved_at.is_some() { (over, ending) } else { (broken, "Open") };
         let log = builders
@@ -41,6 +42,12 @@ pub fn incident(frame: Frame, page: IncidentPage) -> String {
         let claim = claim.map(|claim| {
             let note = (!claim.note.is_empty()).then(|| (": ", with_links(&claim.note)));
             view! { <p class="panel claim"><b>{format!("Claimed by {}", claim.name)}</b>" on "<When at=claim.at />{note}</p> }
+        });
+        let repeat = repeat.map(|repeat| {
+            let earlier = each(&repeat.incidents[..repeat.times - 1], |id| {
+                view! { " "<a href=frame.links().incident(*id)>{id.to_string()}</a> }
+            });
+            view! { <p class="panel claim"><b>{format!("This is {} on {}.", repeat.phrase, repeat.worker)}</b>" Earlier incidents:"{earlier}</p> }
         });
         let spread = format!("{}, {}", count(builders.len(), "builder"), count(failures, "failed build"));
         let rows = each(builders, |row| affected(row, broken));
@@ -58,6 +65,7 @@ pub fn incident(frame: Frame, page: IncidentPage) -> String {
                 {closure}
                 {issue.map(|url| known_issue(url, ""))}
                 {silence_notes(silences)}
+                {repeat}
                 {claim}
                 <Verdict verdict><p class="more">{log}</p>{unfold(working)}</Verdict>
                 <Suspects blame />

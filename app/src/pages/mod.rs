@@ -18,6 +18,7 @@ mod team;
 mod test;
 mod wall;
 mod worker;
+mod workers;
 
 use leptos::prelude::*;
 
@@ -38,6 +39,7 @@ pub use team::team;
 pub use test::test;
 pub use wall::wall;
 pub use worker::worker;
+pub use workers::workers;
 
 const HYDRATION_MARK: &str = "<!>";
 

@@ -13,6 +13,7 @@ pub fn team(frame: Frame, page: TeamPage) -> String {
     let TeamPage { name, contact, builders, needs_us, waiting, cleared, since, window, slowdowns, green, hand_over } =
         page;
     let (wall, grid) = (frame.links().wall("team", &name), frame.links().grid("team", &name));
+    let workers = frame.links().workers("team", &name);
     document(|| {
         view! {
             <Page frame title=format!("Team {name}") live=true>
@@ -22,6 +23,7 @@ pub fn team(frame: Frame, page: TeamPage) -> String {
                     {contact.map(|contact| view! { <li>{format!("Contact {contact}")}</li> })}
                     <li><a href=wall>"Its wall"</a></li>
                     <li><a href=grid>"Its commits"</a></li>
+                    <li><a href=workers>"Its workers"</a></li>
                 </ul>
                 <Panel title="Needs us" note="Our machines, and failures with no cause yet">{duties(needs_us, "Nothing needs us.")}</Panel>
                 <Panel title="Waiting for others" note="Commits and outages">{duties(waiting, "We are waiting for nothing.")}</Panel>
@@ -50,6 +52,7 @@ fn duties(duties: Vec<Duty>, empty: &'static str) -> impl IntoView {
                 <td class="wide">
                     <a href=incident.link>{incident.title}</a>
                     <small class="line">{list(&incident.builders, 3)}</small>
+                    {incident.repeat.map(|repeat| view! { <b>{format!("It is {}. ", repeat.phrase)}</b> })}
                     {with_links(&next_step)}
                 </td>
                 <td><When at=incident.opened_at /></td>

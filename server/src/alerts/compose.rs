@@ -38,6 +38,8 @@ pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Eve
             format!("{subject} {verb} {phrase} ({} confidence).", verdict.confidence)
         }
     };
+    let repeat = view.repeat.as_ref().filter(|_| !is_over);
+    let summary = summary + &repeat.map(|one| format!(" It is {} on this machine.", one.phrase)).unwrap_or_default();
     let hint = view.verdict.hint.clone().filter(|_| !is_over);
     let evidence = view.verdict.evidence.iter().filter(|_| !is_over).take(3 - usize::from(hint.is_some())).cloned();
     let commit = |revision| state.held.history.commits.get(revision);

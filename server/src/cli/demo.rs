@@ -43,6 +43,7 @@ pub async fn run(options: Options) -> Result<()> {
         let builders = vec![pattern.to_owned()].try_into()?;
         config.groups.teams.push(Team { name: name.to_owned(), builders, contact: None });
     }
+    config.staging = toml::from_str("builders = ['mlir-*']")?;
     let request_rate = "1000000".parse().map_err(anyhow::Error::msg)?;
     tokio::spawn(async move {
         loop {

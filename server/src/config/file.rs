@@ -8,7 +8,7 @@ use fleetwatch_triage::{cause::Layout, logs::RuleSpec};
 use serde::Deserialize;
 use url::Url;
 
-use super::{Period, Rate, Secret, Source, Team, groups::Family, values::Address, webhook::WebhookSpec};
+use super::{Period, Rate, Secret, Source, Staging, Team, groups::Family, values::Address, webhook::WebhookSpec};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -24,6 +24,7 @@ pub struct File {
     pub name_header: Option<String>,
     pub disabled_rules: Vec<String>,
     pub layout: Layout,
+    pub staging: Staging,
     pub source: Vec<Source>,
     pub family: Vec<Family>,
     pub team: Vec<Team>,

@@ -5,6 +5,7 @@ mod file;
 mod groups;
 mod secret;
 mod source;
+mod staging;
 mod values;
 mod webhook;
 
@@ -21,6 +22,7 @@ pub use database::Database;
 pub use groups::{Groups, Patterns, Team};
 pub use secret::{Secret, sign};
 pub use source::Source;
+pub use staging::Staging;
 pub use values::{Address, Period, Rate};
 pub use webhook::{ChatService, Digest, Webhook};
 
@@ -86,6 +88,7 @@ pub struct Config {
     pub webhooks: Vec<Webhook>,
     pub rules: Arc<RuleSet>,
     pub layout: Layout,
+    pub staging: Staging,
     /// Whether the sources are the built-in simulator.
     pub simulated: bool,
 }
@@ -118,6 +121,7 @@ impl Config {
             write_token: options.write_token.or(file.write_token),
             rules: Arc::new(RuleSet::new(file.rule, &file.disabled_rules)?),
             layout: file.layout,
+            staging: file.staging,
             simulated: false,
         };
         config.check()?;
@@ -136,6 +140,7 @@ impl Config {
     }
 
     fn check(&self) -> Result<()> {
+        self.staging.check(&self.sources)?;
         let allowed = Duration::from_millis(10)..=Duration::from_secs(86_400);
         ensure!(allowed.contains(&self.poll_every), "poll_every (--poll-every) must be from 10ms to 24h");
         let token_length = self.write_token.as_ref().map_or(SHORTEST_TOKEN, |token| token.reveal().len());

@@ -13,7 +13,10 @@ use super::{
 };
 
 pub struct Simulation {
+    /// For commits and faults. Builds draw from their own, so that another worker does not change what happens.
     rng: Rng,
+    build_rng: Rng,
+    has_faults: bool,
     start: Time,
     builders: usize,
     commits_a_day: f64,
@@ -56,6 +59,8 @@ impl Simulation {
     pub fn new(seed: u64, start: Time, builders: usize, commits_a_day: f64) -> Self {
         Self {
             rng: Rng::with_seed(seed),
+            build_rng: Rng::with_seed(!seed),
+            has_faults: true,
             start,
             builders,
             commits_a_day,
@@ -68,6 +73,11 @@ impl Simulation {
 
     pub fn demo(seed: u64, start: Time) -> Self {
         Self::new(seed, start, 40, 32.0)
+    }
+
+    /// No commit is bad, and no worker falls ill or goes away.
+    pub fn without_faults(self) -> Self {
+        Self { has_faults: false, ..self }
     }
 
     pub fn run_until(&mut self, world: &mut World, until: Time) {
@@ -111,7 +121,8 @@ impl Simulation {
         }
     }
 
-    fn hire(&mut self, world: &mut World) {
+    /// Staffs the world, which `run_until` otherwise does at its first call.
+    pub fn hire(&mut self, world: &mut World) {
         (world.now, world.salt) = (self.start, self.rng.u64(..));
         let roles =
             LINES.iter().flat_map(|line| line.variants.iter().map(move |variant| (line, variant))).collect_vec();
@@ -137,13 +148,16 @@ impl Simulation {
         let (scale, now) = (self.builders as f64 / 200.0, world.now);
         if self.happens(self.commits_a_day) {
             let area = self.rng.usize(..AREAS.len());
-            if self.rng.f64() < 0.06 {
+            if self.has_faults && self.rng.f64() < 0.06 {
                 let (reach, until) =
                     ([1, 2, 3, 6, 15][self.rng.usize(..5)], now + Span::minutes(self.rng.i64(40..360)));
                 self.land_bad_commit(world, area, (reach as f64 * scale.max(1.0)) as usize, until);
             } else {
                 self.land(world, area);
             }
+        }
+        if !self.has_faults {
+            return;
         }
         let worker = self.rng.usize(..world.workers.len());
         if self.happens(4.0 * scale) {
@@ -191,17 +205,17 @@ impl Simulation {
         let is_busy = |worker: usize| self.running.iter().any(|running| world.builds[running.build].worker == worker);
         let workers = world.builders[builder].workers.iter().copied();
         let free = workers.filter(|worker| world.workers[*worker].connected && !is_busy(*worker)).collect_vec();
-        let Some(worker) = self.rng.choice(free) else { return };
+        let Some(worker) = self.build_rng.choice(free) else { return };
         let crew = &self.crew[builder];
         let hits = self.faults.iter().filter(|fault| match &fault.scope {
             Scope::Commit { builders, .. } => builders.contains(&builder),
             Scope::Worker(sick) => *sick == worker,
             Scope::Fleet => true,
         });
-        let flake = crew.flake.as_ref().filter(|(odds, _)| self.rng.f64() < *odds).map(|(_, trouble)| trouble);
+        let flake = crew.flake.as_ref().filter(|(odds, _)| self.build_rng.f64() < *odds).map(|(_, trouble)| trouble);
         let trouble = hits.map(|fault| &fault.trouble).chain(flake).min_by_key(|trouble| trouble.step).cloned();
         let share = trouble.as_ref().map_or(1.0, |trouble| (trouble.step as f64 / (STEPS.len() - 1) as f64).powi(2));
-        let usual = crew.usual.0 as f64 * share * (0.75 + self.rng.f64() / 2.0);
+        let usual = crew.usual.0 as f64 * share * (0.75 + self.build_rng.f64() / 2.0);
         let overtime = if trouble.is_none() { usual * (crew.slowdown - 1.0) } else { 0.0 };
         let build = world.start(builder, worker);
         world.builds[build].overtime = Span(overtime as i64);

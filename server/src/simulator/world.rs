@@ -64,15 +64,17 @@ pub struct SimBuild {
 impl World {
     /// Adds a builder, with any of its workers that are new. Returns its place.
     pub fn add_builder(&mut self, name: &str, workers: &[&str]) -> usize {
-        let mut place_of = |name: &&str| {
-            self.workers.iter().position(|worker| worker.name == *name).unwrap_or_else(|| {
-                self.workers.push(SimWorker { name: (*name).to_owned(), connected: true });
-                self.workers.len() - 1
-            })
-        };
-        let workers = workers.iter().map(&mut place_of).collect();
+        let workers = workers.iter().map(|name| self.add_worker(name)).collect();
         self.builders.push(SimBuilder { name: name.to_owned(), workers, ..SimBuilder::default() });
         self.builders.len() - 1
+    }
+
+    /// Returns its place, which it keeps if it is there already.
+    pub fn add_worker(&mut self, name: &str) -> usize {
+        self.workers.iter().position(|worker| worker.name == name).unwrap_or_else(|| {
+            self.workers.push(SimWorker { name: name.to_owned(), connected: true });
+            self.workers.len() - 1
+        })
     }
 
     /// Lands a commit now, with a pull request's number. Returns its place.

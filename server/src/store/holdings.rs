@@ -58,6 +58,11 @@ impl Holdings {
         self.revised_from() - CONTEXT
     }
 
+    /// Where a window begins, or history if that is later.
+    pub fn window_start(&self, window: Window) -> Time {
+        (self.history.now - window.span()).max(self.progress.covered_from.unwrap_or_default())
+    }
+
     /// A builder's totals in each slot, from its builds. History has holes before it is covered, so that is left out.
     pub fn totals(&self, track: &Track, slots: &Slots) -> impl Iterator<Item = Totals> {
         let covered_from = self.progress.covered_from.unwrap_or_default();

@@ -6,6 +6,7 @@ use anyhow::Result;
 use fleetwatch_app::model::{BuilderPage, Link, Pace, ReportCard, WorkerRow};
 use fleetwatch_triage::{
     Cause, Span, State, Time, Window,
+    capacity::{Capacity, capacities},
     facts::{Build, Commit, Epoch, Worker},
     incidents::Judgements,
 };
@@ -58,6 +59,7 @@ impl Lens<'_> {
             let stored = store.builds_of(member.source(), member.id(), (Epoch(u16::MAX), 0), most).await?;
             report_card(self, member, &survey, &stored.builds, &stored.judgements)
         };
+        let pace = Pace { capacity: capacity(member), ..pace(member) };
         let failure = member.result().filter(|_| status.state == State::Failing);
         let verdict = failure.and_then(|build| {
             let link = Link { text: format!("Build {} and its log", build.number), ..self.build_label(state, build) };
@@ -75,7 +77,8 @@ impl Lens<'_> {
             health,
             slowdowns: self.slowdowns_on(state, |id| id == member.id(), &(survey.start().min(since)..Time::END)),
             card,
-            pace: pace(member),
+            readiness: self.readiness(member, &pace),
+            pace,
             workers: self.results_by_worker(member),
             signatures: self
                 .recurrences(&[member], since, |_| true)
@@ -103,7 +106,13 @@ impl Lens<'_> {
 }
 
 /// `builds` are the builder's, from before the window on.
-fn report_card(lens: Lens, member: Member, survey: &Survey, builds: &[Build], judgements: &Judgements) -> ReportCard {
+pub(super) fn report_card(
+    lens: Lens,
+    member: Member,
+    survey: &Survey,
+    builds: &[Build],
+    judgements: &Judgements,
+) -> ReportCard {
     let planned = maintenance(lens, member);
     let is_planned = |build: &Build| planned.iter().any(|period| period.contains(&build.latest_event()));
     let mut recoveries = Vec::new();
@@ -144,7 +153,13 @@ fn maintenance(lens: Lens, member: Member) -> Vec<Range<Time>> {
     merged(periods)
 }
 
-fn pace(member: Member) -> Pace {
+fn capacity(member: Member) -> Option<Capacity> {
+    let held = &member.state.held;
+    capacities(&held.history, held.window_start(Window::WEEK), |id| id == member.id()).remove(&member.id())
+}
+
+/// Without its capacity, which costs more to work out.
+pub fn pace(member: Member) -> Pace {
     let (history, builder) = (&member.state.held.history, &member.track.builder);
     let commits = &history.commits;
     let triggers = |(_, commit): &(_, &Commit)| builder.is_triggered_by(commit);
@@ -162,5 +177,6 @@ fn pace(member: Member) -> Pace {
         }),
         lag: member.lag(),
         waiting: builder.queue.map_or(0, |queue| queue.length),
+        capacity: None,
     }
 }

@@ -40,6 +40,7 @@ impl Lens<'_> {
             issue: self.snapshot.notes.issues.of_incident(state.held.source, incident).cloned(),
             closed_as: incident.closure,
             claim: claim.map(|claim| ClaimView { name: claim.name.clone(), note: claim.note.clone(), at: claim.made }),
+            repeat: state.held.incidents.repeats_up_to(incident).and_then(|repeats| self.repeat(state, &repeats)),
             silence: silence.and_then(|silence| self.silence(silence)),
             link: self.links.incident(incident.id),
             duration: incident.resolved.unwrap_or(state.held.history.now) - incident.opened,

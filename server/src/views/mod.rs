@@ -15,8 +15,10 @@ mod log;
 mod markdown;
 mod member;
 mod overview;
+mod readiness;
 mod reasons;
 mod recurrence;
+mod repeats;
 mod reply;
 mod scope;
 mod search;
@@ -30,6 +32,7 @@ mod troubles;
 mod verdict;
 mod wall;
 mod worker;
+mod workers;
 
 use fleetwatch_app::{
     Links,
@@ -42,6 +45,7 @@ use crate::{
     snapshot::{Snapshot, SourceState},
 };
 
+pub use builder::pace;
 pub use member::Member;
 pub use reasons::evidence;
 pub use scope::{Scope, Wish};

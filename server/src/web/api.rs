@@ -2,8 +2,8 @@
 
 use axum::{Json, Router, extract::Path, routing::get};
 use fleetwatch_app::model::{
-    AccuracyPage, Answer, BuilderSummary, Failure, Green, Grid, Health, IncidentView, Pace, Recurrence, ReportCard,
-    SlowdownView, SourceStatus, TimelineEntry,
+    AccuracyPage, Answer, BuilderSummary, Failure, Green, Grid, Health, IncidentView, Pace, Readiness, Recurrence,
+    ReportCard, SlowdownView, SourceStatus, TimelineEntry, WorkersPage,
 };
 use fleetwatch_triage::{Cause, IncidentId, Time, Window, facts::BuildId};
 use itertools::Itertools;
@@ -41,6 +41,7 @@ pub fn router() -> Router<App> {
         .routes(routes!(grid))
         .routes(routes!(green))
         .routes(routes!(teams::team))
+        .routes(routes!(workers))
         .routes(routes!(flakes))
         .routes(routes!(slowdowns))
         .routes(routes!(accuracy))
@@ -81,6 +82,8 @@ struct WholeBuilder {
     health: Health,
     report_card: ReportCard,
     pace: Pace,
+    /// For a staging builder.
+    readiness: Option<Readiness>,
     recurring_errors: Vec<Recurrence>,
 }
 
@@ -247,8 +250,16 @@ async fn builder(
         health: page.health,
         report_card: page.card,
         pace: page.pace,
+        readiness: page.readiness,
         recurring_errors: page.signatures,
     }))
+}
+
+/// Each worker's state and load, and each builder's capacity, over a window of at most 14 days.
+#[utoipa::path(get, path = "/api/v1/workers", params(WindowQuery, ScopeQuery),
+    responses((status = OK, body = WorkersPage), (status = BAD_REQUEST, body = Problem)))]
+async fn workers(view: View, Params(query): Params<WindowQuery>) -> Reply<Json<WorkersPage>> {
+    Ok(Json(view.lens().workers(super::pages::held(query.window)?)))
 }
 
 /// What flaked in a window of at most 14 days, most failures first.

@@ -79,6 +79,7 @@ fn router(service: Service) -> Router {
         .route("/families/{name}", get(pages::family))
         .route("/builders/{source}/{name}", get(pages::builder))
         .route("/builders/{source}/{name}/{number}", get(pages::build))
+        .route("/workers", get(pages::workers))
         .route("/workers/{source}/{name}", get(pages::worker))
         .route("/incidents", get(pages::incidents))
         .route("/incidents/{id}", get(pages::incident))

@@ -6,8 +6,8 @@ use axum::{
     http::{StatusCode, header},
     response::IntoResponse,
 };
-use fleetwatch_app::model::Lag;
-use fleetwatch_triage::Cause;
+use fleetwatch_app::model::{Lag, WorkerState};
+use fleetwatch_triage::{Cause, Window};
 use itertools::Itertools;
 use prometheus_client::{
     metrics::{family::Family, gauge::Gauge},
@@ -15,7 +15,7 @@ use prometheus_client::{
 };
 
 use super::{error::Reply, extract::View};
-use crate::clock;
+use crate::{clock, views::pace};
 
 type Gauges = Family<Vec<(&'static str, String)>, Gauge<f64, AtomicU64>>;
 
@@ -40,6 +40,13 @@ pub async fn metrics(view: View) -> Reply<impl IntoResponse> {
     let builder_state = gauges("builder_state", "1 for the state that a builder is in, with its cause");
     let lag_commits = gauges("builder_lag_commits", "Commits that trigger a builder and that it has no result for");
     let lag_seconds = gauges("builder_lag_seconds", "The age of the oldest such commit");
+    let duration = gauges("builder_duration_seconds", "The median length of a builder's latest passes");
+    let queue_wait = gauges("builder_queue_wait_seconds", "The median time from a commit to the start of its build");
+    let queue_length = gauges("builder_queue_length", "Requests that no worker has taken");
+    let commits_per_build =
+        gauges("builder_commits_per_build", "The mean number of commits in a builder's latest builds");
+    let busy = gauges("worker_busy_ratio", "The share of the last 24 hours in which a worker was building");
+    let connected = gauges("worker_up", "1 unless a worker is offline");
     let open_incidents = gauges("open_incidents", "Incidents that are open, by cause");
     let up = gauges("source_up", "1 if a source's data is current");
     let poll_age = gauges("poll_age_seconds", "The time since a source's last successful poll");
@@ -52,10 +59,26 @@ pub async fn metrics(view: View) -> Reply<impl IntoResponse> {
         let state =
             [("state", member.status.state.as_str()), ("cause", member.status.cause.map_or("none", Cause::as_str))];
         builder_state(&[&labels[..], &state].concat(), 1.0);
-        if let Some(Lag { commits, age }) = member.lag() {
+        let pace = pace(member);
+        queue_length(&labels, pace.waiting as f64);
+        if let Some(length) = pace.usual_duration {
+            duration(&labels, length.0 as f64);
+        }
+        if let Some(wait) = pace.queue_wait {
+            queue_wait(&labels, wait.0 as f64);
+        }
+        if let Some(mean) = pace.commits_per_build {
+            commits_per_build(&labels, mean);
+        }
+        if let Some(Lag { commits, age }) = pace.lag {
             lag_commits(&labels, commits as f64);
             lag_seconds(&labels, age.0 as f64);
         }
+    }
+    for worker in view.lens().worker_summaries(Window::DAY) {
+        let labels = [("source", worker.source.as_str()), ("worker", &worker.name)];
+        busy(&labels, worker.busy);
+        connected(&labels, f64::from(worker.state != WorkerState::Offline));
     }
     for state in &view.snapshot.sources {
         let (source, last_success) = (("source", state.source.name.as_str()), state.held.progress.last_success);

@@ -177,10 +177,20 @@ pub async fn flakes(view: View, Params(choices): Params<Choices>) -> Page {
     Ok(Html(pages::flakes(view.lens().frame(), choices.window, flakes)))
 }
 
-pub fn flakes_in(view: &View, window: Window) -> Reply<Vec<Recurrence>> {
+pub async fn workers(view: View, Params(choices): Params<Choices>) -> Page {
+    Ok(Html(pages::workers(view.lens().frame(), view.lens().workers(held(choices.window)?))))
+}
+
+/// For figures that need each build, and so cannot come from daily totals.
+pub fn held(window: Window) -> Reply<Window> {
     if window.span() > Holdings::REVISED_FOR {
-        return Err(Problem::bad_request("window: flakes are listed for at most 14d"));
+        return Err(Problem::bad_request("window: it can be at most 14d here"));
     }
+    Ok(window)
+}
+
+pub fn flakes_in(view: &View, window: Window) -> Reply<Vec<Recurrence>> {
+    let window = held(window)?;
     let lens = view.lens();
     Ok(lens.flakes(&lens.members().collect_vec(), window))
 }

@@ -7,6 +7,7 @@ mod actions;
 mod alerts;
 mod api;
 mod browser;
+mod capacity;
 mod channels;
 mod delivery;
 mod explain;

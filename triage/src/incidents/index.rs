@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ops::Range,
     sync::Arc,
 };
 
@@ -37,6 +38,11 @@ impl Incidents {
     /// Those that were not resolved before `time`, in the order that they were.
     pub fn lasting_until(&self, time: Time) -> impl DoubleEndedIterator<Item = &Incident> {
         self.by_end.range((time, IncidentId(i64::MIN))..).map(|(_, id)| &*self.by_id[id])
+    }
+
+    pub fn ending_in(&self, period: Range<Time>) -> impl Iterator<Item = &Incident> {
+        let key = |time| (time, IncidentId(i64::MIN));
+        self.by_end.range(key(period.start)..key(period.end)).map(|(_, id)| &*self.by_id[id])
     }
 
     pub fn retain(&mut self, is_wanted: impl Fn(&Incident) -> bool) {

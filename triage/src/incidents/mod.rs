@@ -10,6 +10,7 @@ mod index;
 mod judge;
 mod judgements;
 mod parts;
+mod repeats;
 mod view;
 
 pub use accuracy::Hindsight;
@@ -18,3 +19,4 @@ pub use incident::{Affected, Closure, FirstVerdict, Incident};
 pub use index::Incidents;
 pub use judge::Judge;
 pub use judgements::{Judgement, Judgements};
+pub use repeats::Repeats;

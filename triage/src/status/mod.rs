@@ -1,7 +1,7 @@
 //! Each builder's state now.
 
 mod absence;
-mod latent;
+pub mod latent;
 
 pub use absence::absences;
 

@@ -1,0 +1,136 @@
+//! Every worker's load and health, and every builder's capacity.
+
+use std::cmp::Reverse;
+
+use fleetwatch_app::model::{BuilderCapacity, WorkerState, WorkerSummary, WorkersPage};
+use fleetwatch_triage::{
+    Cause, Kind, State, Time, Window,
+    capacity::{Occupation, capacities, occupations},
+    facts::{BuilderId, Worker, WorkerId},
+    statistics::{Share, thousandths},
+    status::latent,
+};
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use super::{Lens, Member};
+use crate::snapshot::SourceState;
+
+impl Lens<'_> {
+    pub fn workers(self, window: Window) -> WorkersPage {
+        let start = |state: &SourceState| state.held.window_start(window);
+        let sources = || self.snapshot.sources.iter();
+        let builders = sources().flat_map(|state| self.capacities(state, start(state)));
+        WorkersPage {
+            since: sources().map(|state| start(state)).min().unwrap_or_default(),
+            workers: self.worker_summaries(window),
+            builders: builders.sorted_by_key(|row| Reverse(row.capacity.measured.verdict_wait)).collect(),
+            window,
+        }
+    }
+
+    /// Of the workers that serve an active builder in view.
+    pub fn worker_summaries(self, window: Window) -> Vec<WorkerSummary> {
+        let repeats = self.repeat_offenders(self.snapshot.clock() - window.span()..Time::END);
+        let mut all = Vec::new();
+        for state in &self.snapshot.sources {
+            let history = &state.held.history;
+            let since = state.held.window_start(window);
+            let occupations = occupations(history, since);
+            let infra = infra_by_worker(state, since);
+            for worker in
+                history.workers.iter().filter(|worker| worker.builders.iter().any(|id| self.shows(state, *id)))
+            {
+                let occupation = occupations[worker.id.0 as usize];
+                let mut own = Share::default();
+                let mut siblings = Share::default();
+                for (id, share) in worker.builders.iter().filter_map(|builder| infra.get(builder)).flatten() {
+                    if *id == worker.id {
+                        own += *share;
+                    } else {
+                        siblings += *share;
+                    }
+                }
+                let own_repeats =
+                    repeats.iter().filter(|one| one.worker == worker.name && one.source == state.source.name);
+                all.push(WorkerSummary {
+                    source: state.source.name.clone(),
+                    name: worker.name.clone(),
+                    state: worker_state(state, worker, occupation),
+                    busy: thousandths(occupation.busy.0 as f64 / (history.now - since).0.max(1) as f64),
+                    builds: own.whole,
+                    infra_failures: own.part,
+                    sibling_builds: siblings.whole,
+                    sibling_infra_failures: siblings.part,
+                    repeats: own_repeats.cloned().collect(),
+                    link: self.links.worker(&state.source.name, &worker.name),
+                });
+            }
+        }
+        let trouble = |row: &WorkerSummary| row.state.min(WorkerState::Busy);
+        all.sort_by(|a, b| trouble(a).cmp(&trouble(b)).then(b.busy.total_cmp(&a.busy)));
+        all
+    }
+
+    fn capacities(self, state: &SourceState, since: Time) -> Vec<BuilderCapacity> {
+        let history = &state.held.history;
+        let workers = history.workers.iter().flat_map(|worker| &worker.builders).counts();
+        let found = capacities(history, since, |id| self.shows(state, id));
+        let rows = found.into_iter().sorted_by_key(|(id, _)| *id).map(|(id, capacity)| {
+            let link = self.builder_link(state, id);
+            BuilderCapacity {
+                source: state.source.name.clone(),
+                name: link.text,
+                workers: workers[&id],
+                capacity,
+                link: link.href,
+            }
+        });
+        rows.collect()
+    }
+
+    fn shows(self, state: &SourceState, builder: BuilderId) -> bool {
+        self.has(state.held.source, builder) && Member::of(state, builder).is_some_and(|member| member.is_active())
+    }
+}
+
+/// For each builder and each of its workers, the share of its results that failed by infra.
+fn infra_by_worker(state: &SourceState, since: Time) -> HashMap<BuilderId, Vec<(WorkerId, Share)>> {
+    let of_builder = |member: Member| {
+        let mut shares: Vec<(WorkerId, Share)> = Vec::new();
+        for build in member.track.results_since(since) {
+            let Some(worker) = build.worker else { continue };
+            let is_infra = state.held.judgements.cause_of(build) == Some(Cause::Infra);
+            let one = Share { part: usize::from(is_infra), whole: 1 };
+            match shares.iter_mut().find(|(known, _)| *known == worker) {
+                Some((_, share)) => *share += one,
+                None => shares.push((worker, one)),
+            }
+        }
+        (member.id(), shares)
+    };
+    Member::all_of(state).map(of_builder).collect()
+}
+
+fn worker_state(state: &SourceState, worker: &Worker, occupation: Occupation) -> WorkerState {
+    let held = &state.held;
+    let mut members = worker.builders.iter().filter_map(|id| Member::of(state, *id));
+    let is_resting = |member: Member| {
+        member.status.state != State::Offline && latent::is_resting(worker, member.track, &held.history)
+    };
+    let trouble = held.incidents.open().filter(|incident| incident.sick_worker() == Some(worker.id));
+    let kinds = trouble.map(|incident| incident.verdict.kind).collect_vec();
+    if !worker.connected && !members.any(is_resting) {
+        WorkerState::Offline
+    } else if worker.paused.is_some() {
+        WorkerState::Paused
+    } else if kinds.contains(&Kind::Stalled) {
+        WorkerState::Stalled
+    } else if !kinds.is_empty() {
+        WorkerState::Sick
+    } else if occupation.is_building {
+        WorkerState::Busy
+    } else {
+        WorkerState::Idle
+    }
+}
