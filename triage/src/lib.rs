@@ -21,7 +21,7 @@ mod totals;
 mod vocabulary;
 
 pub use time::{Span, Time};
-pub use totals::{ByCause, Slots, Totals, Window};
+pub use totals::{ByCause, Slots, TimeByCause, Totals, Window};
 pub use vocabulary::{Cause, Confidence, Doubt, Finding, IncidentId, Kind, Outcome, State, Word};
 
 /// Changes whenever this crate's code does.

@@ -21,6 +21,15 @@ pub struct ByCause {
     pub unknown: u32,
 }
 
+/// Seconds for each cause.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
+pub struct TimeByCause {
+    pub infra: Span,
+    pub commit: Span,
+    pub flaky: Span,
+    pub unknown: Span,
+}
+
 /// What some builders did in some period.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals {
@@ -28,7 +37,7 @@ pub struct Totals {
     pub builds: u32,
     pub by_cause: ByCause,
     /// For how long the latest result was a failure, and for how long there was a result at all.
-    pub broken: Span,
+    pub broken: TimeByCause,
     pub watched: Span,
     /// The summed length of the builds that passed.
     pub passing: Span,
@@ -69,6 +78,25 @@ impl ByCause {
     }
 }
 
+impl TimeByCause {
+    pub fn get(mut self, cause: Cause) -> Span {
+        *self.slot(cause)
+    }
+
+    pub fn slot(&mut self, cause: Cause) -> &mut Span {
+        match cause {
+            Cause::Infra => &mut self.infra,
+            Cause::Commit => &mut self.commit,
+            Cause::Flaky => &mut self.flaky,
+            Cause::Unknown => &mut self.unknown,
+        }
+    }
+
+    pub fn total(self) -> Span {
+        Span(self.infra.0 + self.commit.0 + self.flaky.0 + self.unknown.0)
+    }
+}
+
 impl Totals {
     pub fn failures(&self) -> u32 {
         self.by_cause.total()
@@ -80,7 +108,7 @@ impl Totals {
     }
 
     pub fn time_broken(&self) -> Option<f64> {
-        (self.watched.0 > 0).then(|| self.broken.0 as f64 / self.watched.0 as f64)
+        (self.watched.0 > 0).then(|| self.broken.total().0 as f64 / self.watched.0 as f64)
     }
 
     pub fn mean_pass(&self) -> Option<Span> {
@@ -96,7 +124,10 @@ impl AddAssign<&Self> for Totals {
         self.by_cause.commit += other.by_cause.commit;
         self.by_cause.flaky += other.by_cause.flaky;
         self.by_cause.unknown += other.by_cause.unknown;
-        self.broken.0 += other.broken.0;
+        self.broken.infra.0 += other.broken.infra.0;
+        self.broken.commit.0 += other.broken.commit.0;
+        self.broken.flaky.0 += other.broken.flaky.0;
+        self.broken.unknown.0 += other.broken.unknown.0;
         self.watched.0 += other.watched.0;
         self.passing.0 += other.passing.0;
     }
@@ -105,7 +136,9 @@ impl AddAssign<&Self> for Totals {
 impl<'a> Sum<&'a Self> for Totals {
     fn sum<I: Iterator<Item = &'a Self>>(parts: I) -> Self {
         let mut sum = Self::default();
-        parts.for_each(|part| sum += part);
+        for part in parts {
+            sum += part;
+        }
         sum
     }
 }

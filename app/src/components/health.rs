@@ -90,7 +90,7 @@ pub fn WorstBuilders(rows: Vec<BuilderHealth>, note: &'static str) -> impl IntoV
     let description =
         "A heat map of failures by builder and time. The next table gives each builder's totals.".to_owned();
     let rows = each(
-        rows.into_iter().filter(|row| row.totals.failures() > 0 || row.totals.broken.0 > 0),
+        rows.into_iter().filter(|row| row.totals.failures() > 0 || row.totals.broken.total().0 > 0),
         |BuilderHealth { name, link, totals, .. }| {
             let causes = each(Cause::ALL, |cause| view! { <td class="n">{totals.by_cause.get(*cause)}</td> });
             view! {

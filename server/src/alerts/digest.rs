@@ -34,7 +34,7 @@ pub fn compose(lens: Lens, webhook: &Webhook, every: Digest) -> Message {
         .filter(|member| webhook.covers(&member.state.source.name, member.name(), member.family()))
         .collect_vec();
     let (survey, flakes) = (lens.survey(&members, window), lens.flakes(&members, window));
-    let (health, worst) = (survey.whole("all"), survey.worst(3));
+    let (health, worst) = (survey.whole("all"), survey.worst(3, window));
     let red = members.iter().filter(|member| member.status.cause.is_some()).count();
     let causes = Cause::ALL.iter().map(|cause| format!("{} {}", health.by_cause.get(*cause), cause.noun())).join(", ");
     let facts = [

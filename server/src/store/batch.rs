@@ -193,15 +193,20 @@ async fn write_judgements(connection: &mut AnyConnection, source: SourceId, batc
             int(by_cause.unknown),
             int(by_cause.commit),
             int(by_cause.flaky),
-            int(broken.0),
+            int(broken.total().0),
             int(watched.0),
             int(passing.0),
+            int(broken.infra.0),
+            int(broken.commit.0),
+            int(broken.flaky.0),
         ]
     });
     let replace = "ON CONFLICT (source, day, builder) DO UPDATE SET builds = excluded.builds, infra = excluded.infra, \
                    undecided = excluded.undecided, by_commit = excluded.by_commit, flaky = excluded.flaky, \
-                   broken_secs = excluded.broken_secs, watched_secs = excluded.watched_secs, passing_secs = excluded.passing_secs";
+                   broken_secs = excluded.broken_secs, watched_secs = excluded.watched_secs, \
+                   passing_secs = excluded.passing_secs, infra_secs = excluded.infra_secs, \
+                   commit_secs = excluded.commit_secs, flaky_secs = excluded.flaky_secs";
     let into = "INSERT INTO daily_totals (source, day, builder, builds, infra, undecided, by_commit, flaky, \
-                broken_secs, watched_secs, passing_secs)";
+                broken_secs, watched_secs, passing_secs, infra_secs, commit_secs, flaky_secs)";
     insert(connection, into, replace, rows.collect()).await
 }

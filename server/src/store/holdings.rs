@@ -4,14 +4,14 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use anyhow::Result;
 use fleetwatch_triage::{
-    ByCause, Slots, Span, Time, Totals, Window,
+    ByCause, Slots, Span, Time, TimeByCause, Totals, Window,
     facts::{Builder, BuilderId, History, SourceId, Track, Worker, WorkerId},
     incidents::{Incident, Incidents, Judgements},
     slowdowns::Slowdown,
     status::{Status, statuses},
 };
 use futures_util::TryStreamExt;
-use sqlx::{AnyConnection, Executor};
+use sqlx::{AnyConnection, Executor, Row};
 
 use super::{
     Progress, Store,
@@ -188,26 +188,22 @@ pub(super) fn daily_slot(daily: &mut DailyTotals, day: Time, builder: BuilderId)
 }
 
 async fn daily_totals(connection: &mut AnyConnection, source: i64, period: Range<Time>) -> Result<DailyTotals> {
-    let query = sqlx::query_as::<_, (i64, i64, i64, i64, i64, i64, i64, i64, i64, i64)>(
-        "SELECT day, builder, builds, infra, undecided, by_commit, flaky, broken_secs, watched_secs, passing_secs \
+    let query = sqlx::query(
+        "SELECT day, builder, builds, infra, by_commit, flaky, undecided, infra_secs, commit_secs, flaky_secs, \
+         broken_secs - infra_secs - commit_secs - flaky_secs, watched_secs, passing_secs \
          FROM daily_totals WHERE source = $1 AND day >= $2 AND day < $3",
     );
     let mut rows = query.bind(source).bind(period.start.0).bind(period.end.0).fetch(connection);
     let mut daily = DailyTotals::new();
-    while let Some((day, builder, builds, infra, unknown, commit, flaky, broken, watched, passing)) =
-        rows.try_next().await?
-    {
-        *daily_slot(&mut daily, Time(day), BuilderId(builder as u32)) = Totals {
-            builds: builds as u32,
-            by_cause: ByCause {
-                infra: infra as u32,
-                commit: commit as u32,
-                flaky: flaky as u32,
-                unknown: unknown as u32,
-            },
-            broken: Span(broken),
-            watched: Span(watched),
-            passing: Span(passing),
+    while let Some(row) = rows.try_next().await? {
+        let count = |column: usize| row.try_get::<i64, _>(column).map(|count| count as u32);
+        let span = |column: usize| row.try_get(column).map(Span);
+        *daily_slot(&mut daily, Time(row.try_get(0)?), BuilderId(count(1)?)) = Totals {
+            builds: count(2)?,
+            by_cause: ByCause { infra: count(3)?, commit: count(4)?, flaky: count(5)?, unknown: count(6)? },
+            broken: TimeByCause { infra: span(7)?, commit: span(8)?, flaky: span(9)?, unknown: span(10)? },
+            watched: span(11)?,
+            passing: span(12)?,
         };
     }
     Ok(daily)

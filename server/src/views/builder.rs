@@ -14,7 +14,7 @@ use itertools::Itertools;
 
 use super::{Lens, Member, survey::Survey};
 use crate::{
-    ranges::merged,
+    ranges::{length, merged, overlap},
     store::{Holdings, Judged, Store, Subject},
 };
 
@@ -130,8 +130,8 @@ pub(super) fn report_card(
         }
     }
     let away = survey.absences(&member).into_iter().map(|period| {
-        let overlaps = planned.iter().map(|plan| (plan.end.min(period.end) - plan.start.max(period.start)).0.max(0));
-        (period.end - period.start).0 - overlaps.sum::<i64>()
+        let overlaps = planned.iter().map(|plan| length(&overlap(plan, &period)).0);
+        length(&period).0 - overlaps.sum::<i64>()
     });
     ReportCard {
         reds,

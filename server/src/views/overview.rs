@@ -33,7 +33,7 @@ impl Lens<'_> {
             window,
             fleet: survey.whole("all builders"),
             families: families.collect(),
-            worst: survey.worst(WORST_BUILDERS),
+            worst: survey.worst(WORST_BUILDERS, window),
             builders: self.lines(shown.into_iter()),
             hidden_inactive: hidden.len(),
             incidents: open.sorted_by_key(|incident| Reverse((incident.builders.len(), incident.opened_at))).collect(),
@@ -75,7 +75,7 @@ impl Lens<'_> {
         Some(FamilyPage {
             window,
             health: survey.whole(name),
-            rows: survey.worst(100),
+            rows: survey.worst(100, window),
             builders: self.lines(members.iter().copied().filter(Member::is_active)),
             incidents: incidents.iter().map(|(state, seen)| self.incident(state, seen)).collect(),
             more_incidents: hidden.len(),

@@ -3,16 +3,15 @@
 use std::ops::Range;
 
 use fleetwatch_app::model::{BuilderHealth, Health, Series};
-use fleetwatch_triage::{Slots, Span, Time, Totals, Window, facts::SourceId, incidents::Incident};
+use fleetwatch_triage::{Slots, Span, Time, TimeByCause, Totals, Window, facts::SourceId, incidents::Incident};
 use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::{Lens, Member};
-use crate::ranges::merged;
+use crate::ranges::{length, merged, overlap};
 
 pub struct Survey<'a> {
     lens: Lens<'a>,
-    window: Window,
     slots: Slots,
     rows: Vec<Row<'a>>,
     /// In the order that pages list them.
@@ -36,50 +35,79 @@ struct Family<'a> {
 }
 
 impl<'a> Lens<'a> {
-    /// `members` must be grouped by source.
+    /// With the window before it, to compare with. `members` must be grouped by source.
     pub fn survey(self, members: &[Member<'a>], window: Window) -> Survey<'a> {
-        let (end, by_day) = (self.snapshot.clock() + Span(1), window.step() == Span::DAY);
-        let start = if by_day { end.floor(Span::DAY) + Span::DAY } else { end } - window.span();
-        let slots = Slots { period: start..end, step: window.step() };
+        let period = self.period_of(window);
+        let earlier = period.start - window.span()..period.start;
+        let mut survey = self.survey_in(members, Slots { period, step: window.step() });
+        if is_covered(members, earlier.start) {
+            let is_by_day = window.step() == Span::DAY;
+            let slots = if is_by_day { Slots { period: earlier, step: Span::DAY } } else { Slots::whole(earlier) };
+            add_up(members, &slots, |row, _, totals| survey.families[survey.rows[row].family].previous += totals);
+        }
+        survey
+    }
+
+    pub fn period_of(self, window: Window) -> Range<Time> {
+        let end = self.snapshot.clock() + Span(1);
+        if window.step() == Span::DAY {
+            return end.floor(Span::DAY) + Span::DAY - window.span()..end;
+        }
+        end - window.span()..end
+    }
+
+    /// Slots of a day may reach back past the builds that are held.
+    pub fn survey_in(self, members: &[Member<'a>], slots: Slots) -> Survey<'a> {
         let names = members.iter().map(Member::family).dedup().unique();
         let names = names.sorted_by_cached_key(|name| self.config.groups.rank(name)).collect_vec();
-        let place = |member: &Member| names.iter().position(|name| *name == member.family()).unwrap_or_default();
-        let mut rows = members
-            .iter()
-            .map(|&member| Row { member, family: place(&member), totals: Totals::default() })
-            .collect_vec();
+        let row = |&member: &Member<'a>| {
+            let family = names.iter().position(|name| *name == member.family()).unwrap_or_default();
+            Row { member, family, totals: Totals::default() }
+        };
+        let mut rows = members.iter().map(row).collect_vec();
         let empty = |name| Family { name, slots: slots.empty(), previous: Totals::default(), incidents: Vec::new() };
         let mut families = names.into_iter().map(empty).collect_vec();
         add_up(members, &slots, |row, slot, totals| {
             rows[row].totals += totals;
             families[rows[row].family].slots[slot] += totals;
         });
-        let earlier = start - window.span()..start;
-        let before =
-            if by_day { Slots { period: earlier.clone(), step: Span::DAY } } else { Slots::whole(earlier.clone()) };
-        add_up(members, &before, |row, _, totals| families[rows[row].family].previous += totals);
-        let incidents = incidents_since(start, &rows, &mut families);
-        let is_covered =
-            |member: &Member| member.state.held.progress.covered_from.is_some_and(|from| from <= earlier.start);
-        if !members.iter().all(is_covered) {
-            // Part of a window is nothing to compare with.
-            families.iter_mut().for_each(|family| family.previous = Totals::default());
-        }
-        let mut survey = Survey { lens: self, window, slots, rows, families, incidents };
+        let incidents = incidents_in(&slots.period, &rows, &mut families);
+        let mut survey = Survey { lens: self, slots, rows, families, incidents };
         survey.count_absences_as_broken();
         survey
     }
 }
 
+/// Part of a period is nothing to compare with.
+pub fn is_covered(members: &[Member], since: Time) -> bool {
+    let mut sources = members.iter().map(|member| &member.state.held);
+    sources.all(|held| held.progress.covered_from.is_some_and(|from| from.max(held.charted_from()) <= since))
+}
+
+impl Member<'_> {
+    /// Exact for the builds that are held, and by whole days before those.
+    pub fn totals_in(&self, period: Range<Time>) -> Totals {
+        let slots = if period.start >= self.state.held.revised_from() {
+            Slots::whole(period)
+        } else {
+            Slots { period: period.start.floor(Span::DAY)..period.end, step: Span::DAY }
+        };
+        let mut sum = Totals::default();
+        add_up(&[*self], &slots, |_, _, totals| sum += totals);
+        sum
+    }
+}
+
 impl Survey<'_> {
-    /// When in the window a builder was offline or stalled, in order. Each of its workers has an incident of its own.
+    /// When in the period a builder was offline or stalled, in order. Each of its workers has an incident of its own.
     pub fn absences(&self, member: &Member) -> Vec<Range<Time>> {
         let now = member.state.held.history.now;
         let own = self.incidents.iter().filter(|(source, incident)| {
             incident.verdict.kind.is_absence() && *source == member.source() && incident.affects(member.id())
         });
-        let periods = own.map(|(_, incident)| incident.opened.max(self.start())..incident.resolved.unwrap_or(now));
-        merged(periods)
+        merged(
+            own.map(|(_, incident)| overlap(&(incident.opened..incident.resolved.unwrap_or(now)), &self.slots.period)),
+        )
     }
 
     /// A builder that cannot build is broken, whatever its last result was.
@@ -93,19 +121,31 @@ impl Survey<'_> {
             if !absent.contains(&(member.source(), member.id())) {
                 continue;
             }
-            for period in self.absences(&member) {
-                let length = (period.end - period.start).0;
-                let counted = member.state.held.totals(member.track, &Slots::whole(period)).next().unwrap_or_default();
-                let (broken, watched) = (Span(length - counted.broken.0), Span(length - counted.watched.0));
-                // Builds from before those that are held are in the stored totals already.
-                let own = self.rows[place].totals;
-                let watched = watched.min(Span((self.slots.period.end - self.start()).0 - own.watched.0)).max(Span(0));
-                let broken = broken.min(Span(own.watched.0 + watched.0 - own.broken.0));
-                let more = Totals { broken, watched, ..Totals::default() };
+            for absence in self.absences(&member) {
+                let more = self.uncounted_part(&self.rows[place], absence);
                 self.rows[place].totals += &more;
                 self.families[family].slots[0] += &more;
             }
         }
+    }
+
+    /// What an absence adds to the time that the builder's results account for.
+    fn uncounted_part(&self, row: &Row, absence: Range<Time>) -> Totals {
+        let away = length(&absence).0;
+        let counted = row.member.totals_in(absence);
+        // Totals by whole days can be out, so the sums are kept within the period.
+        let watched = (away - counted.watched.0).min(length(&self.slots.period).0 - row.totals.watched.0).max(0);
+        let unbroken = row.totals.watched.0 + watched - row.totals.broken.total().0;
+        let broken = (away - counted.broken.total().0).min(unbroken).max(0);
+        Totals {
+            broken: TimeByCause { infra: Span(broken), ..TimeByCause::default() },
+            watched: Span(watched),
+            ..Totals::default()
+        }
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.rows.iter().map(|row| &row.totals).sum()
     }
 
     /// The health of all its builders together.
@@ -126,7 +166,11 @@ impl Survey<'_> {
             || self.families.iter().zip(&included).filter_map(|(family, included)| included.then_some(family));
         let rows = || self.rows.iter().filter(|row| included[row.family]);
         let mut slots = self.slots.empty();
-        families().for_each(|family| slots.iter_mut().zip(&family.slots).for_each(|(sum, part)| *sum += part));
+        for family in families() {
+            for (sum, part) in slots.iter_mut().zip(&family.slots) {
+                *sum += part;
+            }
+        }
         let totals: Totals = slots.iter().sum();
         let worst = rows().filter(|row| row.totals.failures() > 0).max_by_key(|row| row.totals.failures());
         Health {
@@ -146,17 +190,18 @@ impl Survey<'_> {
     }
 
     /// The builders that have built or been broken, longest broken first.
-    pub fn worst(&self, most: usize) -> Vec<BuilderHealth> {
-        let rows = self.rows.iter().filter(|row| row.totals.builds > 0 || row.totals.broken > Span(0));
+    pub fn worst(&self, most: usize, window: Window) -> Vec<BuilderHealth> {
+        let rows = self.rows.iter().filter(|row| row.totals.builds > 0 || row.totals.broken.total() > Span(0));
         let share = |row: &Row| row.totals.time_broken().unwrap_or_default();
         let rows =
             rows.k_smallest_by(most, |a, b| share(b).total_cmp(&share(a)).then(a.member.name().cmp(b.member.name())));
         let health = |row: &Row| {
-            let (link, mut slots) = (self.lens.builder_link(row.member.state, row.member.id()), self.slots.empty());
+            let link = self.lens.builder_link(row.member.state, row.member.id());
+            let mut slots = self.slots.empty();
             add_up(&[row.member], &self.slots, |_, slot, totals| slots[slot] = *totals);
             BuilderHealth {
                 name: link.text,
-                link: format!("{}?window={}", link.href, self.window),
+                link: format!("{}?window={}", link.href, window),
                 totals: row.totals,
                 series: self.series(slots),
             }
@@ -177,44 +222,54 @@ impl Survey<'_> {
 fn add_up(members: &[Member], slots: &Slots, mut add: impl FnMut(usize, usize, &Totals)) {
     let mut first_row = 0;
     for members in members.chunk_by(|a, b| a.source() == b.source()) {
-        let (held, mut from_builds) = (&members[0].state.held, slots.clone());
+        let held = &members[0].state.held;
+        let rows = || (first_row..).zip(members);
+        let mut from_builds = slots.clone();
         if slots.step == Span::DAY {
             // Yesterday is stored only by the first ruling after midnight.
-            let stored_until =
-                (held.history.now.floor(Span::DAY) - Span::DAY).clamp(slots.period.start, slots.period.end);
+            let yesterday = held.history.now.floor(Span::DAY) - Span::DAY;
+            let stored_until = yesterday.clamp(slots.period.start, slots.period.end);
             for (day, builders) in held.daily.range(slots.period.start..stored_until) {
-                let (slot, stored) =
-                    (slots.index(*day), members.iter().map(|member| builders.get(member.id().0 as usize)));
-                (first_row..).zip(stored).for_each(|(row, totals)| _ = totals.inspect(|totals| add(row, slot, totals)));
+                let slot = slots.index(*day);
+                for (row, member) in rows() {
+                    if let Some(totals) = builders.get(member.id().0 as usize) {
+                        add(row, slot, totals);
+                    }
+                }
             }
             from_builds.period = stored_until..slots.period.end.min(held.history.now + Span(1));
         }
         let first_slot = slots.index(from_builds.period.start);
-        for (row, member) in (first_row..).zip(members) {
-            (first_slot..)
-                .zip(held.totals(member.track, &from_builds))
-                .for_each(|(slot, totals)| add(row, slot, &totals));
+        for (row, member) in rows() {
+            for (slot, totals) in (first_slot..).zip(held.totals(member.track, &from_builds)) {
+                add(row, slot, &totals);
+            }
         }
         first_row += members.len();
     }
 }
 
-/// Lists the breakages on `rows` that lasted until `start` or later, and tells each family which hit it.
-fn incidents_since<'a>(start: Time, rows: &[Row<'a>], families: &mut [Family]) -> Vec<(SourceId, &'a Incident)> {
+/// Lists the breakages that were open on `rows` in `period`, and tells each family which hit it.
+fn incidents_in<'a>(period: &Range<Time>, rows: &[Row<'a>], families: &mut [Family]) -> Vec<(SourceId, &'a Incident)> {
     let mut incidents = Vec::new();
     for rows in rows.chunk_by(|a, b| a.member.source() == b.member.source()) {
         let held = &rows[0].member.state.held;
         let mut family_of = vec![None; held.history.tracks.len()];
-        rows.iter().for_each(|row| family_of[row.member.id().0 as usize] = Some(row.family));
-        for incident in held.incidents.lasting_until(start).filter(|incident| incident.is_breakage()) {
-            let (place, mut is_ours) = (incidents.len(), false);
-            let lasted = incident.builders.iter().filter(|hit| hit.recovered.is_none_or(|at| at >= start));
+        for row in rows {
+            family_of[row.member.id().0 as usize] = Some(row.family);
+        }
+        let lasting = held.incidents.lasting_until(period.start);
+        for incident in lasting.filter(|incident| incident.is_breakage() && incident.opened < period.end) {
+            let place = incidents.len();
+            let lasted = incident.builders.iter().filter(|hit| hit.recovered.is_none_or(|at| at >= period.start));
             for family in lasted.filter_map(|hit| family_of[hit.builder.0 as usize]) {
-                let known = &mut families[family].incidents;
-                known.extend((known.last() != Some(&place)).then_some(place));
-                is_ours = true;
+                if families[family].incidents.last() != Some(&place) {
+                    families[family].incidents.push(place);
+                }
+                if incidents.len() == place {
+                    incidents.push((held.source, incident));
+                }
             }
-            incidents.extend(is_ours.then_some((held.source, incident)));
         }
     }
     incidents

@@ -16,28 +16,33 @@ struct Score {
     /// Its place among the builds, if it failed.
     failure: Option<u32>,
     took_seconds: u32,
-    /// For how long, until the next score, the builder had a result, and whether that was a failure.
+    /// For how long, until the next score, the builder had a result.
     stood_seconds: u32,
-    was_broken: bool,
+    /// That result's place among the builds, if it was a failure.
+    standing_failure: Option<u32>,
 }
 
 impl Scorecard {
     pub(super) fn of(builds: &[Build]) -> Self {
         let results =
             builds.iter().filter(|build| build.has_result()).sorted_by_key(|build| build.latest_event()).collect_vec();
-        let (mut scores, mut standing) = (Vec::with_capacity(results.len()), None::<&Build>);
         let seconds = |span: Span| span.0.clamp(0, u32::MAX.into()) as u32;
+        let failure = |build: &Build| builds.element_offset(build).filter(|_| build.failed()).map(|place| place as u32);
+        let mut scores = Vec::with_capacity(results.len());
+        let Some(mut standing) = results.first().copied() else { return Self(scores) };
         for (index, &build) in results.iter().enumerate() {
             // A result stands until that of a build started later, or until the builder counts as gone.
-            let stands = *standing.insert(standing.filter(|standing| standing.id > build.id).unwrap_or(build));
-            let (ended, next) =
-                (build.latest_event(), results.get(index + 1).map_or(Time::END, |next| next.latest_event()));
+            if build.id > standing.id {
+                standing = build;
+            }
+            let ended = build.latest_event();
+            let next = results.get(index + 1).map_or(Time::END, |next| next.latest_event());
             scores.push(Score {
                 ended,
-                failure: builds.element_offset(build).filter(|_| build.failed()).map(|place| place as u32),
+                failure: failure(build),
                 took_seconds: seconds(ended - build.started),
-                stood_seconds: seconds(next.min(stands.latest_event() + Track::INACTIVE_AFTER) - ended),
-                was_broken: stands.failed(),
+                stood_seconds: seconds(next.min(standing.latest_event() + Track::INACTIVE_AFTER) - ended),
+                standing_failure: failure(standing),
             });
         }
         Self(scores)
@@ -81,10 +86,16 @@ impl Score {
         let stood =
             (period.end.min(self.ended + Span(self.stood_seconds.into())) - self.ended.max(period.start)).0.max(0);
         totals.watched.0 += stood;
-        totals.broken.0 += if self.was_broken { stood } else { 0 };
+        let standing_cause = self.standing_failure.and_then(|place| cause_at(place as usize));
+        if let Some(cause) = standing_cause {
+            totals.broken.slot(cause).0 += stood;
+        }
         if self.ended >= period.start {
             totals.builds += 1;
-            match self.failure.and_then(|place| cause_at(place as usize)) {
+            let is_standing = self.failure == self.standing_failure;
+            let cause =
+                if is_standing { standing_cause } else { self.failure.and_then(|place| cause_at(place as usize)) };
+            match cause {
                 Some(cause) => *totals.by_cause.slot(cause) += 1,
                 None => totals.passing.0 += i64::from(self.took_seconds),
             }
