@@ -3,6 +3,7 @@
 import re
 import sqlite3
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from statistics import median
@@ -18,6 +19,7 @@ class Result:
     revision: str
     is_red: bool
     is_untested: bool
+    commit: int
 
     @property
     def failed(self) -> bool:
@@ -29,7 +31,8 @@ def results_of(master: sqlite3.Connection, builder: str) -> list[Result]:
     # A pass that tested nothing has a step with warnings; no other pass here does.
     rows = master.execute(
         "select builds.id, number, workers.name, started_at, complete_at, trim(p.value, '\"'), results in (2, 4, 5), "
-        "results < 2 and exists (select 1 from steps where buildid = builds.id and results = 1) "
+        "results < 2 and exists (select 1 from steps where buildid = builds.id and results = 1), "
+        "coalesce((select max(changeid) from changes where revision = trim(p.value, '\"')), 0) "
         "from builds join builders on builders.id = builderid join workers on workers.id = workerid "
         "join build_properties p on p.buildid = builds.id and p.name = 'revision' "
         "where builders.name = ? and results in (0, 1, 2, 4, 5) order by complete_at, builds.id",
@@ -81,16 +84,22 @@ def recoveries(results: list[Result], start: int) -> list[int]:
     return lengths
 
 
+def standing_results(results: list[Result], end: int) -> Iterator[tuple[Result, int, int]]:
+    """The result on the newest commit, from each build's end to the next."""
+    newest = None
+    for result, until in zip(results, [later.ended for later in results[1:]] + [end]):
+        newest = result if newest is None or (result.commit, result.id) > (newest.commit, newest.id) else newest
+        yield newest, result.ended, until
+
+
 def time_broken(results: list[Result], start: int, end: int, offline_since: int | None) -> tuple[int, int]:
     """For how long the builder was offline or its newest build had failed, and for how long either was known."""
     online_until = end if offline_since is None else max(start, offline_since)
     broken = watched = end - online_until
-    newest = None
-    for result, until in zip(results, [later.ended for later in results[1:]] + [end]):
-        newest = result if newest is None or result.id > newest.id else newest
-        length = max(0, min(until, online_until) - max(result.ended, start))
+    for result, since, until in standing_results(results, end):
+        length = max(0, min(until, online_until) - max(since, start))
         watched += length
-        broken += length * newest.failed
+        broken += length * result.failed
     return broken, watched
 
 

@@ -101,12 +101,12 @@ impl Member<'_> {
 impl Survey<'_> {
     /// When in the period a builder was offline or stalled, in order. Each of its workers has an incident of its own.
     pub fn absences(&self, member: &Member) -> Vec<Range<Time>> {
-        let now = member.state.held.history.now;
+        let end = member.state.held.history.now + Span(1);
         let own = self.incidents.iter().filter(|(source, incident)| {
             incident.verdict.kind.is_absence() && *source == member.source() && incident.affects(member.id())
         });
         merged(
-            own.map(|(_, incident)| overlap(&(incident.opened..incident.resolved.unwrap_or(now)), &self.slots.period)),
+            own.map(|(_, incident)| overlap(&(incident.opened..incident.resolved.unwrap_or(end)), &self.slots.period)),
         )
     }
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::{Build, Track};
@@ -30,10 +31,15 @@ impl Scorecard {
         let failure = |build: &Build| builds.element_offset(build).filter(|_| build.failed()).map(|place| place as u32);
         let mut scores = Vec::with_capacity(results.len());
         let Some(mut standing) = results.first().copied() else { return Self(scores) };
+        let mut standing_rank = None;
+        let mut first_builds = HashMap::with_capacity_and_hasher(results.len(), Default::default());
         for (index, &build) in results.iter().enumerate() {
-            // A result stands until that of a build started later, or until the builder counts as gone.
-            if build.id > standing.id {
+            // A result stands until that of a newer commit or a rebuild of its own, or until the builder counts as gone.
+            let first = build.revision().map_or(build.id, |revision| *first_builds.entry(revision).or_insert(build.id));
+            let rank = Some((first, build.id));
+            if rank > standing_rank {
                 standing = build;
+                standing_rank = rank;
             }
             let ended = build.latest_event();
             let next = results.get(index + 1).map_or(Time::END, |next| next.latest_event());
