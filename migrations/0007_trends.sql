@@ -14,3 +14,5 @@ ALTER TABLE daily_totals ADD COLUMN flaky_secs BIGINT NOT NULL DEFAULT 0;
 -- When the build ended, if its verdict is a flake.
 ALTER TABLE test_failures ADD COLUMN flaked_at BIGINT;
 CREATE INDEX test_failures_flaked ON test_failures (flaked_at) WHERE flaked_at IS NOT NULL;
+
+CREATE INDEX timeline_claims ON timeline (made_at) WHERE action = '"claimed"';

@@ -8,7 +8,7 @@ use std::{
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::IncidentId;
+use crate::{IncidentId, Window};
 
 pub const STYLESHEET: &str = concat!(
     include_str!("../../style/theme.css"),
@@ -75,6 +75,10 @@ impl Links<'_> {
 
     pub fn workers(self, parameter: &str, value: &str) -> String {
         self.to(format_args!("/workers?{parameter}={}", encoded(value)))
+    }
+
+    pub fn digest(self, webhook: &str, window: Window) -> String {
+        self.to(format_args!("/report?window={window}&webhook={}#digest", encoded(webhook)))
     }
 
     /// The form for a builder's or a worker's silence.

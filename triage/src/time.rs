@@ -6,7 +6,7 @@ use jiff::{Timestamp, civil::DateTime, tz::Offset};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use utoipa::ToSchema;
 
-use crate::statistics;
+use crate::{statistics, text};
 
 /// An instant. It is written as RFC 3339, and read as that, as Unix seconds, or as a date or time in UTC.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, ToSchema)]
@@ -44,6 +44,12 @@ impl Span {
     /// Of an even number, the mean of the middle two.
     pub fn median(spans: impl Iterator<Item = Self>) -> Option<Self> {
         statistics::median(spans.map(|span| span.0 as f64)).map(|seconds| Self(seconds as i64))
+    }
+
+    /// The number of hours, with a decimal if it is under 100.
+    pub fn in_hours(self) -> String {
+        let hours = self.0 as f64 / Self::HOUR.0 as f64;
+        if hours < 99.95 { format!("{hours:.1}") } else { text::thousands(hours.round() as usize) }
     }
 
     pub const MINUTE: Self = Self(60);

@@ -19,6 +19,8 @@ pub struct WebhookHealth {
     pub error: Option<String>,
     pub waiting: usize,
     pub failed: usize,
+    /// The page that shows what its digest would say now.
+    pub digest: Option<String>,
 }
 
 pub struct Delivery {

@@ -43,10 +43,11 @@ fn webhook(row: WebhookHealth, access: &Access, links: Links) -> impl IntoView +
             form(session, links.to("/alerts/retry"), "Retry now", hidden("webhook", &row.name))
         }
     };
+    let preview = row.digest.map(|href| view! { <small class="line"><a href=href>"Preview its digest"</a></small> });
     view! {
         <tr>
             <td><Pill standing=row.standing label=row.state /></td>
-            <td class="grow"><span class="line">{format!("{} ({})", row.name, row.kind)}</span><small>{row.error}</small></td>
+            <td class="grow"><span class="line">{format!("{} ({})", row.name, row.kind)}</span>{preview}<small>{row.error}</small></td>
             <td class="n">{row.waiting}</td>
             <td class="n">{row.failed}</td>
             <td>{when(row.last_try)}</td>

@@ -14,6 +14,7 @@ pub fn team(frame: Frame, page: TeamPage) -> String {
         page;
     let (wall, grid) = (frame.links().wall("team", &name), frame.links().grid("team", &name));
     let workers = frame.links().workers("team", &name);
+    let report = frame.links().team(&name) + "/report";
     document(|| {
         view! {
             <Page frame title=format!("Team {name}") live=true>
@@ -24,6 +25,7 @@ pub fn team(frame: Frame, page: TeamPage) -> String {
                     <li><a href=wall>"Its wall"</a></li>
                     <li><a href=grid>"Its commits"</a></li>
                     <li><a href=workers>"Its workers"</a></li>
+                    <li><a href=report>"Its report"</a></li>
                 </ul>
                 <Panel title="Needs us" note="Our machines, and failures with no cause yet">{duties(needs_us, "Nothing needs us.")}</Panel>
                 <Panel title="Waiting for others" note="Commits and outages">{duties(waiting, "We are waiting for nothing.")}</Panel>

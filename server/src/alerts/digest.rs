@@ -1,77 +1,48 @@
 //! The daily or weekly summary of a webhook's builders.
 
-use fleetwatch_triage::{
-    Cause, Span, Time, Window,
-    text::{count, percent},
-};
+use anyhow::{Result, anyhow};
+use fleetwatch_triage::{Span, Time, text::count};
 use itertools::Itertools;
 use serde_json::json;
 
 use super::{Event, Message};
 use crate::{
     config::{Digest, Webhook},
-    views::Lens,
+    store::Store,
+    views::{Dates, Lens, Wish, short_form},
 };
 
 /// Digests go out at 08:00 UTC, and weekly ones on Monday. This is the first such Monday of Unix time.
 const FIRST_DUE: Span = Span(Span::days(4).0 + Span::hours(8).0);
+const MOST_FLAKES: usize = 10;
 
 pub fn last_due(every: Digest, now: Time) -> Time {
-    (now - FIRST_DUE).floor(window(every).span()) + FIRST_DUE
+    (now - FIRST_DUE).floor(every.window().span()) + FIRST_DUE
 }
 
-fn window(every: Digest) -> Window {
-    match every {
-        Digest::Daily => Window::DAY,
-        Digest::Weekly => Window::WEEK,
-    }
-}
-
-pub fn compose(lens: Lens, webhook: &Webhook, every: Digest) -> Message {
-    let window = window(every);
-    let members = lens
-        .members()
-        .filter(|member| webhook.covers(&member.state.source.name, member.name(), member.family()))
-        .collect_vec();
-    let (survey, flakes) = (lens.survey(&members, window), lens.flakes(&members, window));
-    let (health, worst) = (survey.whole("all"), survey.worst(3, window));
-    let red = members.iter().filter(|member| member.status.cause.is_some()).count();
-    let causes = Cause::ALL.iter().map(|cause| format!("{} {}", health.by_cause.get(*cause), cause.noun())).join(", ");
-    let facts = [
-        ("Failures", causes),
-        (
-            "Longest broken",
-            worst.iter().map(|row| format!("{} ({})", row.name, percent(row.totals.time_broken()))).join(", "),
-        ),
-        (
-            "Worst flakes",
-            flakes
-                .iter()
-                .take(3)
-                .map(|flake| format!("{} ({})", flake.name, count(flake.failures, "failure")))
-                .join(", "),
-        ),
-    ];
-    let summary = format!(
-        "{} of {} failed, in {}. Time broken: {}. Red now: {red}.",
-        percent(health.failure_rate),
-        count(health.builds as usize, "build"),
-        count(health.incidents, "incident"),
-        percent(health.time_broken),
-    );
-    let data = json!({ "window": window.to_string(), "health": health, "red_builders": red, "flakes": flakes.iter().take(10).collect_vec() });
-    let title = format!("{} over the last {}", count(members.len(), "builder"), window.label());
-    Message {
-        reasons: vec![summary],
-        facts: facts
-            .into_iter()
-            .filter(|(_, value)| !value.is_empty())
-            .map(|(label, value)| (label.to_owned(), value))
-            .collect(),
+/// The short form of the report on its builders.
+pub async fn compose(lens: Lens<'_>, store: &Store, webhook: &Webhook, every: Digest) -> Result<Message> {
+    let scope = lens.scope_of(&Wish::webhook(&webhook.name)).map_err(|reason| anyhow!(reason))?;
+    let lens = Lens { scope: scope.as_ref(), ..lens };
+    let window = every.window();
+    let report = lens.report(store, Dates::Last(window)).await?;
+    let members = lens.members().collect_vec();
+    let data = json!({
+        "window": window.to_string(),
+        "health": lens.survey(&members, window).whole("all"),
+        "red_builders": members.iter().filter(|member| member.status.cause.is_some()).count(),
+        "flakes": lens.flakes(&members, window).iter().take(MOST_FLAKES).collect_vec(),
+        "lost": report.lost,
+        "lost_before": report.lost_before,
+    });
+    let title = format!("{} over the last {}", count(report.builders, "builder"), window.label());
+    Ok(Message {
+        facts: short_form(&report),
         links: vec![
+            ("Report".to_owned(), lens.absolute(&report.link)),
             ("Dashboard".to_owned(), lens.absolute(&lens.links.overview())),
-            ("Flakes".to_owned(), lens.absolute(&lens.links.flakes())),
         ],
+        reasons: vec![report.headline],
         ..Message::new(Event::Digest, "Digest", title, "digest".to_owned(), data)
-    }
+    })
 }

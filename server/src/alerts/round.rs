@@ -1,5 +1,6 @@
 //! One webhook's look at one snapshot: which records change, and which messages go with that.
 
+use anyhow::Result;
 use fleetwatch_triage::{
     IncidentId, Span, Time,
     facts::BuilderId,
@@ -16,8 +17,8 @@ use super::{
 };
 use crate::{
     config::Webhook,
-    snapshot::{Snapshot, SourceState},
-    store::{LetterState, Outgoing, Record, Start, Subject, Told, Topic},
+    snapshot::SourceState,
+    store::{LetterState, Outgoing, Record, Start, Store, Subject, Told, Topic},
     views::Lens,
 };
 
@@ -211,18 +212,18 @@ impl<'a> Round<'a> {
         Moment { wall: self.now, fleet: self.lens.snapshot.clock() }
     }
 
-    pub fn digest(&mut self, snapshot: &Snapshot) {
-        let Some(every) = self.webhook.digest.filter(|_| snapshot.sources.iter().all(|state| state.activity.loaded))
-        else {
-            return;
-        };
-        match self.records.get(&Topic::Digest) {
-            Some(Record::Sent(at)) if digest::last_due(every, *at) == digest::last_due(every, self.now) => return,
-            Some(Record::Sent(at)) if *at < self.now => {
-                self.queue(digest::compose(self.lens, self.webhook, every), &[])
+    pub async fn digest(&mut self, store: &Store) -> Result<()> {
+        let is_loaded = self.lens.snapshot.sources.iter().all(|state| state.activity.loaded);
+        let Some(every) = self.webhook.digest.filter(|_| is_loaded) else { return Ok(()) };
+        if let Some(&Record::Sent(at)) = self.records.get(&Topic::Digest) {
+            if digest::last_due(every, at) == digest::last_due(every, self.now) {
+                return Ok(());
             }
-            _ => {}
+            if at < self.now {
+                self.queue(digest::compose(self.lens, store, self.webhook, every).await?, &[]);
+            }
         }
         self.records.insert(Topic::Digest, Record::Sent(self.now));
+        Ok(())
     }
 }

@@ -70,7 +70,7 @@ pub async fn watch(
         }
         if !is_held_up {
             round.release(&mut gate);
-            round.digest(&snapshot);
+            round.digest(&writer.store).await?;
         }
         let topics = records.keys().chain(round.records.keys()).unique();
         let changed = topics.filter(|topic| records.get(topic) != round.records.get(topic));

@@ -1,4 +1,4 @@
-//! `fleetwatch status` and `fleetwatch green`, which ask a running server.
+//! `fleetwatch status`, `green` and `report`, which ask a running server.
 
 use std::{process::ExitCode, time::Duration};
 
@@ -31,6 +31,21 @@ pub struct Question {
     /// Print JSON
     #[arg(long)]
     json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct ReportQuestion {
+    #[command(flatten)]
+    question: Question,
+    /// The first day, in UTC, such as 2030-01-31
+    #[arg(long, value_name = "DATE")]
+    from: Option<String>,
+    /// The last day [default: today]
+    #[arg(long, value_name = "DATE", requires = "from")]
+    to: Option<String>,
+    /// In place of dates, such as 24h or 30d [default: 7d]
+    #[arg(long, value_name = "LENGTH", conflicts_with = "from")]
+    window: Option<String>,
 }
 
 pub async fn status(question: &Question) -> Result<ExitCode> {
@@ -72,6 +87,17 @@ pub async fn green(question: &Question) -> Result<ExitCode> {
         }
     }
     Ok(if is_known { ExitCode::SUCCESS } else { BAD_NEWS.into() })
+}
+
+pub async fn report(ReportQuestion { question, from, to, window }: &ReportQuestion) -> Result<()> {
+    let dates = [("from", from), ("to", to), ("window", window)];
+    let given = dates.iter().filter_map(|(name, value)| Some((*name, value.as_deref()?))).collect_vec();
+    let report = question.ask("report", &given).await?;
+    if question.json {
+        return print(format_args!("{report:#}\n"));
+    }
+    let markdown = report["markdown"].as_str().unwrap_or_default();
+    print(format_args!("{}", markdown.replace(|letter: char| letter.is_control() && letter != '\n', " ")))
 }
 
 impl Question {

@@ -60,6 +60,8 @@ enum Command {
     Status(ask::Question),
     /// Print the newest green commit's revision, from a running server; exits with 3 if there is none
     Green(ask::Question),
+    /// Print a period's report as Markdown, from a running server
+    Report(ask::ReportQuestion),
     /// Validate the settings, and try each source
     Check,
     /// Copy the SQLite database to a new file, even while a server is using it
@@ -134,6 +136,7 @@ async fn dispatch(command: Command, options: Options) -> Result<ExitCode> {
     let outcome = match command {
         Command::Status(question) => return ask::status(&question).await,
         Command::Green(question) => return ask::green(&question).await,
+        Command::Report(question) => ask::report(&question).await,
         Command::Serve => serve::run(Config::load(options)?).await,
         Command::Sync => sync::run(Config::load(options)?).await,
         Command::Demo => demo::run(options).await,

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use fleetwatch_triage::{Cause, Span, Word};
+use fleetwatch_triage::{Cause, Span, Window, Word};
 use itertools::Itertools;
 use serde::Deserialize;
 use strum::{Display, EnumString, VariantArray};
@@ -78,6 +78,15 @@ pub struct WebhookSpec {
     digest: Option<Word<Digest>>,
     #[serde(default)]
     slowdowns: bool,
+}
+
+impl Digest {
+    pub fn window(self) -> Window {
+        match self {
+            Self::Daily => Window::DAY,
+            Self::Weekly => Window::WEEK,
+        }
+    }
 }
 
 impl Webhook {

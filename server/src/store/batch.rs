@@ -181,7 +181,7 @@ async fn write_judgements(connection: &mut AnyConnection, source: SourceId, batc
     }
     let replace = "ON CONFLICT (build) DO UPDATE SET detail = excluded.detail";
     insert(connection, "INSERT INTO verdicts (build, finished_at, detail)", replace, rows).await?;
-    test_failures::write(connection, &batch.ruling.judgements.iter().map(|(build, _)| build).collect_vec()).await?;
+    test_failures::write(connection, &batch.ruling.judgements).await?;
 
     let rows = batch.daily.iter().map(|(day, builder, Totals { builds, by_cause, broken, watched, passing })| {
         [

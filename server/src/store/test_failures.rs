@@ -1,9 +1,12 @@
 //! Failures by test, for as long as builds are kept.
 
+use std::{ops::Range, sync::Arc};
+
 use anyhow::Result;
 use fleetwatch_triage::{
-    Time,
-    facts::{Build, BuildId, BuilderId},
+    Cause, Time,
+    facts::{Build, BuildId, BuilderId, SourceId},
+    incidents::Judgement,
 };
 use itertools::Itertools;
 use sqlx::{AnyConnection, AssertSqlSafe};
@@ -11,7 +14,7 @@ use sqlx::{AnyConnection, AssertSqlSafe};
 use super::{
     Judged, Store,
     builds::select_builds,
-    rows::{insert, int, text},
+    rows::{insert, int, text, time},
 };
 
 /// One test's failures on one builder.
@@ -23,18 +26,34 @@ pub struct TestTally {
     pub last_build: BuildId,
 }
 
+/// How often a test flaked on one builder.
+pub struct FlakeTally {
+    pub test: String,
+    pub source: SourceId,
+    pub builder: BuilderId,
+    pub failures: usize,
+}
+
 /// Hundreds of tests that fail together are one breakage, and are not kept one by one.
-pub(super) async fn write(connection: &mut AnyConnection, builds: &[&Build]) -> Result<()> {
+pub(super) async fn write(connection: &mut AnyConnection, builds: &[(Build, Option<Arc<Judgement>>)]) -> Result<()> {
     for builds in builds.chunks(500) {
-        let ids = builds.iter().map(|build| build.id.0).join(", ");
+        let ids = builds.iter().map(|(build, _)| build.id.0).join(", ");
         let delete = AssertSqlSafe(format!("DELETE FROM test_failures WHERE build IN ({ids})"));
         sqlx::query(delete).persistent(false).execute(&mut *connection).await?;
-        let rows = builds.iter().flat_map(|build| {
+        let rows = builds.iter().flat_map(|(build, judgement)| {
+            let is_flake = judgement.as_ref().is_some_and(|judgement| judgement.verdict.cause == Cause::Flaky);
+            let flaked_at = build.finished().filter(|_| is_flake);
             let symptoms = build.symptoms.iter().flat_map(|symptoms| &symptoms.all);
             let tests = symptoms.filter_map(|symptom| symptom.signature.test());
-            tests.map(|test| [text(test), int(build.id.0)])
+            tests.map(move |test| [text(test), int(build.id.0), time(flaked_at)])
         });
-        insert(connection, "INSERT INTO test_failures (test, build)", "ON CONFLICT DO NOTHING", rows.collect()).await?;
+        insert(
+            connection,
+            "INSERT INTO test_failures (test, build, flaked_at)",
+            "ON CONFLICT DO NOTHING",
+            rows.collect(),
+        )
+        .await?;
     }
     Ok(())
 }
@@ -60,6 +79,20 @@ impl Store {
             last_build: BuildId(last_build),
         };
         Ok(query.bind(test).fetch_all(&self.pool).await?.into_iter().map(tally).collect())
+    }
+
+    pub async fn flake_tallies(&self, period: &Range<Time>) -> Result<Vec<FlakeTally>> {
+        let query = sqlx::query_as::<_, (String, i64, i64, i64)>(
+            "SELECT t.test, b.source, b.builder, COUNT(*) FROM test_failures t JOIN builds b ON b.id = t.build \
+             WHERE t.flaked_at >= $1 AND t.flaked_at < $2 GROUP BY t.test, b.source, b.builder",
+        );
+        let tally = |(test, source, builder, failures)| FlakeTally {
+            test,
+            source: SourceId(source as _),
+            builder: BuilderId(builder as u32),
+            failures: failures as usize,
+        };
+        Ok(query.bind(period.start.0).bind(period.end.0).fetch_all(&self.pool).await?.into_iter().map(tally).collect())
     }
 
     /// The builds that a test failed in, up to the build `newest`, newest first.

@@ -6,6 +6,7 @@ use fleetwatch_triage::{
     facts::Revision,
     incidents::{Closure, Incident},
 };
+use foldhash::HashMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, AssertSqlSafe};
@@ -100,6 +101,15 @@ pub(super) async fn append(connection: &mut AnyConnection, entries: &[Entry]) ->
 }
 
 impl Store {
+    /// When each incident was first claimed, from `since` on.
+    pub async fn first_claims(&self, since: Time) -> Result<HashMap<IncidentId, Time>> {
+        let query = sqlx::query_as::<_, (i64, i64)>(
+            r#"SELECT incident, MIN(made_at) FROM timeline WHERE action = '"claimed"' AND made_at >= $1 GROUP BY incident"#,
+        );
+        let rows = query.bind(since.0).fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().map(|(incident, at)| (IncidentId(incident), Time(at))).collect())
+    }
+
     /// The entries of these incidents, oldest first.
     pub async fn timeline(&self, incidents: impl Iterator<Item = IncidentId>) -> Result<Vec<Entry>> {
         let ids = incidents.map(|id| id.0).chain([0]).join(", ");

@@ -41,6 +41,7 @@ impl Lens<'_> {
                 state,
                 last_try: last.as_ref().and_then(|letter| letter.tried),
                 error: last.and_then(|letter| letter.error),
+                digest: webhook.digest.map(|every| self.links.digest(&webhook.name, every.window())),
                 waiting: with(&[LetterState::Pending, LetterState::Held]),
                 failed: with(&[LetterState::Failed]),
             });

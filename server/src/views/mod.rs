@@ -20,6 +20,8 @@ mod reasons;
 mod recurrence;
 mod repeats;
 mod reply;
+mod report;
+mod report_text;
 mod scope;
 mod search;
 mod silences;
@@ -48,6 +50,8 @@ use crate::{
 pub use builder::pace;
 pub use member::Member;
 pub use reasons::evidence;
+pub use report::Dates;
+pub use report_text::short_form;
 pub use scope::{Scope, Wish};
 pub use search::Search;
 

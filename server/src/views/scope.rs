@@ -10,13 +10,14 @@ use itertools::Itertools;
 use super::{Lens, Member};
 use crate::config::Patterns;
 
-/// What a URL's parameters ask for. Teams, families and builders add up, and sources narrow them.
+/// What a URL's parameters ask for. Teams, families, builders and webhooks add up, and sources narrow them.
 #[derive(Default)]
 pub struct Wish {
     teams: Vec<String>,
     families: Vec<String>,
     builders: Vec<String>,
     sources: Vec<String>,
+    webhooks: Vec<String>,
 }
 
 pub struct Scope {
@@ -33,6 +34,10 @@ impl Wish {
         Self { teams: vec![name.to_owned()], ..Self::default() }
     }
 
+    pub fn webhook(name: &str) -> Self {
+        Self { webhooks: vec![name.to_owned()], ..Self::default() }
+    }
+
     /// Takes a parameter's comma-separated list, and returns false if the parameter is about something else.
     pub fn take(&mut self, key: &str, value: &str) -> bool {
         let list = match key {
@@ -40,6 +45,7 @@ impl Wish {
             "family" | "families" => &mut self.families,
             "builder" | "builders" => &mut self.builders,
             "source" | "sources" => &mut self.sources,
+            "webhook" => &mut self.webhooks,
             _ => return false,
         };
         list.extend(value.split(',').map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned));
@@ -51,6 +57,7 @@ impl Wish {
             ("team", &self.teams),
             ("families", &self.families),
             ("builders", &self.builders),
+            ("webhook", &self.webhooks),
             ("source", &self.sources),
         ];
         all.into_iter().filter(|(_, list)| !list.is_empty())
@@ -97,8 +104,16 @@ impl Lens<'_> {
             }
             patterns.push(pattern);
         }
+        let mut webhooks = Vec::new();
+        for name in &wish.webhooks {
+            let webhook = self.config.webhooks.iter().find(|webhook| webhook.name == *name);
+            webhooks.push(webhook.ok_or_else(|| format!("webhook: there is no webhook `{name}`"))?);
+        }
         let is_picked = |member: &Member| {
-            wish.teams.len() + wish.families.len() + wish.builders.len() == 0
+            wish.teams.len() + wish.families.len() + wish.builders.len() + webhooks.len() == 0
+                || webhooks
+                    .iter()
+                    .any(|webhook| webhook.covers(&member.state.source.name, member.name(), member.family()))
                 || patterns.iter().any(|pattern| pattern.matches(member.name()))
                 || wish.builders.iter().any(|name| name == member.name())
                 || wish.families.iter().any(|name| name == member.family())

@@ -21,7 +21,7 @@ use super::{
     extract::{Params, View},
     failing_tests,
     paging::{Cursor, LONGEST_PAGE, cut_to, page_size},
-    silences, teams,
+    reports, silences, teams,
 };
 use crate::store::{IncidentFilter, Judged};
 
@@ -41,6 +41,7 @@ pub fn router() -> Router<App> {
         .routes(routes!(grid))
         .routes(routes!(green))
         .routes(routes!(teams::team))
+        .routes(routes!(reports::report))
         .routes(routes!(workers))
         .routes(routes!(flakes))
         .routes(routes!(slowdowns))

@@ -36,6 +36,12 @@ impl View {
         Lens { scope, ..Lens::new(&self.service.config, &self.snapshot) }
     }
 
+    /// The same snapshot, for builders that the path picks.
+    pub fn of(self, wish: &Wish) -> Reply<Self> {
+        let scope = self.lens().scope_of(wish).map_err(Problem::not_found)?;
+        Ok(Self { scope: Arc::new(Ok(scope)), ..self })
+    }
+
     pub fn store(&self) -> &Store {
         &self.service.store
     }

@@ -16,6 +16,7 @@ mod issues;
 mod monitoring;
 mod pages;
 mod paging;
+mod reports;
 mod session;
 mod silences;
 mod teams;
@@ -84,6 +85,10 @@ fn router(service: Service) -> Router {
         .route("/incidents", get(pages::incidents))
         .route("/incidents/{id}", get(pages::incident))
         .route("/teams/{name}", get(teams::page))
+        .route("/teams/{name}/report", get(reports::page))
+        .route("/teams/{name}/report.md", get(reports::markdown))
+        .route("/report", get(reports::page))
+        .route("/report.md", get(reports::markdown))
         .route("/commits", get(pages::grid))
         .route("/commits/{reference}", get(pages::commit))
         .route("/tests/{*name}", get(failing_tests::page))

@@ -10,10 +10,7 @@ use super::{
     error::{Problem, Reply},
     extract::{Params, View},
 };
-use crate::{
-    config::Team,
-    views::{Lens, Scope, Wish},
-};
+use crate::views::{Lens, Wish};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -27,31 +24,24 @@ pub struct TeamQuery {
 }
 
 pub async fn page(view: View, Path(name): Path<String>, Params(query): Params<TeamQuery>) -> Reply<Html<String>> {
-    let (team, scope) = find(&view, &name)?;
-    let lens = Lens { scope: scope.as_ref(), ..view.lens() };
-    Ok(Html(pages::team(lens.frame(), query.answer(lens, team))))
+    let view = view.of(&Wish::team(&name))?;
+    Ok(Html(pages::team(view.lens().frame(), query.answer(view.lens(), &name)?)))
 }
 
 /// What needs a team, what it waits for and what has cleared.
 #[utoipa::path(get, path = "/api/v1/teams/{name}", params(("name" = String, Path), TeamQuery),
     responses((status = OK, body = TeamPage), (status = NOT_FOUND, body = Problem)))]
 pub async fn team(view: View, Path(name): Path<String>, Params(query): Params<TeamQuery>) -> Reply<Json<TeamPage>> {
-    let (team, scope) = find(&view, &name)?;
-    Ok(Json(query.answer(Lens { scope: scope.as_ref(), ..view.lens() }, team)))
-}
-
-pub fn find<'v>(view: &'v View, name: &str) -> Reply<(&'v Team, Option<Scope>)> {
-    let scope = view.lens().scope_of(&Wish::team(name)).map_err(Problem::not_found)?;
-    let team = view.service.config.groups.team(name).ok_or_else(|| Problem::not_found("There is no such team."))?;
-    Ok((team, scope))
+    Ok(Json(query.answer(view.of(&Wish::team(&name))?.lens(), &name)?))
 }
 
 impl TeamQuery {
-    fn answer(&self, lens: Lens, team: &Team) -> TeamPage {
+    fn answer(&self, lens: Lens, name: &str) -> Reply<TeamPage> {
+        let team = lens.config.groups.team(name).ok_or_else(|| Problem::not_found("There is no such team."))?;
         if let Some(since) = self.since {
-            return lens.team(team, since);
+            return Ok(lens.team(team, since));
         }
         let window = self.window.unwrap_or(Window::DAY);
-        TeamPage { window: Some(window), ..lens.team(team, lens.snapshot.clock() - window.span()) }
+        Ok(TeamPage { window: Some(window), ..lens.team(team, lens.snapshot.clock() - window.span()) })
     }
 }

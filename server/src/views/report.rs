@@ -1,0 +1,170 @@
+//! The figures of a period's report.
+
+use std::{cmp::Reverse, ops::Range};
+
+use anyhow::Result;
+use fleetwatch_app::model::{FlakeCount, IncidentCost, Median, Report};
+use fleetwatch_triage::{
+    Slots, Span, Time, Window,
+    incidents::{Affected, Incident},
+};
+use itertools::Itertools;
+
+use super::{
+    Lens, Member,
+    report_text::headline,
+    survey::{Survey, is_covered},
+};
+use crate::{
+    ranges::{length, overlap},
+    snapshot::SourceState,
+    store::Store,
+};
+
+const MOST_ROWS: usize = 10;
+
+/// What a report is about.
+#[derive(Clone, Copy)]
+pub enum Dates {
+    Last(Window),
+    /// Whole UTC days, each given by its midnight.
+    Days {
+        first: Time,
+        last: Time,
+    },
+}
+
+type Seen<'a> = (&'a SourceState, Incident);
+
+impl Dates {
+    /// As a URL's parameters.
+    pub fn query(self) -> String {
+        match self {
+            Self::Last(window) => format!("window={window}"),
+            Self::Days { first, last } => format!("from={}&to={}", first.format("%F"), last.format("%F")),
+        }
+    }
+}
+
+impl<'a> Lens<'a> {
+    pub async fn report(self, store: &Store, dates: Dates) -> Result<Report> {
+        let (period, shift) = match dates {
+            Dates::Last(window) => (self.period_of(window), window.span()),
+            Dates::Days { first, last } => {
+                let days = first..last + Span::DAY;
+                (overlap(&days, &(first..self.snapshot.clock() + Span(1))), length(&days))
+            }
+        };
+        let members = self.members().collect_vec();
+        let survey = self.survey_of_period(&members, period.clone());
+        let totals = survey.totals();
+        // A period that has not ended is held against as much of the one before.
+        let earlier = period.start - shift..period.end - shift;
+        let before = is_covered(&members, earlier.start).then(|| self.survey_of_period(&members, earlier).totals());
+        let incidents = self.seen_in(&survey, &period);
+        let history_from = members.iter().filter_map(|member| member.state.held.progress.covered_from).max();
+        let mut report = Report {
+            name: self.scope.map_or("all builders".to_owned(), |scope| scope.name.clone()),
+            from: period.start,
+            until: period.end,
+            history_from: history_from.filter(|from| *from > period.start),
+            headline: String::new(),
+            builders: members.iter().filter(|member| member.is_active()).count(),
+            builds: totals.builds,
+            failures: totals.by_cause,
+            lost: totals.broken,
+            lost_before: before.map(|before| before.broken),
+            time_broken: totals.time_broken(),
+            incidents: incidents.len(),
+            costliest: self.costliest(&incidents, &period),
+            time_to_claim: time_to_claim(store, &incidents, &period).await?,
+            time_to_recover: time_to_recover(&incidents, &period),
+            flakes: self.worst_flakes(store, &period).await?,
+            repeat_offenders: self.repeat_offenders(period.clone()).into_iter().take(MOST_ROWS).collect(),
+            slowdowns: self.slowdowns(period).into_iter().take(MOST_ROWS).collect(),
+            link: self.scoped(self.links.to(format_args!("/report?{}", dates.query()))),
+        };
+        report.headline = headline(&report);
+        Ok(report)
+    }
+
+    fn survey_of_period(self, members: &[Member<'a>], period: Range<Time>) -> Survey<'a> {
+        if members.iter().all(|member| member.state.held.revised_from() <= period.start) {
+            return self.survey_in(members, Slots::whole(period));
+        }
+        self.survey_in(members, Slots { period, step: Span::DAY })
+    }
+
+    fn seen_in(self, survey: &Survey, period: &Range<Time>) -> Vec<Seen<'a>> {
+        let seen = survey.incidents.iter().filter_map(|(source, whole)| {
+            let state = self.snapshot.source(*source)?;
+            Some((state, self.seen(state, whole)?))
+        });
+        seen.filter(|(_, incident)| incident.opened < period.end).collect()
+    }
+
+    fn costliest(self, incidents: &[Seen], period: &Range<Time>) -> Vec<IncidentCost> {
+        let costs = incidents.iter().map(|(state, incident)| {
+            let seconds = incident.builders.iter().map(|hit| cost(state, incident, hit, period).0);
+            (Span(seconds.sum()), incident)
+        });
+        let costs = costs.filter(|(lost, _)| *lost > Span(0));
+        let worst = costs.k_smallest_by_key(MOST_ROWS, |(lost, incident)| (Reverse(*lost), incident.id));
+        let row = |(lost, incident): (Span, &Incident)| IncidentCost {
+            id: incident.id,
+            title: incident.title.clone(),
+            cause: incident.verdict.cause,
+            builders: incident.builders.len(),
+            lost,
+            opened_at: incident.opened,
+            link: self.links.incident(incident.id),
+        };
+        worst.map(row).collect()
+    }
+
+    async fn worst_flakes(self, store: &Store, period: &Range<Time>) -> Result<Vec<FlakeCount>> {
+        let mut tallies = store.flake_tallies(period).await?;
+        tallies.retain(|tally| self.snapshot.source(tally.source).is_some() && self.has(tally.source, tally.builder));
+        let by_test = tallies.into_iter().map(|tally| (tally.test, tally.failures)).into_group_map();
+        let flakes = by_test.into_iter().map(|(name, by_builder)| FlakeCount {
+            failures: by_builder.iter().sum(),
+            builders: by_builder.len(),
+            link: self.links.test(&name),
+            name,
+        });
+        Ok(flakes.k_smallest_by(MOST_ROWS, |a, b| b.failures.cmp(&a.failures).then(a.name.cmp(&b.name))).collect())
+    }
+}
+
+/// A sick worker's builder may pass on a sibling, so an incident can cost less than its length.
+fn cost(state: &SourceState, incident: &Incident, hit: &Affected, period: &Range<Time>) -> Span {
+    let Some(member) = Member::of(state, hit.builder) else { return Span(0) };
+    let first_build = hit.first.and_then(|(id, _)| member.track.build(id));
+    let began = first_build.map_or(incident.opened, |build| build.latest_event());
+    let lasted = overlap(&(began..hit.recovered.or(incident.resolved).unwrap_or(Time::END)), period);
+    if incident.verdict.kind.is_absence() || lasted.is_empty() {
+        return length(&lasted);
+    }
+    length(&lasted).min(member.totals_in(lasted).broken.get(incident.verdict.cause))
+}
+
+async fn time_to_claim(store: &Store, incidents: &[Seen<'_>], period: &Range<Time>) -> Result<Median> {
+    let claims = store.first_claims(period.start).await?;
+    let opened = incidents.iter().filter(|(_, incident)| period.contains(&incident.opened));
+    Ok(median_of(opened.filter_map(|(_, incident)| {
+        let claimed = incident.ids().filter_map(|id| claims.get(&id)).min()?;
+        Some((*claimed - incident.opened).max(Span(0)))
+    })))
+}
+
+fn time_to_recover(incidents: &[Seen], period: &Range<Time>) -> Median {
+    median_of(incidents.iter().filter_map(|(_, incident)| {
+        let recovered = incident.resolved.filter(|at| period.contains(at) && incident.closure.is_none())?;
+        Some(recovered - incident.opened)
+    }))
+}
+
+fn median_of(lengths: impl Iterator<Item = Span>) -> Median {
+    let lengths = lengths.collect_vec();
+    Median { incidents: lengths.len(), median: Span::median(lengths.into_iter()) }
+}
