@@ -35,7 +35,7 @@ class Recount:
     def __init__(self, url: str, master: sqlite3.Connection) -> None:
         self.url = url
         self.master = master
-        self.end = int(datetime.fromisoformat(fetch_json(f"{url}/api/v1/status")["sources"][0]["clock"]).timestamp()) + 1
+        self.end = int(datetime.fromisoformat(fetch_json(f"{url}/api/v1/report")["until"]).timestamp())
         self.start = self.end - WEEK
         self.verdicts = {(row["builder"], row["number"]): row for row in fetch_all(url, "failures")}
         self.flakes = {row["id"] for row in fetch_all(url, "incidents", "?cause=flaky")}

@@ -18,6 +18,7 @@ from figures import check_figures_on_pages
 from green import check_grid_and_green
 from harness import expect, fetch, fetch_json, free_port, serving, wait_for
 from replies import check_replies
+from report import check_reports
 from truth import Truth
 
 GAPS = ["failures_missing", "failures_invented", "untested_overlooked", "offline_missed", "offline_invented"]
@@ -135,6 +136,9 @@ def check(folder: Path) -> None:
         expect("nothing is sent for the backfill", "Nothing has been sent" in fetch(f"{url}/alerts"), True)
         master = sqlite3.connect(f"file:{gettempdir()}/buildbot-testbed-{port}/state.sqlite?mode=ro", uri=True)
         check_figures_on_pages(url, master)
+        check_reports(url, master)
+        slowed = sorted({name for row in fetch_json(f"{url}/api/v1/slowdowns?since=0")["slowdowns"] for name in row["builders"]})
+        expect(f"at most two builders seem slower, where none is ({slowed})", len(slowed) <= 2, True)
         check_moments(url, master)
         if args.replay:
             replayed = json.loads(testbed("replay", url, "--receiver", receiver, "--json"))["fleetwatch"]

@@ -257,6 +257,8 @@ async fn three_clicks_lead_from_the_wall_to_the_error_line_and_its_suspect() {
         "/incidents/1",
         &commit,
         "/flakes",
+        "/workers",
+        "/report",
         "/search?q=a-",
         "/alerts",
         "/accuracy",

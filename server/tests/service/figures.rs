@@ -88,3 +88,18 @@ async fn a_list_that_stops_says_so_and_goes_on() {
     assert!(page.contains("The list stops at 25") && page.contains("all=true") && !page.contains("Change 0 "));
     assert!(server.page("/search?q=Change&all=true").await.contains("Change 0 "));
 }
+
+#[tokio::test]
+async fn a_failed_rebuild_of_an_older_commit_adds_no_time_broken() {
+    let rig = Rig::new().await;
+    rig.world().fleet(&["a"]);
+    let (culprit, _) = rig.world().commit(PARSER);
+    rig.world().fail(0, broken_parser());
+    rig.world().revert(culprit);
+    rig.world().pass(0);
+    let rebuild = rig.world().fail(0, broken_parser());
+    rig.world().builds[rebuild].commit = Some(culprit);
+    rig.world().wait(Span::hours(5));
+    rig.world().pass(0);
+    assert_eq!(rig.serve().await.json("/api/v1/report").await["lost"]["commit"], 600);
+}
