@@ -45,7 +45,7 @@ pub async fn page(view: View, team: Option<Path<String>>, Params(query): Params<
         window: if let Dates::Last(window) = dates { Some(window) } else { None },
         picked_by: url::form_urlencoded::parse(picked_by.as_bytes()).into_owned().collect(),
         markdown: lens.report_as_markdown(&report),
-        markdown_link: lens.scoped(format!("report.md?{}", dates.query())),
+        markdown_link: lens.scoped(lens.links.to(format_args!("/report.md?{}", dates.query()))),
         short_form: short_form(&report),
         report,
     };
