@@ -17,7 +17,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::{
-    store::{Holdings, Store},
+    store::{SourceData, Store},
     sync::{ARCHIVE_STEP, Rereading},
 };
 
@@ -76,14 +76,14 @@ pub async fn backtest(store: &Store, rules: &RuleSet, layout: &Layout) -> Result
     let corrections = store.notes().await?.corrections;
     let mut result = Backtest::default();
     for (source, name) in store.sources().await? {
-        let recent = store.holdings(source).await?;
+        let recent = store.source_data(source).await?;
         let reports = reread(store, source, &recent, rules).await?;
         let revised_from = recent.revised_from();
         let mut start = recent.progress.covered_from.unwrap_or(revised_from).floor(Span::DAY);
         let trial = Trial { reports: &reports, layout, corrections: &corrections };
         while start < revised_from {
             let period = start..revised_from.min(start + ARCHIVE_STEP);
-            let mut past = store.holdings_around(source, period.clone()).await?;
+            let mut past = store.source_data_around(source, period.clone()).await?;
             start = period.end;
             let changes = trial.judge(&mut past, &period);
             result.add(&name, &past, &period, &changes);
@@ -98,7 +98,7 @@ pub async fn backtest(store: &Store, rules: &RuleSet, layout: &Layout) -> Result
 
 type NewReports = HashMap<BuildId, Report>;
 
-async fn reread(store: &Store, source: SourceId, held: &Holdings, rules: &RuleSet) -> Result<NewReports> {
+async fn reread(store: &Store, source: SourceId, held: &SourceData, rules: &RuleSet) -> Result<NewReports> {
     let mut rereading = Rereading::new(store, source, &held.history, rules);
     let mut reports = NewReports::default();
     while let Some(changed) = rereading.next_batch().await? {
@@ -114,7 +114,7 @@ struct Trial<'t> {
 }
 
 impl Trial<'_> {
-    fn judge(&self, held: &mut Holdings, period: &Range<Time>) -> Changes {
+    fn judge(&self, held: &mut SourceData, period: &Range<Time>) -> Changes {
         let reread = held.history.builds().filter_map(|build| {
             let symptoms = Symptoms::of(build.outcome()?, self.reports.get(&build.id)?).map(Arc::new);
             Some(Build { symptoms, ..build.clone() })
@@ -135,7 +135,7 @@ impl Trial<'_> {
 }
 
 impl Backtest {
-    fn add(&mut self, source: &str, held: &Holdings, period: &Range<Time>, changes: &Changes) {
+    fn add(&mut self, source: &str, held: &SourceData, period: &Range<Time>, changes: &Changes) {
         let revised: HashMap<_, _> =
             changes.judgements.iter().filter_map(|(build, judgement)| Some((build.id, judgement.as_ref()?))).collect();
         for build in held.history.builds().filter(|build| period.contains(&build.latest_event())) {

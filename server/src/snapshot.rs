@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use crate::{
     clock,
     config::{Config, Source},
-    store::{Holdings, Notes},
+    store::{Notes, SourceData},
 };
 
 /// Even when nothing happens a snapshot is published this often, which tells open pages that we are alive.
@@ -34,7 +34,7 @@ pub struct Snapshot {
 #[derive(Clone)]
 pub struct SourceState {
     pub source: Source,
-    pub held: Holdings,
+    pub held: SourceData,
     /// One for each builder.
     families: Arc<Vec<String>>,
     pub activity: Activity,
@@ -118,7 +118,7 @@ impl Board {
     pub fn new(config: Arc<Config>, ids: Vec<SourceId>) -> Self {
         let empty = |(source, id): (&Source, SourceId)| SourceState {
             source: source.clone(),
-            held: Holdings { source: id, ..Holdings::default() },
+            held: SourceData { source: id, ..SourceData::default() },
             families: Arc::default(),
             activity: Activity::default(),
             log_error: None,
@@ -142,7 +142,7 @@ impl Board {
         self.snapshot().source(source).expect("every source is on the board from the start").clone()
     }
 
-    pub fn publish(&self, held: &Holdings, activity: Activity) {
+    pub fn publish(&self, held: &SourceData, activity: Activity) {
         let mut state = self.state(held.source);
         if state.held.generation != held.generation || !state.activity.loaded {
             let tracks = &held.history.tracks;

@@ -26,12 +26,12 @@ pub async fn compose(lens: Lens<'_>, store: &Store, webhook: &Webhook, every: Di
     let lens = Lens { scope: scope.as_ref(), ..lens };
     let window = every.window();
     let report = lens.report(store, Dates::Last(window)).await?;
-    let members = lens.members().collect_vec();
+    let builders = lens.builders().collect_vec();
     let data = json!({
         "window": window.to_string(),
-        "health": lens.survey(&members, window).whole("all"),
-        "red_builders": members.iter().filter(|member| member.status.cause.is_some()).count(),
-        "flakes": lens.flakes(&members, window).iter().take(MOST_FLAKES).collect_vec(),
+        "health": lens.stats(&builders, window).whole("all"),
+        "red_builders": builders.iter().filter(|builder| builder.status.cause.is_some()).count(),
+        "flakes": lens.flakes(&builders, window).iter().take(MOST_FLAKES).collect_vec(),
         "lost": report.lost,
         "lost_before": report.lost_before,
     });

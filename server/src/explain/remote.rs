@@ -17,7 +17,7 @@ use super::{Explanation, change_evidence, touched};
 use crate::{
     buildbot::{Baselines, BuildLink, Client, Effort, Inspector},
     config::Rate,
-    store::Holdings,
+    store::SourceData,
     sync::Intake,
     views::evidence,
 };
@@ -43,7 +43,7 @@ pub async fn explain_build(
     let mut held = surroundings(&client, &link, number)
         .await
         .with_context(|| format!("cannot read from {}", link.source.home()))?;
-    let find = |held: &Holdings| held.history.builds().find(|build| build.number == number).cloned();
+    let find = |held: &SourceData| held.history.builds().find(|build| build.number == number).cloned();
     let target = find(&held).with_context(|| format!("the builder has no build {number}"))?;
 
     let others = held.history.builds().filter(|build| build.is_red() && build.id != target.id);
@@ -107,8 +107,8 @@ pub async fn explain_build(
     })
 }
 
-async fn surroundings(client: &Client, link: &BuildLink, number: u32) -> Result<Holdings> {
-    let (mut held, builders) = (Holdings::default(), client.builders().await?);
+async fn surroundings(client: &Client, link: &BuildLink, number: u32) -> Result<SourceData> {
+    let (mut held, builders) = (SourceData::default(), client.builders().await?);
     let builder = builders
         .iter()
         .find(|builder| link.builder.is(Some(builder.id), &builder.name))

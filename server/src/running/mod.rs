@@ -133,7 +133,7 @@ impl Service {
         let (mut held, activity) = (state.held, state.activity);
         let polls = activity.polls + u64::from(progress.last_success != held.progress.last_success);
         if generation != held.generation || !activity.loaded {
-            held = self.store.holdings(source).await?;
+            held = self.store.source_data(source).await?;
         } else if progress != held.progress || activity.trouble.is_some() {
             held.progress = progress;
         } else {

@@ -13,12 +13,13 @@ use itertools::Itertools;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::{
-    Entry, Holdings, Progress, Writer,
+    Entry, Progress, SourceData, Writer,
     builds::{COMPILED, FETCHED, NOTHING_TO_FETCH, WANTED},
-    holdings::daily_slot,
     reports,
     rows::{Cell, insert, int, json, text, time, to_json},
-    slowdowns, test_failures, timeline,
+    slowdowns,
+    source_data::daily_slot,
+    test_failures, timeline,
 };
 
 #[derive(Default)]
@@ -45,7 +46,7 @@ impl Batch {
     }
 
     /// Makes `held` what it would be if it were loaded after this batch was stored.
-    pub fn apply(self, held: &mut Holdings) {
+    pub fn apply(self, held: &mut SourceData) {
         held.generation += i64::from(!self.is_empty());
         let history = &mut held.history;
         self.builders.into_iter().for_each(|builder| history.put_builder(builder));
@@ -79,7 +80,7 @@ impl Batch {
 
 impl Writer {
     /// Stores the batch, and gives its new incidents their ids.
-    pub async fn write(&self, held: &Holdings, batch: &mut Batch, progress: &Progress) -> Result<()> {
+    pub async fn write(&self, held: &SourceData, batch: &mut Batch, progress: &Progress) -> Result<()> {
         let source = held.source;
         let mut transaction = self.begin().await?;
         write_facts(&mut transaction, source, batch).await?;

@@ -3,7 +3,6 @@
 mod batch;
 mod builds;
 mod copy;
-mod holdings;
 mod issues;
 mod lease;
 mod lookup;
@@ -15,6 +14,7 @@ mod records;
 mod reports;
 mod rows;
 mod slowdowns;
+mod source_data;
 mod streaks;
 mod test_failures;
 mod timeline;
@@ -31,7 +31,6 @@ use sqlx::{
 
 pub use batch::Batch;
 pub use builds::Judged;
-pub use holdings::Holdings;
 pub use issues::Issues;
 pub use lease::{Lease, Writer};
 pub use lookup::IncidentFilter;
@@ -39,6 +38,7 @@ pub use notes::{Claim, Notes, Silence, Subject};
 pub use outbox::{Letter, LetterState, Outgoing};
 pub use progress::{Anchor, Progress};
 pub use records::{Record, Start, Told, Topic};
+pub use source_data::SourceData;
 pub use test_failures::TestTally;
 pub use timeline::{Action, Entry};
 

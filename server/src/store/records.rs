@@ -9,7 +9,7 @@ use fleetwatch_triage::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Holdings, Store, Writer,
+    SourceData, Store, Writer,
     rows::{insert, json, readable, text, to_json},
 };
 use crate::config::Webhook;
@@ -69,7 +69,7 @@ pub struct Told {
 
 impl Record {
     /// Takes an incident's present verdict as the one that was told, since judging history again is no news.
-    pub fn take_as_told(&mut self, topic: &Topic, held: &Holdings) {
+    pub fn take_as_told(&mut self, topic: &Topic, held: &SourceData) {
         if let (Self::Told(told), Topic::Incident(_, id)) = (self, topic)
             && let Some(incident) = held.incidents.after_merges(*id)
         {
@@ -79,7 +79,7 @@ impl Record {
 }
 
 impl Start {
-    pub fn at(held: &Holdings) -> Self {
+    pub fn at(held: &SourceData) -> Self {
         Self {
             last_incident: held.incidents.all().next_back().map_or(IncidentId(0), |incident| incident.id),
             last_build: BuildId::new(held.source, held.progress.epoch, held.progress.build_cursor()),
@@ -105,7 +105,7 @@ impl Store {
 
 impl Writer {
     /// Makes all that is held now old news. What the next poll brings is still announced.
-    pub async fn take_as_told(&self, held: &Holdings) -> Result<()> {
+    pub async fn take_as_told(&self, held: &SourceData) -> Result<()> {
         let mut transaction = self.begin().await?;
         let rows = sqlx::query_as::<_, (String, String, String)>("SELECT webhook, topic, detail FROM alert_records");
         for (webhook, key, detail) in rows.fetch_all(&mut *transaction).await? {

@@ -10,7 +10,7 @@ use fleetwatch_triage::{
 };
 use tokio::time::Instant;
 
-use super::{Intake, Ledger, Syncer, inspection::BATCH, timekeeping::is_a_real_date};
+use super::{Intake, Recorder, Syncer, inspection::BATCH, timekeeping::is_a_real_date};
 use crate::{
     buildbot::{self, RemoteBuild},
     store::Progress,
@@ -46,43 +46,43 @@ enum Chore {
 impl Syncer {
     /// Runs until nothing is left to fetch or judge.
     pub(super) async fn backfill(&self) -> Result<()> {
-        if !self.ledger.lock().await.needs_backfill() {
+        if !self.recorder.lock().await.needs_backfill() {
             return Ok(());
         }
         let mut publish_at = Instant::now();
         let mut unreadable = 0;
         // A master that refuses its logs is asked for only so many after each poll.
         while unreadable < BATCH {
-            let mut ledger = self.ledger.lock().await;
-            let Some(chore) = ledger.next_chore().await? else {
-                ledger.judge().await?;
-                if ledger.unsampled_slowdown().is_some() {
+            let mut recorder = self.recorder.lock().await;
+            let Some(chore) = recorder.next_chore().await? else {
+                recorder.judge().await?;
+                if recorder.unsampled_slowdown().is_some() {
                     continue;
                 }
-                ledger.activity.unread_logs = 0;
-                ledger.advance(|progress| progress.backfilling = false).await?;
+                recorder.activity.unread_logs = 0;
+                recorder.advance(|progress| progress.backfilling = false).await?;
                 // What is open now gets its first verdict.
-                ledger.unjudged = true;
-                ledger.judge().await?;
-                ledger.publish();
+                recorder.unjudged = true;
+                recorder.judge().await?;
+                recorder.publish();
                 return Ok(());
             };
-            let progress = ledger.held.progress.clone();
-            drop(ledger);
+            let progress = recorder.held.progress.clone();
+            drop(recorder);
             match chore {
                 Chore::Results(horizon) => self.older_results(progress, horizon).await?,
                 Chore::Gaps => self.fill_gaps(progress).await?,
                 Chore::Probe(builder, remote) => self.probe(progress, builder, remote).await?,
                 Chore::Inspect(builds) => unreadable += self.inspect_in_background(builds).await?,
-                Chore::Archive => self.ledger.lock().await.judge_archive().await?,
+                Chore::Archive => self.recorder.lock().await.judge_archive().await?,
                 Chore::Sample(slowdown) => self.sample(slowdown).await?,
             }
             if Instant::now() >= publish_at {
-                let (mut ledger, began) = (self.ledger.lock().await, Instant::now());
-                ledger.judge().await?;
-                ledger.activity.unread_logs =
-                    ledger.writer.store.count_uninspected(ledger.held.source, ledger.held.progress.epoch).await?;
-                ledger.publish();
+                let (mut recorder, began) = (self.recorder.lock().await, Instant::now());
+                recorder.judge().await?;
+                recorder.activity.unread_logs =
+                    recorder.writer.store.count_uninspected(recorder.held.source, recorder.held.progress.epoch).await?;
+                recorder.publish();
                 // Most of the time goes to fetching, however long judging takes.
                 publish_at = Instant::now() + PUBLISH_EVERY.max(began.elapsed() * 5);
             }
@@ -111,24 +111,24 @@ impl Syncer {
         if let Some(oldest) = builds.iter().map(RemoteBuild::started).min() {
             self.older_changes(oldest.max(horizon - COMMIT_LEAD) - COMMIT_LEAD).await?;
         }
-        let mut ledger = self.ledger.lock().await;
-        if ledger.held.progress.epoch != from.epoch {
+        let mut recorder = self.recorder.lock().await;
+        if recorder.held.progress.epoch != from.epoch {
             return Ok(());
         }
-        let batch = ledger.take_in(&builds).await?;
+        let batch = recorder.take_in(&builds).await?;
         let advance = |progress: &mut Progress| {
             (progress.older_builds, progress.builds_reach) = (next, reach);
             progress.covered_from = progress.covered_from.into_iter().chain(reach).min();
         };
-        ledger.commit(batch, advance).await
+        recorder.commit(batch, advance).await
     }
 
     /// A window that fails again, although a poll has worked in between, must not keep all older history out.
     async fn set_window_aside(&self, to: u32, error: anyhow::Error) -> Result<()> {
-        let mut ledger = self.ledger.lock().await;
+        let mut recorder = self.recorder.lock().await;
         let is_its_own = error.downcast_ref::<buildbot::Error>().is_some_and(|error| !error.asks_for_patience());
-        let has_room = ledger.held.progress.gaps.len() < MOST_GAPS;
-        if !is_its_own || !has_room || ledger.failed_window.replace(to) != Some(to) {
+        let has_room = recorder.held.progress.gaps.len() < MOST_GAPS;
+        if !is_its_own || !has_room || recorder.failed_window.replace(to) != Some(to) {
             return Err(error);
         }
         let after = to.saturating_sub(BUILD_WINDOW);
@@ -137,7 +137,7 @@ impl Syncer {
             progress.gaps.push((after, to));
             progress.older_builds = after;
         };
-        ledger.advance(skip).await
+        recorder.advance(skip).await
     }
 
     /// Tries the windows that were set aside. What still fails is halved, so that one bad build keeps out only itself.
@@ -159,24 +159,24 @@ impl Syncer {
         if let Some(oldest) = oldest {
             self.older_changes(oldest - COMMIT_LEAD).await?;
         }
-        let mut ledger = self.ledger.lock().await;
+        let mut recorder = self.recorder.lock().await;
         let pause = if gaps == tried { POLLS_BETWEEN_RETRIES } else { 1 };
-        ledger.gaps_due = Instant::now() + self.config.poll_every * pause;
-        if ledger.held.progress.epoch != from.epoch {
+        recorder.gaps_due = Instant::now() + self.config.poll_every * pause;
+        if recorder.held.progress.epoch != from.epoch {
             return Ok(());
         }
-        let batch = ledger.take_in(&builds).await?;
+        let batch = recorder.take_in(&builds).await?;
         let advance = |progress: &mut Progress| {
             progress.gaps = [untried, &gaps].concat();
             progress.covered_from = progress.covered_from.into_iter().chain(oldest).min();
             progress.backfilling |= !builds.is_empty();
         };
-        ledger.commit(batch, advance).await
+        recorder.commit(batch, advance).await
     }
 
     /// The builds from `newest` down, as far as one batch goes, and the id below those that it covers.
     async fn fetch_batch(&self, newest: u32, horizon: Time) -> Result<(Vec<RemoteBuild>, u32)> {
-        let wanted = self.ledger.lock().await.held.history.tracks.len() * BATCH_PER_BUILDER;
+        let wanted = self.recorder.lock().await.held.history.tracks.len() * BATCH_PER_BUILDER;
         let (mut builds, mut to, deadline) = (Vec::new(), newest, Instant::now() + PUBLISH_EVERY);
         loop {
             let after = to.saturating_sub(BUILD_WINDOW);
@@ -196,7 +196,7 @@ impl Syncer {
 
     async fn older_changes(&self, until: Time) -> Result<()> {
         loop {
-            let from = self.ledger.lock().await.held.progress.clone();
+            let from = self.recorder.lock().await.held.progress.clone();
             if from.older_changes == 0 || from.changes_reach.is_some_and(|reach| reach <= until) {
                 return Ok(());
             }
@@ -212,10 +212,10 @@ impl Syncer {
                 .min_by_key(|change| change.id)
                 .map(|change| change.seen())
                 .or(from.changes_reach);
-            let mut ledger = self.ledger.lock().await;
-            if ledger.held.progress.epoch == from.epoch {
-                let batch = Intake::new(&ledger.held).changes(&changes);
-                ledger
+            let mut recorder = self.recorder.lock().await;
+            if recorder.held.progress.epoch == from.epoch {
+                let batch = Intake::new(&recorder.held).changes(&changes);
+                recorder
                     .commit(batch, |progress| (progress.older_changes, progress.changes_reach) = (next, reach))
                     .await?;
             }
@@ -224,18 +224,19 @@ impl Syncer {
 
     async fn probe(&self, from: Progress, builder: BuilderId, remote: u32) -> Result<()> {
         let builds = self.background.last_builds_of(remote).await?;
-        let mut ledger = self.ledger.lock().await;
-        if ledger.held.progress.epoch != from.epoch {
+        let mut recorder = self.recorder.lock().await;
+        if recorder.held.progress.epoch != from.epoch {
             return Ok(());
         }
-        let mut batch = ledger.take_in(&builds).await?;
-        let known = batch.builders.pop().unwrap_or_else(|| Builder::clone(&ledger.held.history.track(builder).builder));
+        let mut batch = recorder.take_in(&builds).await?;
+        let known =
+            batch.builders.pop().unwrap_or_else(|| Builder::clone(&recorder.held.history.track(builder).builder));
         batch.builders = vec![Builder { probed: true, ..known }];
-        ledger.commit(batch, |_| ()).await
+        recorder.commit(batch, |_| ()).await
     }
 }
 
-impl Ledger {
+impl Recorder {
     fn needs_backfill(&self) -> bool {
         let retry_is_due = self.postponed.values().any(|(_, due)| *due <= Instant::now());
         let has_chores = self.gaps_are_due() || self.archive_period().is_some() || self.unsampled_slowdown().is_some();

@@ -12,7 +12,7 @@ use futures_util::FutureExt;
 use itertools::Itertools;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Ledger, Syncer};
+use super::{Recorder, Syncer};
 use crate::{
     buildbot::{self, Effort, Inspector},
     store::Batch,
@@ -27,7 +27,7 @@ impl Syncer {
     /// Inspects what a poll has just seen end, as far as that is quick.
     pub(super) async fn inspect_fresh(&self, mut ended: Vec<Build>) -> Result<()> {
         let deadline = Instant::now() + BUDGET;
-        let progress = self.ledger.lock().await.held.progress.clone();
+        let progress = self.recorder.lock().await.held.progress.clone();
         // At first start, every builder's result comes before anyone's logs.
         if progress.last_success.is_none() {
             return Ok(());
@@ -38,7 +38,7 @@ impl Syncer {
             others.iter().map(|build| build.builder).unique().filter(|_| !progress.backfilling).collect_vec();
         loop {
             if queue.is_empty() {
-                queue = self.ledger.lock().await.doubtful_passes(builders.iter().copied());
+                queue = self.recorder.lock().await.doubtful_passes(builders.iter().copied());
                 queue.retain(|_| Instant::now() < deadline);
             }
             if queue.is_empty() {
@@ -47,7 +47,7 @@ impl Syncer {
             // One log that cannot be fetched must not sink the poll. It is postponed.
             let outcome = self.inspect(std::mem::take(&mut queue), Effort::Brief, deadline).await;
             if super::master_failure(outcome.map(|_| ()))?.is_err()
-                || self.ledger.lock().await.held.progress.backfilling
+                || self.recorder.lock().await.held.progress.backfilling
             {
                 return Ok(());
             }
@@ -81,18 +81,18 @@ impl Syncer {
             }
         }
         let has_left_over = batch.inspections.len() + usize::from(failure.is_some()) < wanted;
-        let mut ledger = self.ledger.lock().await;
-        ledger.slow_logs.extend(too_long);
-        let unreadable = ledger.store_inspections(batch, has_left_over).await?;
+        let mut recorder = self.recorder.lock().await;
+        recorder.slow_logs.extend(too_long);
+        let unreadable = recorder.store_inspections(batch, has_left_over).await?;
         let Some((id, error)) = failure else { return Ok(unreadable) };
-        ledger.postpone(id);
+        recorder.postpone(id);
         Err(error.into())
     }
 
     /// `batch` holds the inspections that are not stored yet.
     async fn inspect_one(&self, build: &Build, effort: Effort, batch: &Batch) -> Result<Option<Inspection>> {
         let Some(outcome) = build.outcome() else { return Ok(None) };
-        let builder = self.ledger.lock().await.held.history.track(build.builder).builder.clone();
+        let builder = self.recorder.lock().await.held.history.track(build.builder).builder.clone();
         let streak = self.store.streak_before(build).await?;
         let unstored = batch.inspections.iter().filter(|(other, found)| {
             other.builder == build.builder && streak.has(other) && !found.report.logs.is_empty()
@@ -124,7 +124,7 @@ fn with_symptoms(build: Build, found: &Inspection) -> Build {
     Build { compiled, inspected: found.report.unreadable.is_none(), symptoms: symptoms.map(Arc::new), ..build }
 }
 
-impl Ledger {
+impl Recorder {
     /// Returns how many of them are to be tried again, because their logs could not be read.
     async fn store_inspections(&mut self, mut batch: Batch, has_left_over: bool) -> Result<usize> {
         // After a reset, these ids belong to other builds.

@@ -9,17 +9,17 @@ use itertools::Itertools;
 
 use crate::{
     buildbot::{RemoteBuild, RemoteBuilder, RemoteChange, RemoteRequest, RemoteWorker},
-    store::{Batch, Holdings},
+    store::{Batch, SourceData},
 };
 
 pub struct Intake<'h> {
-    held: &'h Holdings,
+    held: &'h SourceData,
     builders: HashMap<u32, BuilderId>,
     workers: HashMap<u32, WorkerId>,
 }
 
 impl<'h> Intake<'h> {
-    pub fn new(held: &'h Holdings) -> Self {
+    pub fn new(held: &'h SourceData) -> Self {
         let history = &held.history;
         Self {
             held,

@@ -11,13 +11,13 @@ use fleetwatch_triage::{
 };
 use tokio::task::JoinError;
 
-use super::Ledger;
-use crate::store::{Batch, Holdings, Notes};
+use super::Recorder;
+use crate::store::{Batch, Notes, SourceData};
 
 /// Old history is judged in stretches of this length.
 pub const ARCHIVE_STEP: Span = Span::days(28);
 
-impl Ledger {
+impl Recorder {
     /// Brings recent verdicts, incidents and totals up to date. It does nothing if no fact has changed.
     pub async fn judge(&mut self) -> Result<()> {
         let notes = self.board.snapshot().notes.clone();
@@ -61,7 +61,7 @@ impl Ledger {
 
     pub async fn judge_archive(&mut self) -> Result<()> {
         let Some(period) = self.archive_period() else { return Ok(()) };
-        let past = self.writer.store.holdings_around(self.held.source, period.clone()).await?;
+        let past = self.writer.store.source_data_around(self.held.source, period.clone()).await?;
         let (notes, end) = (self.board.snapshot().notes.clone(), period.end);
         let config = self.config.clone();
         let judging = move || rule(&mut Judge::default(), &past, &notes, &config.layout, period);
@@ -93,7 +93,7 @@ impl Ledger {
 }
 
 /// The verdicts, incidents and daily totals in `period` that differ from those held.
-fn rule(judge: &mut Judge, held: &Holdings, notes: &Notes, layout: &Layout, period: Range<Time>) -> Batch {
+fn rule(judge: &mut Judge, held: &SourceData, notes: &Notes, layout: &Layout, period: Range<Time>) -> Batch {
     let inputs = Inputs {
         context: Context { history: &held.history, layout, corrections: &notes.corrections },
         judgements: &held.judgements,

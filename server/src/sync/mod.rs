@@ -4,8 +4,8 @@ mod backfill;
 mod inspection;
 mod intake;
 mod judging;
-mod ledger;
 mod poll;
+mod recorder;
 mod rereading;
 mod restart;
 mod slowdowns;
@@ -15,7 +15,7 @@ use std::{convert::Infallible, sync::Arc};
 
 use anyhow::{Result, bail};
 use fleetwatch_triage::facts::SourceId;
-use ledger::Ledger;
+use recorder::Recorder;
 use restart::Restart;
 use tokio::{
     sync::{Mutex, Notify},
@@ -43,7 +43,7 @@ pub struct Syncer {
     background: Client,
     baselines: Baselines,
     store: Store,
-    ledger: Mutex<Ledger>,
+    recorder: Mutex<Recorder>,
     /// Signalled after each successful poll.
     polled: Notify,
 }
@@ -53,7 +53,7 @@ impl Syncer {
         let state = board.state(source);
         let live = Client::new(&state.source, config.request_rate.interval(), config.poll_every)?;
         let store = writer.store.clone();
-        let ledger = Mutex::new(Ledger::open(config.clone(), source, writer, board).await?);
+        let recorder = Mutex::new(Recorder::open(config.clone(), source, writer, board).await?);
         Ok(Self {
             config,
             name: state.source.name,
@@ -61,7 +61,7 @@ impl Syncer {
             live,
             baselines: Baselines::default(),
             store,
-            ledger,
+            recorder,
             polled: Notify::new(),
         })
     }
@@ -79,32 +79,36 @@ impl Syncer {
     pub async fn catch_up(&self) -> Result<()> {
         let mut failures = 0;
         loop {
-            let before = self.ledger.lock().await.held.generation;
+            let before = self.recorder.lock().await.held.generation;
             let failure = match self.poll_and_report().await? {
                 Ok(()) => master_failure(self.backfill().await)?,
                 failed => failed,
             };
-            let ledger = self.ledger.lock().await;
-            failures = if ledger.held.generation == before { failures + 1 } else { 1 };
+            let recorder = self.recorder.lock().await;
+            failures = if recorder.held.generation == before { failures + 1 } else { 1 };
             match failure {
                 Err(error) if failures >= TRIES => bail!("cannot sync {}: {error}", self.name),
-                Ok(()) if !ledger.held.progress.gaps.is_empty() && failures >= TRIES => {
-                    bail!("{} is up to date, but for {}", self.name, ledger.held.progress.missing().unwrap_or_default())
+                Ok(()) if !recorder.held.progress.gaps.is_empty() && failures >= TRIES => {
+                    bail!(
+                        "{} is up to date, but for {}",
+                        self.name,
+                        recorder.held.progress.missing().unwrap_or_default()
+                    )
                 }
-                Ok(()) if ledger.postponed.is_empty() && ledger.held.progress.gaps.is_empty() => return Ok(()),
+                Ok(()) if recorder.postponed.is_empty() && recorder.held.progress.gaps.is_empty() => return Ok(()),
                 Ok(()) if failures >= TRIES => {
                     tracing::warn!(
                         "{}: {} builds' logs could not be fetched, and are left for next time",
                         self.name,
-                        ledger.postponed.len()
+                        recorder.postponed.len()
                     );
                     return Ok(());
                 }
-                _ => drop(ledger),
+                _ => drop(recorder),
             }
-            let mut ledger = self.ledger.lock().await;
-            ledger.postponed.clear();
-            ledger.gaps_due = Instant::now();
+            let mut recorder = self.recorder.lock().await;
+            recorder.postponed.clear();
+            recorder.gaps_due = Instant::now();
         }
     }
 
@@ -129,32 +133,32 @@ impl Syncer {
 
     /// A person's correction shows at once, without waiting for a poll.
     async fn keep_correcting(&self) -> Result<Infallible> {
-        let mut snapshots = self.ledger.lock().await.board.subscribe();
+        let mut snapshots = self.recorder.lock().await.board.subscribe();
         loop {
             let seen = snapshots.borrow_and_update().notes.version;
             snapshots.wait_for(|snapshot| snapshot.notes.version != seen).await?;
-            let mut ledger = self.ledger.lock().await;
-            ledger.judge().await?;
-            ledger.publish();
+            let mut recorder = self.recorder.lock().await;
+            recorder.judge().await?;
+            recorder.publish();
         }
     }
 
     async fn poll_and_report(&self) -> Result<Result<(), buildbot::Error>> {
         let _backfill_waits = self.live.right_of_way().await;
         let outcome = master_failure(self.poll().await)?;
-        let mut ledger = self.ledger.lock().await;
+        let mut recorder = self.recorder.lock().await;
         if outcome.as_ref().is_err_and(buildbot::Error::may_be_a_restart) {
-            (ledger.restart, ledger.roster_fetched) = (Restart::Suspected, None);
+            (recorder.restart, recorder.roster_fetched) = (Restart::Suspected, None);
         }
         // It did answer, so the poll is finished, although what is held stays stale.
-        ledger.activity.polls += u64::from(matches!(outcome, Err(buildbot::Error::Stopping)));
+        recorder.activity.polls += u64::from(matches!(outcome, Err(buildbot::Error::Stopping)));
         let error = outcome.as_ref().err().map(ToString::to_string);
-        match (&error, &ledger.held.progress.error) {
+        match (&error, &recorder.held.progress.error) {
             (Some(error), old) if old.as_ref() != Some(error) => tracing::warn!("{}: cannot poll: {error}", self.name),
             (None, Some(_)) => tracing::info!("{}: polling works again", self.name),
             _ => {}
         }
-        ledger.finish_poll(error).await?;
+        recorder.finish_poll(error).await?;
         Ok(outcome)
     }
 }

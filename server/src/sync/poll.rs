@@ -12,7 +12,7 @@ use itertools::Itertools;
 use tokio::time::Instant;
 
 use super::{
-    Intake, Ledger, Syncer,
+    Intake, Recorder, Syncer,
     restart::{loses, losses},
     timekeeping::is_a_real_date,
 };
@@ -31,11 +31,11 @@ impl Syncer {
         let (progress, recent) = self.recent_builds().await?;
         let running = self.running_builds(&progress, &recent).await?;
         let (changed, roster_is_due) = {
-            let ledger = self.ledger.lock().await;
-            let intake = Intake::new(&ledger.held);
+            let recorder = self.recorder.lock().await;
+            let intake = Intake::new(&recorder.held);
             let changed = recent.iter().chain(&running).filter(|build| intake.is_news(build)).map(|build| build.id);
             let every = ROSTER_EVERY.min(self.config.poll_every * 5);
-            (changed.collect_vec(), ledger.roster_fetched.is_none_or(|at| at.elapsed() >= every))
+            (changed.collect_vec(), recorder.roster_fetched.is_none_or(|at| at.elapsed() >= every))
         };
         self.fetch_roster(roster_is_due || !changed.is_empty()).await?;
         self.fetch_changes(progress.change_cursor).await?;
@@ -44,15 +44,15 @@ impl Syncer {
         let mut ended = self.store_builds(self.live.builds(&known).await?).await?;
         let mut more = !new.is_empty();
         while more {
-            let cursor = self.ledger.lock().await.held.progress.build_cursor();
+            let cursor = self.recorder.lock().await.held.progress.build_cursor();
             let page = self.live.builds_after(cursor).await?;
             more = page.full && page.records.iter().any(|build| build.id > cursor);
             ended.extend(self.store_builds(page.records).await?);
         }
         {
-            let mut ledger = self.ledger.lock().await;
-            let batch = Intake::new(&ledger.held).workers_away();
-            ledger.commit(batch, |_| ()).await?;
+            let mut recorder = self.recorder.lock().await;
+            let batch = Intake::new(&recorder.held).workers_away();
+            recorder.commit(batch, |_| ()).await?;
         }
         self.inspect_fresh(ended).await
     }
@@ -60,7 +60,7 @@ impl Syncer {
     /// The builds around the cursor, once it is certain that the cursor belongs to this master.
     async fn recent_builds(&self) -> Result<(Progress, Vec<RemoteBuild>)> {
         loop {
-            let mut progress = self.ledger.lock().await.held.progress.clone();
+            let mut progress = self.recorder.lock().await.held.progress.clone();
             if !progress.started {
                 progress = self.start_epoch().await?;
             }
@@ -78,7 +78,7 @@ impl Syncer {
                 "{}: the master has reset its database; its new history is kept apart from the old",
                 self.name
             );
-            self.ledger.lock().await.end_epoch().await?;
+            self.recorder.lock().await.end_epoch().await?;
         }
     }
 
@@ -86,8 +86,8 @@ impl Syncer {
     async fn start_epoch(&self) -> Result<Progress> {
         let build = self.live.newest_build(None).await?;
         let change = self.live.newest_change(None).await?.map_or(0, |change| change.id);
-        let mut ledger = self.ledger.lock().await;
-        ledger.roster_fetched = None;
+        let mut recorder = self.recorder.lock().await;
+        recorder.roster_fetched = None;
         let start = |progress: &mut Progress| {
             (progress.started, progress.backfilling) = (true, true);
             (progress.anchor, progress.older_builds) = (build.as_ref().map(anchor), build.map_or(0, |build| build.id));
@@ -95,21 +95,21 @@ impl Syncer {
             progress.change_cursor = change.saturating_sub(OVERLAP);
             progress.older_changes = progress.change_cursor;
         };
-        ledger.advance(start).await?;
-        Ok(ledger.held.progress.clone())
+        recorder.advance(start).await?;
+        Ok(recorder.held.progress.clone())
     }
 
     /// Asks after the unfinished builds that `recent` does not cover, and closes those that the master has lost.
     async fn running_builds(&self, progress: &Progress, recent: &[RemoteBuild]) -> Result<Vec<RemoteBuild>> {
         let seen: HashSet<u32> = recent.iter().map(|build| build.id).collect();
-        let mut unfinished = self.ledger.lock().await.unfinished();
+        let mut unfinished = self.recorder.lock().await.unfinished();
         unfinished.retain(|build| !seen.contains(&build.id.remote()));
         let answered = self.live.glance_at(&unfinished.iter().map(|build| build.id.remote()).collect_vec()).await?;
         let is_lost = |build: &Build| {
             progress.clock - build.started > Span::DAY && answered.iter().all(|theirs| theirs.id != build.id.remote())
         };
         let builds = unfinished.into_iter().filter(is_lost).map(abandoned).collect();
-        self.ledger.lock().await.commit(Batch { builds, ..Batch::default() }, |_| ()).await?;
+        self.recorder.lock().await.commit(Batch { builds, ..Batch::default() }, |_| ()).await?;
         Ok(answered)
     }
 
@@ -117,7 +117,7 @@ impl Syncer {
     async fn fetch_roster(&self, builders_are_due: bool) -> Result<()> {
         let workers = self.live.workers().await?;
         let has_losses = {
-            let held = &self.ledger.lock().await.held;
+            let held = &self.recorder.lock().await.held;
             let batch = Intake::new(held).workers(&workers);
             let mut known =
                 batch.workers.iter().filter_map(|new| Some((held.history.workers.get(new.id.0 as usize)?, new)));
@@ -127,13 +127,13 @@ impl Syncer {
         if builders_are_due || has_losses {
             has_lost_builders = self.fetch_builders().await?;
         }
-        let ledger = &mut *self.ledger.lock().await;
-        let mut batch = Intake::new(&ledger.held).workers(&workers);
-        ledger.restart.hold_back(&mut batch, &ledger.held.history);
-        let was_settling = ledger.restart.is_settling();
-        ledger.restart.review(!has_losses && !has_lost_builders, &ledger.held.history);
-        ledger.unjudged |= was_settling != ledger.restart.is_settling();
-        ledger.commit(batch, |_| ()).await
+        let recorder = &mut *self.recorder.lock().await;
+        let mut batch = Intake::new(&recorder.held).workers(&workers);
+        recorder.restart.hold_back(&mut batch, &recorder.held.history);
+        let was_settling = recorder.restart.is_settling();
+        recorder.restart.review(!has_losses && !has_lost_builders, &recorder.held.history);
+        recorder.unjudged |= was_settling != recorder.restart.is_settling();
+        recorder.commit(batch, |_| ()).await
     }
 
     /// Returns whether the master has let go of any.
@@ -142,12 +142,12 @@ impl Syncer {
         if !builders.is_empty() && builders.iter().all(RemoteBuilder::is_retired) {
             return Err(buildbot::Error::Stopping.into());
         }
-        let ledger = &mut *self.ledger.lock().await;
-        let mut batch = Intake::new(&ledger.held).builders(&builders, &requests);
-        let (retiring, _) = losses(&batch, &ledger.held.history);
-        ledger.restart.hold_back(&mut batch, &ledger.held.history);
-        ledger.commit(batch, |_| ()).await?;
-        ledger.roster_fetched = Some(Instant::now()).filter(|_| retiring == 0);
+        let recorder = &mut *self.recorder.lock().await;
+        let mut batch = Intake::new(&recorder.held).builders(&builders, &requests);
+        let (retiring, _) = losses(&batch, &recorder.held.history);
+        recorder.restart.hold_back(&mut batch, &recorder.held.history);
+        recorder.commit(batch, |_| ()).await?;
+        recorder.roster_fetched = Some(Instant::now()).filter(|_| retiring == 0);
         Ok(retiring > 0)
     }
 
@@ -158,9 +158,9 @@ impl Syncer {
                 return Ok(());
             };
             cursor = newest;
-            let mut ledger = self.ledger.lock().await;
-            let batch = Intake::new(&ledger.held).changes(&page.records);
-            ledger.commit(batch, |progress| progress.change_cursor = cursor).await?;
+            let mut recorder = self.recorder.lock().await;
+            let batch = Intake::new(&recorder.held).changes(&page.records);
+            recorder.commit(batch, |progress| progress.change_cursor = cursor).await?;
             if !page.full {
                 return Ok(());
             }
@@ -170,15 +170,15 @@ impl Syncer {
     /// Stores builds and moves the cursor past them. Returns those that have ended.
     async fn store_builds(&self, builds: Vec<RemoteBuild>) -> Result<Vec<Build>> {
         let strangers = {
-            let ledger = self.ledger.lock().await;
-            let intake = Intake::new(&ledger.held);
+            let recorder = self.recorder.lock().await;
+            let intake = Intake::new(&recorder.held);
             builds.iter().any(|build| !intake.knows_builder(build.builder))
         };
         if strangers {
             self.fetch_roster(true).await?;
         }
-        let mut ledger = self.ledger.lock().await;
-        let batch = ledger.take_in(&builds).await?;
+        let mut recorder = self.recorder.lock().await;
+        let batch = recorder.take_in(&builds).await?;
         let ended = batch.builds.iter().filter(|build| build.ending.is_some()).cloned().collect();
         let (newest, oldest) = (
             builds.iter().max_by_key(|build| build.id),
@@ -188,12 +188,12 @@ impl Syncer {
             progress.anchor = newest.filter(|build| build.id > progress.build_cursor()).map(anchor).or(progress.anchor);
             progress.covered_from = progress.covered_from.or(oldest);
         };
-        ledger.commit(batch, advance).await?;
+        recorder.commit(batch, advance).await?;
         Ok(ended)
     }
 }
 
-impl Ledger {
+impl Recorder {
     /// The new facts in `builds`. A master that was restored from a backup repeats builds that we hold.
     pub(super) async fn take_in(&self, builds: &[RemoteBuild]) -> Result<Batch> {
         let mut batch = Intake::new(&self.held).builds(builds);

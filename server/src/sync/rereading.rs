@@ -9,10 +9,10 @@ use fleetwatch_triage::{
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
-use super::Ledger;
+use super::Recorder;
 use crate::store::Store;
 
-impl Ledger {
+impl Recorder {
     /// If the rules, the layout or triage's code are not what stored verdicts came from, reads every excerpt and judges again.
     pub async fn apply_new_rules(&mut self) -> Result<()> {
         let layout = Sha256::digest(serde_json::to_vec(&self.config.layout)?);
@@ -25,7 +25,7 @@ impl Ledger {
             tracing::info!("the rules or fleetwatch itself have changed, so stored history is being judged again");
         }
         if self.reread_excerpts().await? {
-            self.held.history = self.writer.store.holdings(self.held.source).await?.history;
+            self.held.history = self.writer.store.source_data(self.held.source).await?.history;
         }
         self.advance(|progress| progress.mark_unjudged(Time(0))).await?;
         while self.archive_period().is_some() {

@@ -6,10 +6,10 @@ use fleetwatch_triage::{
     slowdowns::{Growth, Slowdown, grown_step},
 };
 
-use super::{Ledger, Syncer};
+use super::{Recorder, Syncer};
 use crate::store::Batch;
 
-impl Ledger {
+impl Recorder {
     pub(super) async fn find_slowdowns(&mut self) -> Result<()> {
         let held = &self.held;
         // Part of a history would show slowdowns that the whole of it does not.
@@ -34,16 +34,16 @@ impl Syncer {
     pub(super) async fn sample(&self, slowdown: Slowdown) -> Result<()> {
         let Growth::ToSample([before, after]) = &slowdown.growth else { return Ok(()) };
         let step = grown_step(&self.steps_of(before).await?, &self.steps_of(after).await?);
-        let mut ledger = self.ledger.lock().await;
-        let mut all = Vec::clone(&ledger.held.slowdowns);
+        let mut recorder = self.recorder.lock().await;
+        let mut all = Vec::clone(&recorder.held.slowdowns);
         for same in all.iter_mut().filter(|other| other.is_same_as(&slowdown)) {
             same.growth = Growth::Sampled(step.clone());
         }
-        ledger.store_slowdowns(all).await
+        recorder.store_slowdowns(all).await
     }
 
     async fn steps_of(&self, passes: &[BuildId]) -> Result<Vec<Vec<Step>>> {
-        let epoch = self.ledger.lock().await.held.progress.epoch;
+        let epoch = self.recorder.lock().await.held.progress.epoch;
         let mut all = Vec::new();
         for pass in passes.iter().filter(|pass| pass.epoch() == epoch) {
             match self.background.steps_of(pass.remote()).await {

@@ -11,7 +11,7 @@ use fleetwatch_triage::{
 };
 
 use super::{
-    Lens, Member, evidence,
+    BuilderRef, Lens, evidence,
     log::log_view,
     verdict::{find_commit, working},
 };
@@ -58,14 +58,14 @@ impl Lens<'_> {
     pub async fn find_build(
         self,
         store: &Store,
-        member: Member<'_>,
+        builder: BuilderRef<'_>,
         number: u32,
         epoch: Option<Epoch>,
     ) -> Result<Option<(Build, Judgements)>> {
-        let newest = member.state.held.progress.epoch.0;
+        let newest = builder.state.held.progress.epoch.0;
         for epoch in epoch.map_or(0..=newest, |epoch| epoch.0..=epoch.0).rev().map(Epoch) {
             let Judged { mut builds, judgements } =
-                store.builds_of(member.state.held.source, member.id(), (epoch, number.saturating_add(1)), 1).await?;
+                store.builds_of(builder.state.held.source, builder.id(), (epoch, number.saturating_add(1)), 1).await?;
             if let Some(build) = builds.pop().filter(|build| build.number == number && build.id.epoch() == epoch) {
                 return Ok(Some((build, judgements)));
             }
@@ -76,13 +76,13 @@ impl Lens<'_> {
     pub async fn build(
         self,
         store: &Store,
-        member: Member<'_>,
+        builder: BuilderRef<'_>,
         build: &Build,
         judgements: &Judgements,
     ) -> Result<BuildPage> {
-        let (state, verdict) = (member.state, judgements.verdict_of(build));
+        let (state, verdict) = (builder.state, judgements.verdict_of(build));
         let Inspection { report, excerpts } = store.inspection(build.id).await?.unwrap_or_default();
-        let site = self.in_buildbot(member, build);
+        let site = self.in_buildbot(builder, build);
         let logs = report.logs.iter().enumerate().map(|(index, log)| {
             let step = report.steps.iter().find(|step| step.number == log.step).map_or("", |step| &step.name);
             let section = log.section.as_ref().map(|section| format!(", section {section}")).unwrap_or_default();
@@ -110,7 +110,7 @@ impl Lens<'_> {
                 None => Blame::default(),
             },
             incidents: incidents.collect(),
-            teams: self.contacts([member.name()].into_iter()),
+            teams: self.contacts([builder.name()].into_iter()),
             logs: logs.collect(),
             steps: report
                 .steps

@@ -16,7 +16,7 @@ use fleetwatch_triage::{
 };
 use itertools::Itertools;
 
-use super::{Lens, Member, answer::answer, build::standing, markdown::markdown_text, reply::Subject};
+use super::{BuilderRef, Lens, answer::answer, build::standing, markdown::markdown_text, reply::Subject};
 use crate::store::{Judged, Store};
 
 /// A commit in one source's history.
@@ -72,7 +72,7 @@ impl Lens<'_> {
         self,
         store: &Store,
         copies: &[Commit],
-        asked: Option<(Member<'_>, u32)>,
+        asked: Option<(BuilderRef<'_>, u32)>,
     ) -> Result<CommitPage> {
         let mut subject = None;
         let (mut builders, mut blamed, mut possible, mut revert) = (Vec::new(), Vec::new(), Vec::new(), None);
@@ -103,28 +103,28 @@ impl Lens<'_> {
                 }
             }
             if is_held {
-                builders.extend(Member::all_of(state).filter_map(|member| {
-                    self.coverage(member, member.track.builds(), &state.held.judgements, &placed)
+                builders.extend(BuilderRef::all_of(state).filter_map(|builder| {
+                    self.coverage(builder, builder.track.builds(), &state.held.judgements, &placed)
                 }));
             } else {
                 let Judged { builds, judgements } = store.first_results_with(commit, &first_failures).await?;
                 let stored = builds.into_iter().into_group_map_by(|build| build.builder);
-                builders.extend(
-                    Member::all_of(state)
-                        .filter_map(|member| self.coverage(member, stored.get(&member.id())?, &judgements, &placed)),
-                );
+                builders
+                    .extend(BuilderRef::all_of(state).filter_map(|builder| {
+                        self.coverage(builder, stored.get(&builder.id())?, &judgements, &placed)
+                    }));
             }
             let own = blamed.iter().chain(&possible).filter(|(own, _)| own.held.source == state.held.source);
             let first_hit = own
                 .flat_map(|(_, incident)| incident.builders.first())
-                .find_map(|hit| Some((Member::of(state, hit.builder)?, hit.first?.1)));
-            if let Some((member, number)) =
-                asked.or(first_hit).filter(|(member, _)| member.source() == state.held.source)
+                .find_map(|hit| Some((BuilderRef::of(state, hit.builder)?, hit.first?.1)));
+            if let Some((builder, number)) =
+                asked.or(first_hit).filter(|(builder, _)| builder.source() == state.held.source)
                 && subject.is_none()
-                && let Some((build, judgements)) = self.find_build(store, member, number, None).await?
+                && let Some((build, judgements)) = self.find_build(store, builder, number, None).await?
                 && let Some(verdict) = judgements.verdict_of(&build).cloned()
             {
-                subject = Some(Subject { member, reach: placed.reach(&verdict), build, verdict });
+                subject = Some(Subject { builder, reach: placed.reach(&verdict), build, verdict });
             }
             revert = revert.or(commits
                 .after(position)
@@ -147,7 +147,8 @@ impl Lens<'_> {
         let asked_about = subject.filter(|_| asked.is_some());
         Ok(CommitPage {
             reply: paragraphs.join("\n\n"),
-            about: asked_about.map(|one| Link::new(one.bearing(), self.build_label(one.member.state, &one.build).href)),
+            about: asked_about
+                .map(|one| Link::new(one.bearing(), self.build_label(one.builder.state, &one.build).href)),
             commit,
             answer,
             explanation,
@@ -156,8 +157,14 @@ impl Lens<'_> {
         })
     }
 
-    fn coverage(self, member: Member, builds: &[Build], judgements: &Judgements, placed: &Placed) -> Option<Coverage> {
-        let (state, builder) = (member.state, &member.track.builder);
+    fn coverage(
+        self,
+        builder: BuilderRef,
+        builds: &[Build],
+        judgements: &Judgements,
+        placed: &Placed,
+    ) -> Option<Coverage> {
+        let state = builder.state;
         let with_it = builds
             .iter()
             .filter_map(|build| Some((placed.position_of(build)?, build)))
@@ -165,7 +172,7 @@ impl Lens<'_> {
         let (results, others): (Vec<_>, Vec<_>) = with_it.map(|(_, build)| build).partition(|build| build.has_result());
         let reach = |build: &Build| match judgements.verdict_of(build) {
             // With no result before it, the failure may have begun at any commit up to this one.
-            Some(verdict) if verdict.start_is_open() && member.track.is_oldest_result(build) => Reach::Undecided,
+            Some(verdict) if verdict.start_is_open() && builder.track.is_oldest_result(build) => Reach::Undecided,
             Some(verdict) => placed.reach(verdict),
             None => Reach::FailsOtherwise,
         };
@@ -175,14 +182,14 @@ impl Lens<'_> {
         let on_the_code = || results.iter().find(|build| judgements.cause_of(build) != Some(Cause::Infra));
         let telling = pointing.or_else(on_the_code).or(results.first());
         let running = others.iter().find(|build| build.ending.is_none());
-        let on_its_branch = member
+        let on_its_branch = builder
             .track
             .builds()
             .iter()
             .rev()
             .find_map(|build| build.head.as_ref())
             .is_none_or(|head| head.branch == placed.commit.branch);
-        let (reach, note) = match (telling, member.status.state) {
+        let (reach, note) = match (telling, builder.status.state) {
             (Some(build), _) if build.passed() => (Reach::Passed, String::new()),
             (Some(build), _) => {
                 let verdict = judgements.verdict_of(build);
@@ -195,19 +202,19 @@ impl Lens<'_> {
                 (reach(build), note)
             }
             (None, State::Inactive) => return None,
-            _ if member.track.builds().is_empty() => return None,
+            _ if builder.track.builds().is_empty() => return None,
             _ if running.is_some() => (Reach::Running, String::new()),
             _ if !on_its_branch => (Reach::NotTriggered, "It builds another branch".to_owned()),
-            _ if !builder.is_triggered_by(placed.commit) => {
-                (Reach::NotTriggered, format!("It watches {}", list(&builder.projects, 8)))
+            _ if !builder.track.builder.is_triggered_by(placed.commit) => {
+                (Reach::NotTriggered, format!("It watches {}", list(&builder.track.builder.projects, 8)))
             }
             (None, State::Offline | State::Stalled) => (Reach::Offline, String::new()),
-            _ if builder.queue.is_some() => (Reach::Queued, String::new()),
+            _ if builder.track.builder.queue.is_some() => (Reach::Queued, String::new()),
             _ => (Reach::Queued, "No request is waiting".to_owned()),
         };
         let build = telling.or(running).copied();
         Some(Coverage {
-            builder: self.builder_link(state, member.id()),
+            builder: self.builder_link(state, builder.id()),
             reach,
             standing: build.map_or(Standing::Idle, |build| standing(build, judgements).0),
             build: build.map(|build| self.build_label(state, build)),

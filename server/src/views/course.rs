@@ -6,36 +6,37 @@ use fleetwatch_triage::{
 };
 use itertools::Itertools;
 
-use super::{Lens, Member};
+use super::{BuilderRef, Lens};
 use crate::snapshot::SourceState;
 
 pub struct Course<'a> {
     pub state: &'a SourceState,
     pub branch: Branch<'a>,
-    pub records: Vec<(Member<'a>, Record<'a>)>,
+    pub records: Vec<(BuilderRef<'a>, Record<'a>)>,
 }
 
 impl<'a> Lens<'a> {
     /// Of the active builders in view.
     pub fn course(self) -> Option<Course<'a>> {
-        Course::of(self.in_order(self.members().filter(Member::is_active)).collect())
+        Course::of(self.in_order(self.builders().filter(BuilderRef::is_active)).collect())
     }
 }
 
 impl<'a> Course<'a> {
-    /// Along the branch that most of `members` build. Those with no result on it are left out.
-    pub fn of(members: Vec<Member<'a>>) -> Option<Self> {
-        let head_of = |member: &Member<'a>| -> Option<(&'a SourceState, &'a Commit)> {
-            let commits = &member.state.held.history.commits;
-            Some((member.state, member.track.results().find_map(|build| commits.at(commits.position_of(build)?))?))
+    /// Along the branch that most of `builders` build. Those with no result on it are left out.
+    pub fn of(builders: Vec<BuilderRef<'a>>) -> Option<Self> {
+        let head_of = |builder: &BuilderRef<'a>| -> Option<(&'a SourceState, &'a Commit)> {
+            let commits = &builder.state.held.history.commits;
+            Some((builder.state, builder.track.results().find_map(|build| commits.at(commits.position_of(build)?))?))
         };
-        let heads = members.iter().filter_map(head_of).collect_vec();
+        let heads = builders.iter().filter_map(head_of).collect_vec();
         let line = |(_, commit): &(_, &'a Commit)| (&commit.repository, &commit.branch);
         let builders_on = heads.iter().map(line).counts();
         let (state, head) = *heads.iter().rev().max_by_key(|head| builders_on[&line(head)])?;
         let branch = Branch::of(head, &state.held.history.commits);
-        let record = |member: Member<'a>| Some((member, branch.record(member.track, &member.state.held.judgements)?));
-        Some(Self { records: members.into_iter().filter_map(record).collect(), state, branch })
+        let record =
+            |builder: BuilderRef<'a>| Some((builder, branch.record(builder.track, &builder.state.held.judgements)?));
+        Some(Self { records: builders.into_iter().filter_map(record).collect(), state, branch })
     }
 
     pub fn newest_green(&self) -> Option<usize> {

@@ -4,7 +4,7 @@ use fleetwatch_app::model::{Blocker, Green};
 use fleetwatch_triage::{Cause, State, facts::Build, green::Record};
 use itertools::Itertools;
 
-use super::{Lens, Member, course::Course};
+use super::{BuilderRef, Lens, course::Course};
 
 impl Lens<'_> {
     pub fn green(self) -> Green {
@@ -18,11 +18,11 @@ impl Lens<'_> {
         // The builder that is furthest behind holds it back, and so does any that has failed since it was last good.
         let next_of = |record: &Record| record.is_good.iter().rposition(|good| *good).map_or(0, |place| place + 1);
         let hindmost = records.iter().map(|(_, record)| next_of(record)).min();
-        let blockers = records.iter().filter_map(|(member, record)| {
+        let blockers = records.iter().filter_map(|(builder, record)| {
             let next = Some(next_of(record)).filter(|next| *next <= head)?;
             let later = &record.builds[next..];
-            let is_stopped = member.status.cause.is_some() || later.iter().flatten().any(|build| build.failed());
-            (Some(next) == hindmost || is_stopped).then(|| (next, self.blocker(*member, later)))
+            let is_stopped = builder.status.cause.is_some() || later.iter().flatten().any(|build| build.failed());
+            (Some(next) == hindmost || is_stopped).then(|| (next, self.blocker(*builder, later)))
         });
         let commit = place.map(|place| branch.commits[place].1);
         Green {
@@ -36,21 +36,21 @@ impl Lens<'_> {
     }
 
     /// `later` are its builds since the last commit that is good on it.
-    fn blocker(self, member: Member, later: &[Option<&Build>]) -> Blocker {
-        let held = &member.state.held;
+    fn blocker(self, builder: BuilderRef, later: &[Option<&Build>]) -> Blocker {
+        let held = &builder.state.held;
         let is_broken =
             |build: &&&Build| matches!(held.judgements.cause_of(build), Some(Cause::Commit | Cause::Unknown));
         let broken = later.iter().flatten().find(is_broken);
         let incident = match broken {
             Some(build) => held.judgements.of(build).and_then(|judged| held.incidents.get(*judged.incidents.first()?)),
-            None => member.incident(),
+            None => builder.incident(),
         };
-        let reason = match (incident, member.status.state) {
+        let reason = match (incident, builder.status.state) {
             (Some(incident), _) => incident.title.clone(),
             (None, State::Passing) if broken.is_none() => "It has not built a newer commit yet".to_owned(),
-            (None, _) => self.summary(member).label().to_owned(),
+            (None, _) => self.summary(builder).label().to_owned(),
         };
-        let builder = self.builder_link(member.state, member.id());
+        let builder = self.builder_link(builder.state, builder.id());
         Blocker { builder: builder.text, link: builder.href, reason, incident: incident.map(|incident| incident.id) }
     }
 }

@@ -11,7 +11,7 @@ use fleetwatch_triage::{
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::{Lens, Member, build::standing, course::Course};
+use super::{BuilderRef, Lens, build::standing, course::Course};
 use crate::snapshot::SourceState;
 
 const ROWS: usize = 50;
@@ -24,7 +24,7 @@ const ROWS_AT_AN_END: usize = 14;
 /// The commits that it shows before the breakage's range, and after its end.
 const MARGIN: usize = 4;
 
-type Column<'c, 'a> = &'c [(Member<'a>, Record<'a>)];
+type Column<'c, 'a> = &'c [(BuilderRef<'a>, Record<'a>)];
 /// For each builder, from each culprit that broke it up to the fix.
 type Bands = HashMap<BuilderId, Vec<Range<usize>>>;
 
@@ -67,21 +67,22 @@ impl<'a> Lens<'a> {
 
     /// Where one breakage began and ended, on its builders and on some others of their families.
     pub fn cut_grid(self, cut: Cut<'a, impl Fn(&Build) -> bool>) -> Option<Grid> {
-        let failing = cut.builders.iter().filter_map(|id| Member::of(cut.state, *id)).take(MOST_FAILING).collect_vec();
-        let is_beside = |other: &Member| {
+        let failing =
+            cut.builders.iter().filter_map(|id| BuilderRef::of(cut.state, *id)).take(MOST_FAILING).collect_vec();
+        let is_beside = |other: &BuilderRef| {
             other.is_active()
                 && !cut.builders.contains(&other.id())
-                && failing.iter().any(|member| member.family() == other.family())
+                && failing.iter().any(|builder| builder.family() == other.family())
         };
         let beside =
-            self.in_order(Member::all_of(cut.state).filter(is_beside)).take(MOST_BESIDE.min(failing.len() * 2));
+            self.in_order(BuilderRef::all_of(cut.state).filter(is_beside)).take(MOST_BESIDE.min(failing.len() * 2));
         let beside = beside.collect_vec();
         let mut course = Course::of(failing)?;
         let span = span(&course, &cut)?;
-        for member in beside {
-            let record = course.branch.record(member.track, &cut.state.held.judgements);
+        for builder in beside {
+            let record = course.branch.record(builder.track, &cut.state.held.judgements);
             let has_built_there = |record: &Record| record.builds[span.clone()].iter().any(Option::is_some);
-            course.records.extend(record.filter(has_built_there).map(|record| (member, record)));
+            course.records.extend(record.filter(has_built_there).map(|record| (builder, record)));
         }
         let columns = course.records.chunks(1).collect_vec();
         let bands = bands(&course, cut.incident.into_iter());
@@ -109,11 +110,11 @@ impl<'a> Lens<'a> {
     }
 
     fn heading(self, column: Column, is_folded: bool) -> GridColumn {
-        let (member, _) = &column[0];
+        let (builder, _) = &column[0];
         let link = if is_folded {
-            Link::new(member.family(), self.links.grid("families", member.family()))
+            Link::new(builder.family(), self.links.grid("families", builder.family()))
         } else {
-            self.builder_link(member.state, member.id())
+            self.builder_link(builder.state, builder.id())
         };
         GridColumn { name: link.text, link: link.href, builders: column.len() }
     }
@@ -126,12 +127,12 @@ impl<'a> Lens<'a> {
         place: usize,
         shows: &dyn Fn(&Build) -> bool,
     ) -> GridRow {
-        let is_in_a_band = |member: &Member| {
-            let own = bands.get(&member.id()).filter(|_| member.source() == course.state.held.source);
+        let is_in_a_band = |builder: &BuilderRef| {
+            let own = bands.get(&builder.id()).filter(|_| builder.source() == course.state.held.source);
             own.is_some_and(|own| own.iter().any(|band| band.contains(&place)))
         };
         let cell = |column: &Column| Cell {
-            is_in_a_band: column.iter().any(|(member, _)| is_in_a_band(member)),
+            is_in_a_band: column.iter().any(|(builder, _)| is_in_a_band(builder)),
             is_good: column.iter().all(|(_, record)| record.is_good[place]),
             build: self.worst_build(column, place, shows),
         };
@@ -147,14 +148,15 @@ impl<'a> Lens<'a> {
     }
 
     fn worst_build(self, column: Column, place: usize, shows: &dyn Fn(&Build) -> bool) -> Option<CellBuild> {
-        let builds = column.iter().filter_map(|(member, record)| Some((member, record.builds[place]?)));
-        let (member, build) = builds.min_by_key(|(member, build)| standing(build, &member.state.held.judgements).0)?;
-        let (standing, label) = standing(build, &member.state.held.judgements);
+        let builds = column.iter().filter_map(|(builder, record)| Some((builder, record.builds[place]?)));
+        let (builder, build) =
+            builds.min_by_key(|(builder, build)| standing(build, &builder.state.held.judgements).0)?;
+        let (standing, label) = standing(build, &builder.state.held.judgements);
         Some(CellBuild {
-            builder: member.name().to_owned(),
+            builder: builder.name().to_owned(),
             number: build.number,
-            cause: member.state.held.judgements.cause_of(build),
-            link: self.build_link(member.state, build.builder, build.id, build.number),
+            cause: builder.state.held.judgements.cause_of(build),
+            link: self.build_link(builder.state, build.builder, build.id, build.number),
             standing,
             label,
             is_other_trouble: build.failed() && !shows(build),

@@ -6,7 +6,7 @@ use fleetwatch_app::{
 };
 use fleetwatch_triage::facts::{Build, BuildId, BuilderId, WorkerId};
 
-use super::{Lens, Member};
+use super::{BuilderRef, Lens};
 use crate::{buildbot::Site, snapshot::SourceState};
 
 impl Lens<'_> {
@@ -38,9 +38,9 @@ impl Lens<'_> {
     }
 
     /// The site and the builder's id on it, unless the master has been reset since the build and has forgotten it.
-    pub(super) fn in_buildbot(self, member: Member, build: &Build) -> Option<(Site, u32)> {
-        let remote = member.track.builder.remote.filter(|_| build.id.epoch() == member.state.held.progress.epoch);
-        self.site(member.state).zip(remote)
+    pub(super) fn in_buildbot(self, builder: BuilderRef, build: &Build) -> Option<(Site, u32)> {
+        let remote = builder.track.builder.remote.filter(|_| build.id.epoch() == builder.state.held.progress.epoch);
+        self.site(builder.state).zip(remote)
     }
 
     /// GitHub's form for a new issue in the source's repository, filled in.

@@ -7,24 +7,24 @@ use fleetwatch_triage::{
     text::{count, percent},
 };
 
-use super::{Lens, Member, builder::report_card};
+use super::{BuilderRef, Lens, builder::report_card};
 use crate::config::Staging;
 
 impl Lens<'_> {
     /// Over its latest days, so that a rough start does not count for ever. `None` unless it is a staging builder.
-    pub(super) fn readiness(self, member: Member, pace: &Pace) -> Option<Readiness> {
+    pub(super) fn readiness(self, builder: BuilderRef, pace: &Pace) -> Option<Readiness> {
         let limits = &self.config.staging;
-        if !limits.has(&member.state.source, &member.track.builder) {
+        if !limits.has(&builder.state.source, &builder.track.builder) {
             return None;
         }
-        let held = &member.state.held;
-        let survey = self.survey(&[member], Window::of(limits.trial()));
-        let card = report_card(self, member, &survey, member.track.builds(), &held.judgements);
-        let observed = member.track.builds().first().map_or(Span(0), |oldest| held.history.now - oldest.started);
+        let held = &builder.state.held;
+        let stats = self.stats(&[builder], Window::of(limits.trial()));
+        let card = report_card(self, builder, &stats, builder.track.builds(), &held.judgements);
+        let observed = builder.track.builds().first().map_or(Span(0), |oldest| held.history.now - oldest.started);
         let watched = observed.min(limits.trial());
         let checks = vec![
             days(observed, limits),
-            false_alarms(Share { part: card.false_alarms, whole: member.track.count_since(survey.start()) }, limits),
+            false_alarms(Share { part: card.false_alarms, whole: builder.track.count_since(stats.start()) }, limits),
             offline(card.time_offline, watched, limits),
             commits(pace.capacity.map(|capacity| capacity.measured.commits_per_build), limits),
         ];

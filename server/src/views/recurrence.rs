@@ -7,52 +7,52 @@ use fleetwatch_triage::{Cause, Span, Time, Window, facts::Build, statistics::Sha
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::{Lens, Member};
+use super::{BuilderRef, Lens};
 
 /// How many parts a window is cut into, to show a trend.
 const PARTS: usize = 14;
 
-/// A build that showed a signature, and its builder's place among the members.
+/// A build that showed a signature, and its builder's place among the builders.
 type Showing<'b> = (usize, &'b Build);
 
 impl Lens<'_> {
-    /// The signatures that flaked on `members`, most failures first.
-    pub fn flakes(self, members: &[Member], window: Window) -> Vec<Recurrence> {
-        self.recurrences(members, self.snapshot.clock() - window.span(), |cause| cause == Cause::Flaky)
+    /// The signatures that flaked on `builders`, most failures first.
+    pub fn flakes(self, builders: &[BuilderRef], window: Window) -> Vec<Recurrence> {
+        self.recurrences(builders, self.snapshot.clock() - window.span(), |cause| cause == Cause::Flaky)
     }
 
     pub(super) fn recurrences(
         self,
-        members: &[Member],
+        builders: &[BuilderRef],
         since: Time,
         counts: impl Fn(Cause) -> bool,
     ) -> Vec<Recurrence> {
         let mut seen: HashMap<&Signature, Vec<Showing>> = HashMap::default();
-        for (place, member) in members.iter().enumerate() {
-            for build in member.track.failures_since(since) {
+        for (place, builder) in builders.iter().enumerate() {
+            for build in builder.track.failures_since(since) {
                 let Some(symptoms) = &build.symptoms else { continue };
-                if member.state.held.judgements.cause_of(build).is_some_and(&counts) {
+                if builder.state.held.judgements.cause_of(build).is_some_and(&counts) {
                     for symptom in &symptoms.all {
                         seen.entry(&symptom.signature).or_default().push((place, build));
                     }
                 }
             }
         }
-        let rows = seen.into_iter().filter_map(|(signature, seen)| self.recurrence(members, since, signature, &seen));
+        let rows = seen.into_iter().filter_map(|(signature, seen)| self.recurrence(builders, since, signature, &seen));
         rows.sorted_by_cached_key(|row| (Reverse((row.failures, row.last_seen)), row.name.clone())).collect()
     }
 
     fn recurrence(
         self,
-        members: &[Member],
+        builders: &[BuilderRef],
         since: Time,
         signature: &Signature,
         seen: &[Showing],
     ) -> Option<Recurrence> {
         let (place, latest) = *seen.iter().max_by_key(|(_, build)| build.latest_event())?;
-        let state = members[place].state;
-        let shown_on = seen.iter().map(|(place, _)| *place).dedup().map(|place| members[place]).collect_vec();
-        let builds_since = |time| shown_on.iter().map(|member| member.track.count_since(time)).sum::<usize>();
+        let state = builders[place].state;
+        let shown_on = seen.iter().map(|(place, _)| *place).dedup().map(|place| builders[place]).collect_vec();
+        let builds_since = |time| shown_on.iter().map(|builder| builder.track.count_since(time)).sum::<usize>();
 
         let length = (self.snapshot.clock() - since).0 + 1;
         let mut failures_over_time = vec![0; PARTS];
@@ -73,7 +73,7 @@ impl Lens<'_> {
             trend: trend(earlier, later),
             issue: self.snapshot.notes.issues.of_test(&signature.to_string()).cloned(),
             cause: state.held.judgements.cause_of(latest)?,
-            builders: shown_on.iter().map(|member| self.builder_link(member.state, member.id())).collect(),
+            builders: shown_on.iter().map(|builder| self.builder_link(builder.state, builder.id())).collect(),
             latest: match signature.test() {
                 Some(name) => self.links.test(name),
                 None => self.build_label(state, latest).href,

@@ -6,7 +6,7 @@ use fleetwatch_triage::{Cause, cause::Verdict, facts::Build, text::shorten};
 use itertools::Itertools;
 
 use super::{
-    Lens, Member, evidence,
+    BuilderRef, Lens, evidence,
     markdown::{fenced, markdown_text},
 };
 use crate::store::Store;
@@ -15,7 +15,7 @@ const MOST_REASONS: usize = 5;
 
 /// The failed build that a reply is about.
 pub struct Subject<'a> {
-    pub member: Member<'a>,
+    pub builder: BuilderRef<'a>,
     pub build: Build,
     pub verdict: Verdict,
     pub reach: Reach,
@@ -25,7 +25,7 @@ impl Subject<'_> {
     /// Whether this failure is the commit's doing, in a sentence.
     pub fn bearing(&self) -> String {
         // GitHub would link `#45` to a pull request.
-        let failure = format!("The failure of build {} on {}", self.build.number, self.member.name());
+        let failure = format!("The failure of build {} on {}", self.build.number, self.builder.name());
         match (self.reach, self.verdict.cause, self.verdict.suspects.first()) {
             (Reach::PointsAtIt, ..) => format!("{failure} points at this commit."),
             (Reach::Undecided, ..) => format!("{failure} may or may not come from this commit."),
@@ -39,8 +39,8 @@ impl Subject<'_> {
 impl Lens<'_> {
     /// The paragraphs about one failed build: its bearing, its error, why, and how to reproduce it.
     pub(super) async fn about_build(self, store: &Store, subject: &Subject<'_>) -> Result<String> {
-        let Subject { member, build, verdict, reach } = subject;
-        let link = self.in_buildbot(*member, build).map(|(site, builder)| site.build(builder, build.number));
+        let Subject { builder, build, verdict, reach } = subject;
+        let link = self.in_buildbot(*builder, build).map(|(site, builder)| site.build(builder, build.number));
         let link = link.map(|url| format!(" [The build](<{url}>)")).unwrap_or_default();
         let mut paragraphs = vec![markdown_text(&subject.bearing()) + &link];
         paragraphs.extend(verdict.error.as_deref().map(|error| fenced(&shorten(error, 500))));
@@ -48,7 +48,7 @@ impl Lens<'_> {
         paragraphs.push(reasons.map(|reason| format!("- {}", markdown_text(&reason))).join("\n"));
         let tests =
             build.symptoms.iter().flat_map(|symptoms| &symptoms.all).filter_map(|symptom| symptom.signature.test());
-        let held = &member.state.held;
+        let held = &builder.state.held;
         let issues = &self.snapshot.notes.issues;
         let incidents = held.judgements.of(build).into_iter().flat_map(|judged| &judged.incidents);
         let of_incidents = incidents.filter_map(|id| issues.of_incident(held.source, held.incidents.get(*id)?));

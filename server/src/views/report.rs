@@ -11,9 +11,9 @@ use fleetwatch_triage::{
 use itertools::Itertools;
 
 use super::{
-    Lens, Member,
+    BuilderRef, Lens,
+    period_stats::{PeriodStats, is_covered},
     report_text::headline,
-    survey::{Survey, is_covered},
 };
 use crate::{
     ranges::{length, overlap},
@@ -55,21 +55,21 @@ impl<'a> Lens<'a> {
                 (overlap(&days, &(first..self.snapshot.clock() + Span(1))), length(&days))
             }
         };
-        let members = self.members().collect_vec();
-        let survey = self.survey_of_period(&members, period.clone());
-        let totals = survey.totals();
+        let builders = self.builders().collect_vec();
+        let stats = self.stats_of_period(&builders, period.clone());
+        let totals = stats.totals();
         // A period that has not ended is held against as much of the one before.
         let earlier = period.start - shift..period.end - shift;
-        let before = is_covered(&members, earlier.start).then(|| self.survey_of_period(&members, earlier).totals());
-        let incidents = self.seen_in(&survey, &period);
-        let history_from = members.iter().filter_map(|member| member.state.held.progress.covered_from).max();
+        let before = is_covered(&builders, earlier.start).then(|| self.stats_of_period(&builders, earlier).totals());
+        let incidents = self.seen_in(&stats, &period);
+        let history_from = builders.iter().filter_map(|builder| builder.state.held.progress.covered_from).max();
         let mut report = Report {
             name: self.scope.map_or("all builders".to_owned(), |scope| scope.name.clone()),
             from: period.start,
             until: period.end,
             history_from: history_from.filter(|from| *from > period.start),
             headline: String::new(),
-            builders: members.iter().filter(|member| member.is_active()).count(),
+            builders: builders.iter().filter(|builder| builder.is_active()).count(),
             builds: totals.builds,
             failures: totals.by_cause,
             lost: totals.broken,
@@ -88,15 +88,15 @@ impl<'a> Lens<'a> {
         Ok(report)
     }
 
-    fn survey_of_period(self, members: &[Member<'a>], period: Range<Time>) -> Survey<'a> {
-        if members.iter().all(|member| member.state.held.revised_from() <= period.start) {
-            return self.survey_in(members, Slots::whole(period));
+    fn stats_of_period(self, builders: &[BuilderRef<'a>], period: Range<Time>) -> PeriodStats<'a> {
+        if builders.iter().all(|builder| builder.state.held.revised_from() <= period.start) {
+            return self.stats_in(builders, Slots::whole(period));
         }
-        self.survey_in(members, Slots { period, step: Span::DAY })
+        self.stats_in(builders, Slots { period, step: Span::DAY })
     }
 
-    fn seen_in(self, survey: &Survey, period: &Range<Time>) -> Vec<Seen<'a>> {
-        let seen = survey.incidents.iter().filter_map(|(source, whole)| {
+    fn seen_in(self, stats: &PeriodStats, period: &Range<Time>) -> Vec<Seen<'a>> {
+        let seen = stats.incidents.iter().filter_map(|(source, whole)| {
             let state = self.snapshot.source(*source)?;
             Some((state, self.seen(state, whole)?))
         });
@@ -138,14 +138,14 @@ impl<'a> Lens<'a> {
 
 /// A sick worker's builder may pass on a sibling, so an incident can cost less than its length.
 fn cost(state: &SourceState, incident: &Incident, hit: &Affected, period: &Range<Time>) -> Span {
-    let Some(member) = Member::of(state, hit.builder) else { return Span(0) };
-    let first_build = hit.first.and_then(|(id, _)| member.track.build(id));
+    let Some(builder) = BuilderRef::of(state, hit.builder) else { return Span(0) };
+    let first_build = hit.first.and_then(|(id, _)| builder.track.build(id));
     let began = first_build.map_or(incident.opened, |build| build.latest_event());
     let lasted = overlap(&(began..hit.recovered.or(incident.resolved).unwrap_or(Time::END)), period);
     if incident.verdict.kind.is_absence() || lasted.is_empty() {
         return length(&lasted);
     }
-    length(&lasted).min(member.totals_in(lasted).broken.get(incident.verdict.cause))
+    length(&lasted).min(builder.totals_in(lasted).broken.get(incident.verdict.cause))
 }
 
 async fn time_to_claim(store: &Store, incidents: &[Seen<'_>], period: &Range<Time>) -> Result<Median> {

@@ -7,7 +7,7 @@ use fleetwatch_triage::{
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use super::{Lens, Member};
+use super::{BuilderRef, Lens};
 use crate::config::Patterns;
 
 /// What a URL's parameters ask for. Teams, families, builders and webhooks add up, and sources narrow them.
@@ -26,7 +26,7 @@ pub struct Scope {
     /// The parameters that ask for it, for links to carry on.
     pub query: String,
     sources: Vec<String>,
-    members: HashSet<(SourceId, BuilderId)>,
+    builders: HashSet<(SourceId, BuilderId)>,
 }
 
 impl Wish {
@@ -66,7 +66,7 @@ impl Wish {
 
 impl Scope {
     pub fn has(&self, source: SourceId, builder: BuilderId) -> bool {
-        self.members.contains(&(source, builder))
+        self.builders.contains(&(source, builder))
     }
 
     pub fn allows_source(&self, name: &str) -> bool {
@@ -91,15 +91,15 @@ impl Lens<'_> {
         if let Some(name) = wish.sources.iter().find(|name| self.snapshot.source_named(name).is_none()) {
             return Err(format!("source: there is no source `{name}`"));
         }
-        let is_loaded = everyone.members().next().is_some();
-        let is_empty = |family: &&String| is_loaded && everyone.members().all(|member| member.family() != *family);
+        let is_loaded = everyone.builders().next().is_some();
+        let is_empty = |family: &&String| is_loaded && everyone.builders().all(|builder| builder.family() != *family);
         if let Some(name) = wish.families.iter().find(is_empty) {
             return Err(format!("families: no builder is in a family `{name}`"));
         }
         // A whole name is never read as a pattern.
-        for text in wish.builders.iter().filter(|text| everyone.members().all(|member| member.name() != *text)) {
+        for text in wish.builders.iter().filter(|text| everyone.builders().all(|builder| builder.name() != *text)) {
             let pattern = Patterns::try_from(vec![text.clone()]).map_err(|error| format!("builders: {error}"))?;
-            if is_loaded && !everyone.members().any(|member| pattern.matches(member.name())) {
+            if is_loaded && !everyone.builders().any(|builder| pattern.matches(builder.name())) {
                 return Err(format!("builders: no builder matches `{text}`"));
             }
             patterns.push(pattern);
@@ -109,24 +109,24 @@ impl Lens<'_> {
             let webhook = self.config.webhooks.iter().find(|webhook| webhook.name == *name);
             webhooks.push(webhook.ok_or_else(|| format!("webhook: there is no webhook `{name}`"))?);
         }
-        let is_picked = |member: &Member| {
+        let is_picked = |builder: &BuilderRef| {
             wish.teams.len() + wish.families.len() + wish.builders.len() + webhooks.len() == 0
                 || webhooks
                     .iter()
-                    .any(|webhook| webhook.covers(&member.state.source.name, member.name(), member.family()))
-                || patterns.iter().any(|pattern| pattern.matches(member.name()))
-                || wish.builders.iter().any(|name| name == member.name())
-                || wish.families.iter().any(|name| name == member.family())
+                    .any(|webhook| webhook.covers(&builder.state.source.name, builder.name(), builder.family()))
+                || patterns.iter().any(|pattern| pattern.matches(builder.name()))
+                || wish.builders.iter().any(|name| name == builder.name())
+                || wish.families.iter().any(|name| name == builder.family())
         };
         let pairs = wish.lists().map(|(key, list)| (key, list.join(","))).collect_vec();
         let mut scope = Scope {
             name: list(&wish.lists().flat_map(|(_, list)| list).collect_vec(), 2),
             query: serde_urlencoded::to_string(pairs).unwrap_or_default(),
             sources: wish.sources.clone(),
-            members: HashSet::default(),
+            builders: HashSet::default(),
         };
-        let members = everyone.members().filter(|member| scope.allows_source(&member.state.source.name));
-        scope.members = members.filter(is_picked).map(|member| (member.source(), member.id())).collect();
+        let builders = everyone.builders().filter(|builder| scope.allows_source(&builder.state.source.name));
+        scope.builders = builders.filter(is_picked).map(|builder| (builder.source(), builder.id())).collect();
         Ok(Some(scope))
     }
 

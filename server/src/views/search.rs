@@ -8,7 +8,7 @@ use fleetwatch_triage::logs::LogReader;
 use itertools::Itertools;
 use regex::{Regex, RegexBuilder};
 
-use super::{Lens, Member};
+use super::{BuilderRef, Lens};
 use crate::{buildbot::BuildLink, snapshot::SourceState, store::Store};
 
 const MOST_RESULTS: usize = 25;
@@ -45,23 +45,23 @@ impl<'a> Lens<'a> {
             return Ok(Search::Redirect(link));
         }
         if let Some(link) = BuildLink::find(query)
-            && let Some(member) = self.linked_builder(&link, query)
+            && let Some(builder) = self.linked_builder(&link, query)
         {
             let Some(number) = link.number else {
-                return Ok(Search::Redirect(self.builder_link(member.state, member.id()).href));
+                return Ok(Search::Redirect(self.builder_link(builder.state, builder.id()).href));
             };
-            if let Some((build, _)) = self.find_build(store, member, number, None).await? {
+            if let Some((build, _)) = self.find_build(store, builder, number, None).await? {
                 // llvm-ci comments on the pull request whose commit was built, unless the text names another.
                 let named = GITHUB.captures(query).filter(|found| self.may_watch(&found[1]));
                 let commit = named.as_ref().map(|found| &found[2]).or(build.revision().map(|hash| hash.as_str()));
                 if let Some(commit) = commit.filter(|_| NOTICE.is_match(query))
                     && !self.find_commits(store, commit).await?.is_empty()
                 {
-                    let about = format!("{}/{}/{number}", member.state.source.name, member.name());
+                    let about = format!("{}/{}/{number}", builder.state.source.name, builder.name());
                     let query = serde_urlencoded::to_string([("about", about)])?;
                     return Ok(Search::Redirect(format!("{}?{query}", self.links.commit(commit))));
                 }
-                return Ok(Search::Redirect(self.build_label(member.state, &build).href));
+                return Ok(Search::Redirect(self.build_label(builder.state, &build).href));
             }
         }
         let is_pasted = query.len() > LONGEST_PHRASE || query.contains('\n');
@@ -74,8 +74,8 @@ impl<'a> Lens<'a> {
         if !is_foreign && (is_explicit || !self.find_commits(store, reference).await?.is_empty()) {
             return Ok(Search::Redirect(self.links.commit(reference)));
         }
-        if let Ok(member) = self.members().filter(|member| member.name() == query).exactly_one() {
-            return Ok(Search::Redirect(self.builder_link(member.state, member.id()).href));
+        if let Ok(builder) = self.builders().filter(|builder| builder.name() == query).exactly_one() {
+            return Ok(Search::Redirect(self.builder_link(builder.state, builder.id()).href));
         }
         if !is_pasted && self.test(store, &query.replace('\0', "")).await?.is_some() {
             return Ok(Search::Redirect(self.links.test(query)));
@@ -116,8 +116,8 @@ impl<'a> Lens<'a> {
         }
         let (name, number) = query.rsplit_once('#')?;
         let number: u32 = number.parse().ok()?;
-        let member = self.members().find(|member| member.name() == name.trim())?;
-        Some(format!("{}/{number}", self.builder_link(member.state, member.id()).href))
+        let builder = self.builders().find(|builder| builder.name() == name.trim())?;
+        Some(format!("{}/{number}", self.builder_link(builder.state, builder.id()).href))
     }
 
     /// False if the commits that are held show that this repository is not theirs.
@@ -128,15 +128,15 @@ impl<'a> Lens<'a> {
     }
 
     /// A notice names its builder; a bare link has only an id, which means something on its own master alone.
-    fn linked_builder(self, link: &BuildLink, text: &str) -> Option<Member<'a>> {
-        let on_its_master = |member: &Member| member.state.source.home() == link.source.home();
-        let named = NOTICE
-            .captures(text)
-            .and_then(|found| self.members().filter(|member| *member.name() == found[1]).find_or_first(on_its_master));
+    fn linked_builder(self, link: &BuildLink, text: &str) -> Option<BuilderRef<'a>> {
+        let on_its_master = |builder: &BuilderRef| builder.state.source.home() == link.source.home();
+        let named = NOTICE.captures(text).and_then(|found| {
+            self.builders().filter(|builder| *builder.name() == found[1]).find_or_first(on_its_master)
+        });
         named.or_else(|| {
-            self.members()
+            self.builders()
                 .filter(on_its_master)
-                .find(|member| link.builder.is(member.track.builder.remote, member.name()))
+                .find(|builder| link.builder.is(builder.track.builder.remote, builder.name()))
         })
     }
 
@@ -153,7 +153,7 @@ impl<'a> Lens<'a> {
         });
         let commits = sources().flat_map(|state| state.held.history.commits.all().iter().rev());
         Ok(SearchPage {
-            builders: self.lines(self.members().filter(|member| has(member.name())).take(4 * most)),
+            builders: self.lines(self.builders().filter(|builder| has(builder.name())).take(4 * most)),
             workers: workers.take(most).collect(),
             commits: commits.filter(|commit| has(&commit.title)).take(most).map(|commit| self.commit(commit)).collect(),
             incidents: self.incidents_matching(has, most),
@@ -180,9 +180,9 @@ impl<'a> Lens<'a> {
     }
 
     fn failures_matching(self, has: impl Fn(&str) -> bool + Copy, most: usize) -> Vec<BuildRow> {
-        let by_builder = self.members().map(|member| {
-            let builds = member.track.builds().iter().rev();
-            builds.filter_map(move |build| Some((build.started, member.state, build, build.symptoms.as_ref()?)))
+        let by_builder = self.builders().map(|builder| {
+            let builds = builder.track.builds().iter().rev();
+            builds.filter_map(move |build| Some((build.started, builder.state, build, build.symptoms.as_ref()?)))
         });
         let found = by_builder.kmerge_by(|a, b| a.0 > b.0).filter(|(.., symptoms)| {
             let mut findings = symptoms.all.iter().flat_map(|symptom| symptom.finding.iter().chain(&symptom.detail));

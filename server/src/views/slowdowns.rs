@@ -13,12 +13,12 @@ use fleetwatch_triage::{
 use itertools::Itertools;
 
 use super::Lens;
-use crate::{snapshot::SourceState, store::Holdings};
+use crate::{snapshot::SourceState, store::SourceData};
 
 impl Lens<'_> {
     /// Those that go on, newest first. After two weeks a slowdown is just how long builds take.
     pub fn current_slowdowns(self) -> Vec<SlowdownView> {
-        let mut recent = self.slowdowns(self.snapshot.clock() - Holdings::REVISED_FOR..Time::END);
+        let mut recent = self.slowdowns(self.snapshot.clock() - SourceData::REVISED_FOR..Time::END);
         recent.retain(|slowdown| slowdown.until.is_none());
         recent
     }

@@ -10,7 +10,7 @@ use fleetwatch_triage::{
 };
 use itertools::Itertools;
 
-use super::{Lens, Member, markdown::markdown_text};
+use super::{BuilderRef, Lens, markdown::markdown_text};
 use crate::config::Team;
 
 impl Lens<'_> {
@@ -38,7 +38,7 @@ impl Lens<'_> {
         let mut page = TeamPage {
             name: team.name.clone(),
             contact: team.contact.clone(),
-            builders: self.members().filter(Member::is_active).count(),
+            builders: self.builders().filter(BuilderRef::is_active).count(),
             needs_us,
             waiting,
             cleared,

@@ -13,7 +13,7 @@ use fleetwatch_triage::{
 };
 use itertools::Itertools;
 
-use super::{Lens, Member, grid::Cut, markdown::markdown_text};
+use super::{BuilderRef, Lens, grid::Cut, markdown::markdown_text};
 use crate::{
     snapshot::SourceState,
     store::{Store, Subject, TestTally},
@@ -30,7 +30,7 @@ const GAPS_TO_CLOSE: i64 = 3;
 /// A test's failures on the builders in view.
 struct Found<'a> {
     view: TestView,
-    tallies: Vec<(Member<'a>, TestTally)>,
+    tallies: Vec<(BuilderRef<'a>, TestTally)>,
     /// On its latest failure.
     verdict: Verdict,
 }
@@ -43,15 +43,15 @@ impl<'a> Lens<'a> {
 
     async fn find_test(self, store: &Store, name: &str) -> Result<Option<Found<'a>>> {
         let tallies = store.test_tallies(name).await?.into_iter().filter_map(|tally| {
-            let member = Member::of(self.snapshot.source(tally.last_build.source())?, tally.builder)?;
-            self.has(member.source(), member.id()).then_some((member, tally))
+            let builder = BuilderRef::of(self.snapshot.source(tally.last_build.source())?, tally.builder)?;
+            self.has(builder.source(), builder.id()).then_some((builder, tally))
         });
         let tallies = tallies.sorted_by_key(|(_, tally)| Reverse(tally.last)).collect_vec();
         let Some((_, latest)) = tallies.first() else { return Ok(None) };
         let Some(verdict) = verdict_on(store, name, latest.last_build).await? else { return Ok(None) };
         let first_seen = tallies.iter().map(|(_, tally)| tally.first).fold(latest.first, Ord::min);
         let is_failing =
-            tallies.iter().any(|(member, tally)| member.result().is_some_and(|it| it.id == tally.last_build));
+            tallies.iter().any(|(builder, tally)| builder.result().is_some_and(|it| it.id == tally.last_build));
         let now = self.snapshot.clock();
         let state = match verdict.cause {
             Cause::Commit if is_failing => TestState::Broken,
@@ -64,7 +64,7 @@ impl<'a> Lens<'a> {
             name: name.to_owned(),
             state,
             failures: tallies.iter().map(|(_, tally)| tally.failures).sum(),
-            builders: tallies.iter().map(|(member, _)| member.name().to_owned()).collect(),
+            builders: tallies.iter().map(|(builder, _)| builder.name().to_owned()).collect(),
             first_seen,
             last_seen: latest.last,
             issue: self.snapshot.notes.issues.of_test(name).cloned(),
@@ -91,7 +91,7 @@ impl<'a> Lens<'a> {
             new_issue: self.new_issue_for(state, &view),
             can_close: can_close && view.issue.is_some(),
             blame: self.blame(store, state, &verdict).await?,
-            builders: tallies.iter().map(|(member, tally)| self.test_on(*member, name, tally)).collect(),
+            builders: tallies.iter().map(|(builder, tally)| self.test_on(*builder, name, tally)).collect(),
             errors: errors
                 .into_iter()
                 .sorted_by_key(|(text, times)| (Reverse(*times), text.clone()))
@@ -106,39 +106,39 @@ impl<'a> Lens<'a> {
     }
 
     /// Around its latest breakage, or its latest flakes.
-    fn grid_of_test(self, name: &str, tallies: &[(Member<'a>, TestTally)]) -> Option<Grid> {
-        let (member, latest) = tallies.first()?;
-        let held = &member.state.held;
-        let incidents = &held.judgements.of(member.track.build(latest.last_build)?)?.incidents;
+    fn grid_of_test(self, name: &str, tallies: &[(BuilderRef<'a>, TestTally)]) -> Option<Grid> {
+        let (builder, latest) = tallies.first()?;
+        let held = &builder.state.held;
+        let incidents = &held.judgements.of(builder.track.build(latest.last_build)?)?.incidents;
         let incidents = incidents.iter().filter_map(|id| held.incidents.get(*id));
         let incident = incidents.find_or_first(|incident| incident.signature == name).filter(|one| one.is_breakage());
         let since = incident.map_or(latest.last - FLAKES_IN_GRID, |incident| incident.opened);
         let own = tallies.iter().filter(|(other, _)| other.source() == held.source);
         self.cut_grid(Cut {
-            state: member.state,
+            state: builder.state,
             builders: own.map(|(other, _)| other.id()).collect(),
             incident,
             shows: |build: &Build| build.latest_event() >= since && symptom_of(build, name).is_some(),
         })
     }
 
-    fn test_on(self, member: Member, name: &str, tally: &TestTally) -> TestBuilder {
-        let mark = |build: &Build| match member.state.held.judgements.cause_of(build) {
+    fn test_on(self, builder: BuilderRef, name: &str, tally: &TestTally) -> TestBuilder {
+        let mark = |build: &Build| match builder.state.held.judgements.cause_of(build) {
             Some(cause) if symptom_of(build, name).is_some() => {
-                (Standing::Broken(cause), Some(self.build_label(member.state, build)))
+                (Standing::Broken(cause), Some(self.build_label(builder.state, build)))
             }
             // A build that failed otherwise may never have run it.
             Some(_) => (Standing::Idle, None),
             None => (Standing::Passing, None),
         };
-        let mut strip = member.track.results().take(STRIP).map(mark).collect_vec();
+        let mut strip = builder.track.results().take(STRIP).map(mark).collect_vec();
         strip.reverse();
         TestBuilder {
-            builder: self.builder_link(member.state, member.id()),
+            builder: self.builder_link(builder.state, builder.id()),
             failures: tally.failures,
             lately: (
-                member.lately().filter(|build| symptom_of(build, name).is_some()).count(),
-                member.lately().count(),
+                builder.lately().filter(|build| symptom_of(build, name).is_some()).count(),
+                builder.lately().count(),
             ),
             strip,
         }

@@ -9,14 +9,14 @@ use fleetwatch_triage::{
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-use super::{Lens, Member};
+use super::{BuilderRef, Lens};
 
 const MOST_WORKERS_NAMED: usize = 6;
 
 impl Lens<'_> {
-    /// A trouble's tiles are places among `members`. Every broken member is in one.
-    pub(super) fn troubles(self, members: &[Member]) -> Vec<WallTrouble> {
-        let places: HashMap<_, _> = members.iter().map(|member| (member.source(), member.id())).zip(0..).collect();
+    /// A trouble's tiles are places among `builders`. Every broken builder is in one.
+    pub(super) fn troubles(self, builders: &[BuilderRef]) -> Vec<WallTrouble> {
+        let places: HashMap<_, _> = builders.iter().map(|builder| (builder.source(), builder.id())).zip(0..).collect();
         let mut troubles = Vec::new();
         for state in &self.snapshot.sources {
             let held = &state.held;
@@ -25,20 +25,20 @@ impl Lens<'_> {
                 let seen = whole.seen_from(|builder| place(builder).is_some(), &held.history, &held.judgements);
                 let Some(seen) = seen.filter(Incident::is_open) else { continue };
                 let tiles = seen.still_broken().filter_map(|hit| place(hit.builder)).collect_vec();
-                troubles.push(self.trouble(&seen, tiles, members));
+                troubles.push(self.trouble(&seen, tiles, builders));
             }
         }
         let covered: HashSet<_> = troubles.iter().flat_map(|trouble| trouble.tiles.iter().copied()).collect();
-        let others = members.iter().enumerate().filter(|(place, _)| !covered.contains(place));
-        let others = others.filter_map(|(place, member)| self.lone_trouble(place, *member)).collect_vec();
+        let others = builders.iter().enumerate().filter(|(place, _)| !covered.contains(place));
+        let others = others.filter_map(|(place, builder)| self.lone_trouble(place, *builder)).collect_vec();
         let absences = troubles.extract_if(.., |trouble| trouble.sort == TroubleSort::Absence).collect_vec();
         troubles.extend(self.as_one(absences));
         troubles.extend(others);
         troubles
     }
 
-    fn trouble(self, incident: &Incident, tiles: Vec<usize>, members: &[Member]) -> WallTrouble {
-        let (state, verdict) = (members[tiles[0]].state, &incident.verdict);
+    fn trouble(self, incident: &Incident, tiles: Vec<usize>, builders: &[BuilderRef]) -> WallTrouble {
+        let (state, verdict) = (builders[tiles[0]].state, &incident.verdict);
         let sort = match verdict.cause {
             _ if verdict.kind.is_absence() => TroubleSort::Absence,
             _ if incident.is_outage() => TroubleSort::Outage,
@@ -51,7 +51,7 @@ impl Lens<'_> {
         } else if let Some(suspect) = suspect {
             progress.push(format!("Suspect {suspect}{}", if verdict.suspect_is_sure { "" } else { " (unsure)" }));
         }
-        progress.extend(rebuilding(incident, tiles.iter().map(|place| members[*place])));
+        progress.extend(rebuilding(incident, tiles.iter().map(|place| builders[*place])));
         let briefly = |what: &str, note: &str| with_note(what, &shorten(note, 60));
         let claim = self.snapshot.notes.claim_on(incident);
         let claim = claim.map(|claim| briefly(&format!("Claimed by {}", claim.name), &claim.note));
@@ -71,9 +71,9 @@ impl Lens<'_> {
     }
 
     /// A builder can be broken with no incident, as by one lost connection or before its logs are read.
-    fn lone_trouble(self, place: usize, member: Member) -> Option<WallTrouble> {
-        let cause = member.status.cause?;
-        let summary = self.summary(member);
+    fn lone_trouble(self, place: usize, builder: BuilderRef) -> Option<WallTrouble> {
+        let cause = builder.status.cause?;
+        let summary = self.summary(builder);
         Some(WallTrouble {
             sort: sort_of(cause),
             title: summary.reason.unwrap_or_else(|| "Failure".to_owned()),
@@ -114,13 +114,13 @@ fn sort_of(cause: Cause) -> TroubleSort {
     }
 }
 
-fn rebuilding<'m>(incident: &Incident, hit: impl Iterator<Item = Member<'m>>) -> Option<String> {
+fn rebuilding<'m>(incident: &Incident, hit: impl Iterator<Item = BuilderRef<'m>>) -> Option<String> {
     // For a sick machine, only a build on that machine can show that it is well again.
     let can_tell =
         |worker| incident.verdict.cause != Cause::Infra || incident.workers.iter().any(|sick| Some(*sick) == worker);
-    let rebuilds = hit.filter(|_| !incident.verdict.kind.is_absence()).flat_map(|member| {
-        let running = member.track.running().filter(move |build| can_tell(build.worker));
-        running.map(move |build| Some(build.started + member.track.usual_duration()? - member.state.held.history.now))
+    let rebuilds = hit.filter(|_| !incident.verdict.kind.is_absence()).flat_map(|builder| {
+        let running = builder.track.running().filter(move |build| can_tell(build.worker));
+        running.map(move |build| Some(build.started + builder.track.usual_duration()? - builder.state.held.history.now))
     });
     Some(match rebuilds.min_by_key(|left| (left.is_none(), *left))? {
         Some(left) if left >= Span::MINUTE => format!("Rebuilding, about {left} left"),

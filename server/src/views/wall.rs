@@ -3,24 +3,24 @@
 use fleetwatch_app::model::{Frame, Tile, WallPage};
 use itertools::Itertools;
 
-use super::{Lens, Member};
+use super::{BuilderRef, Lens};
 use crate::snapshot::SourceState;
 
 impl Lens<'_> {
     pub fn wall(self) -> (Frame, WallPage) {
-        let members = self.in_order(self.members().filter(Member::is_active)).collect_vec();
+        let builders = self.in_order(self.builders().filter(BuilderRef::is_active)).collect_vec();
         let mut frame = self.frame();
-        if !members.is_empty() {
+        if !builders.is_empty() {
             // A source that has none of these builders cannot make this wall stale. One that is not loaded yet may.
             let is_in_view = |state: &SourceState| {
                 let is_allowed = self.scope.is_none_or(|scope| scope.allows_source(&state.source.name));
-                members.iter().any(|member| member.source() == state.held.source)
+                builders.iter().any(|builder| builder.source() == state.held.source)
                     || is_allowed && state.held.history.tracks.is_empty()
             };
             frame.sources.retain(|source| self.snapshot.source_named(&source.name).is_some_and(is_in_view));
         }
-        let tile = |member: &Member| {
-            let summary = self.summary(*member);
+        let tile = |builder: &BuilderRef| {
+            let summary = self.summary(*builder);
             Tile {
                 name: summary.name,
                 family: summary.family,
@@ -31,8 +31,8 @@ impl Lens<'_> {
         };
         let page = WallPage {
             scope: self.scope.map_or("fleetwatch".to_owned(), |scope| scope.name.clone()),
-            tiles: members.iter().map(tile).collect(),
-            troubles: self.troubles(&members),
+            tiles: builders.iter().map(tile).collect(),
+            troubles: self.troubles(&builders),
             is_at_a_standstill: frame.sources.iter().any(|source| source.standstill.is_some()),
         };
         (frame, page)

@@ -6,7 +6,7 @@ use fleetwatch_app::model::WorkerPage;
 use fleetwatch_triage::{Cause, Kind, incidents::Incident};
 use itertools::Itertools;
 
-use super::{Lens, Member};
+use super::{BuilderRef, Lens};
 use crate::store::Subject;
 
 const MOST_INCIDENTS: usize = 15;
@@ -15,11 +15,12 @@ impl Lens<'_> {
     pub fn worker(self, source: &str, name: &str, with_all: bool) -> Option<WorkerPage> {
         let state = self.snapshot.source_named(source)?;
         let worker = state.held.history.workers.iter().find(|worker| worker.name == name)?;
-        let members = Member::all_of(state).filter(|member| worker.builders.contains(&member.id())).collect_vec();
+        let builders =
+            BuilderRef::all_of(state).filter(|builder| worker.builders.contains(&builder.id())).collect_vec();
         let here = Some(worker.id);
-        let builds = members
+        let builds = builders
             .iter()
-            .flat_map(|member| member.track.builds().iter().rev().filter(|build| build.worker == here).take(30));
+            .flat_map(|builder| builder.track.builds().iter().rev().filter(|build| build.worker == here).take(30));
         let incidents = state.held.incidents.all().filter(|incident| {
             incident.verdict.cause == Cause::Infra && incident.is_breakage() && incident.workers.contains(&worker.id)
         });
@@ -34,9 +35,9 @@ impl Lens<'_> {
         let more_incidents = own.len().saturating_sub(most) + outages.len().saturating_sub(most);
         let latest =
             |all: Vec<Incident>| all.iter().take(most).map(|incident| self.incident(state, incident)).collect();
-        let compare = |member: &Member| {
-            let (own, siblings): (Vec<_>, Vec<_>) = member.lately().partition(|build| build.worker == here);
-            (self.summary(*member), member.counted(own.into_iter()), member.counted(siblings.into_iter()))
+        let compare = |builder: &BuilderRef| {
+            let (own, siblings): (Vec<_>, Vec<_>) = builder.lately().partition(|build| build.worker == here);
+            (self.summary(*builder), builder.counted(own.into_iter()), builder.counted(siblings.into_iter()))
         };
         Some(WorkerPage {
             name: worker.name.clone(),
@@ -46,7 +47,7 @@ impl Lens<'_> {
             changed,
             paused: worker.paused.clone(),
             buildbot: self.site(state).zip(worker.remote).map(|(site, id)| site.worker(id)),
-            builders: members.iter().map(compare).collect(),
+            builders: builders.iter().map(compare).collect(),
             incidents: latest(own),
             silences: self.silences(|subject| *subject == Subject::Worker(state.held.source, worker.id)),
             outages: latest(outages),

@@ -13,7 +13,7 @@ use fleetwatch_triage::{
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::{Lens, Member};
+use super::{BuilderRef, Lens};
 use crate::snapshot::SourceState;
 
 impl Lens<'_> {
@@ -90,15 +90,16 @@ impl Lens<'_> {
     }
 
     fn shows(self, state: &SourceState, builder: BuilderId) -> bool {
-        self.has(state.held.source, builder) && Member::of(state, builder).is_some_and(|member| member.is_active())
+        self.has(state.held.source, builder)
+            && BuilderRef::of(state, builder).is_some_and(|builder| builder.is_active())
     }
 }
 
 /// For each builder and each of its workers, the share of its results that failed by infra.
 fn infra_by_worker(state: &SourceState, since: Time) -> HashMap<BuilderId, Vec<(WorkerId, Share)>> {
-    let of_builder = |member: Member| {
+    let of_builder = |builder: BuilderRef| {
         let mut shares: Vec<(WorkerId, Share)> = Vec::new();
-        for build in member.track.results_since(since) {
+        for build in builder.track.results_since(since) {
             let Some(worker) = build.worker else { continue };
             let is_infra = state.held.judgements.cause_of(build) == Some(Cause::Infra);
             let one = Share { part: usize::from(is_infra), whole: 1 };
@@ -107,20 +108,20 @@ fn infra_by_worker(state: &SourceState, since: Time) -> HashMap<BuilderId, Vec<(
                 None => shares.push((worker, one)),
             }
         }
-        (member.id(), shares)
+        (builder.id(), shares)
     };
-    Member::all_of(state).map(of_builder).collect()
+    BuilderRef::all_of(state).map(of_builder).collect()
 }
 
 fn worker_state(state: &SourceState, worker: &Worker, occupation: Occupation) -> WorkerState {
     let held = &state.held;
-    let mut members = worker.builders.iter().filter_map(|id| Member::of(state, *id));
-    let is_resting = |member: Member| {
-        member.status.state != State::Offline && latent::is_resting(worker, member.track, &held.history)
+    let mut builders = worker.builders.iter().filter_map(|id| BuilderRef::of(state, *id));
+    let is_resting = |builder: BuilderRef| {
+        builder.status.state != State::Offline && latent::is_resting(worker, builder.track, &held.history)
     };
     let trouble = held.incidents.open().filter(|incident| incident.sick_worker() == Some(worker.id));
     let kinds = trouble.map(|incident| incident.verdict.kind).collect_vec();
-    if !worker.connected && !members.any(is_resting) {
+    if !worker.connected && !builders.any(is_resting) {
         WorkerState::Offline
     } else if worker.paused.is_some() {
         WorkerState::Paused

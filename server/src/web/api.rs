@@ -234,7 +234,7 @@ async fn status(view: View, _: Params<NoParameters>) -> Json<Sources> {
 #[utoipa::path(get, path = "/api/v1/builders", params(ScopeQuery), responses((status = OK, body = Builders)))]
 async fn builders(view: View, _: Params<NoParameters>) -> Json<Builders> {
     let lens = view.lens();
-    Json(Builders { builders: lens.in_order(lens.members()).map(|member| lens.summary(member)).collect() })
+    Json(Builders { builders: lens.in_order(lens.builders()).map(|builder| lens.summary(builder)).collect() })
 }
 
 /// One builder's record over a window.
@@ -245,7 +245,7 @@ async fn builder(
     Path((source, name)): Path<(String, String)>,
     Params(query): Params<WindowQuery>,
 ) -> Reply<Json<WholeBuilder>> {
-    let page = view.lens().builder(view.store(), view.member(&source, &name)?, query.window, None).await?;
+    let page = view.lens().builder(view.store(), view.find_builder(&source, &name)?, query.window, None).await?;
     Ok(Json(WholeBuilder {
         summary: page.summary,
         health: page.health,
@@ -301,7 +301,7 @@ async fn grid(view: View, Params(query): Params<GridQuery>) -> Json<Commits> {
     responses((status = OK, body = Families), (status = BAD_REQUEST, body = Problem)))]
 async fn families(view: View, Params(query): Params<WindowQuery>) -> Json<Families> {
     let lens = view.lens();
-    Json(Families { families: lens.survey(&lens.members().collect_vec(), query.window).families() })
+    Json(Families { families: lens.stats(&lens.builders().collect_vec(), query.window).families() })
 }
 
 /// Failed builds with their verdicts, oldest first.

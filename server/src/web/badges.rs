@@ -19,19 +19,19 @@ use crate::snapshot::SourceState;
 #[utoipa::path(get, path = "/builders/{source}/{name}/badge.svg", params(("source" = String, Path), ("name" = String, Path)),
     responses((status = OK, content_type = "image/svg+xml", body = String)))]
 pub async fn builder_badge(view: View, Path((source, name)): Path<(String, String)>) -> Reply<impl IntoResponse> {
-    let member = view.member(&source, &name)?;
-    let summary = view.lens().summary(member);
-    Ok(badge_of(&view, &[member.state], &name, &summary.label().to_lowercase(), summary.standing))
+    let builder = view.find_builder(&source, &name)?;
+    let summary = view.lens().summary(builder);
+    Ok(badge_of(&view, &[builder.state], &name, &summary.label().to_lowercase(), summary.standing))
 }
 
 /// How many of a family's builders are broken, as an SVG badge.
 #[utoipa::path(get, path = "/families/{name}/badge.svg", params(("name" = String, Path)),
     responses((status = OK, content_type = "image/svg+xml", body = String)))]
 pub async fn family_badge(view: View, Path(name): Path<String>) -> Reply<impl IntoResponse> {
-    let members = view.lens().members().filter(|member| member.family() == name).collect_vec();
-    members.first().ok_or_else(|| Problem::not_found(format!("No builder is in a family `{name}`.")))?;
-    let causes = members.iter().filter_map(|member| member.status.cause).collect_vec();
-    let passing = members.iter().filter(|member| member.status.state == State::Passing).count();
+    let builders = view.lens().builders().filter(|builder| builder.family() == name).collect_vec();
+    builders.first().ok_or_else(|| Problem::not_found(format!("No builder is in a family `{name}`.")))?;
+    let causes = builders.iter().filter_map(|builder| builder.status.cause).collect_vec();
+    let passing = builders.iter().filter(|builder| builder.status.state == State::Passing).count();
     let (status, standing) = match causes.iter().min() {
         Some(cause) => (
             format!("{} of {} broken", causes.len(), count(causes.len() + passing, "builder")),
@@ -40,7 +40,7 @@ pub async fn family_badge(view: View, Path(name): Path<String>) -> Reply<impl In
         None if passing > 0 => ("passing".to_owned(), Standing::Passing),
         None => ("no result".to_owned(), Standing::Idle),
     };
-    Ok(badge_of(&view, &members.iter().map(|member| member.state).collect_vec(), &name, &status, standing))
+    Ok(badge_of(&view, &builders.iter().map(|builder| builder.state).collect_vec(), &name, &status, standing))
 }
 
 /// The newest green commit, as an SVG badge.
@@ -51,7 +51,7 @@ pub async fn green_badge(view: View, _: Params<NoParameters>) -> impl IntoRespon
     let green = lens.green().revision;
     let (status, standing) =
         green.as_deref().map_or(("none", Standing::Idle), |hash| (short_revision(hash), Standing::Passing));
-    badge_of(&view, &lens.members().map(|member| member.state).collect_vec(), "newest green", status, standing)
+    badge_of(&view, &lens.builders().map(|builder| builder.state).collect_vec(), "newest green", status, standing)
 }
 
 fn badge_of(

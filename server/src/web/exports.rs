@@ -55,7 +55,7 @@ pub struct BuildQuery {
     responses((status = OK, content_type = "text/csv", body = String), (status = BAD_REQUEST, body = Problem)))]
 pub async fn builds(view: View, Params(query): Params<BuildQuery>) -> Reply<impl IntoResponse> {
     let (lens, clock) = (view.lens(), view.snapshot.clock());
-    let chosen = lens.members().map(|member| (member.source(), member.id())).into_group_map();
+    let chosen = lens.builders().map(|builder| (builder.source(), builder.id())).into_group_map();
     let (since, until) =
         (query.since.unwrap_or(clock - Span::days(7)), query.until.unwrap_or(Time::END).min(clock + Span(1)));
     // A day at a time, so that memory does not grow with the history.
@@ -108,7 +108,7 @@ fn build_row(state: &SourceState, build: &Build, judgements: &Judgements) -> [St
     responses((status = OK, content_type = "text/csv", body = String), (status = BAD_REQUEST, body = Problem)))]
 pub async fn rates(view: View, Params(query): Params<WindowQuery>) -> Reply<impl IntoResponse> {
     let lens = view.lens();
-    let families = lens.survey(&lens.members().collect_vec(), query.window).families();
+    let families = lens.stats(&lens.builders().collect_vec(), query.window).families();
     let share = |share: Option<f64>| or_blank(share.map(|share| format!("{share:.4}")));
     let rows = families.iter().flat_map(|family| {
         family.series.periods().map(|(from, totals)| {

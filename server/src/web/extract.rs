@@ -15,7 +15,7 @@ use crate::{
     service::Service,
     snapshot::{Snapshot, SourceState},
     store::Store,
-    views::{Lens, Member, Scope, Wish},
+    views::{BuilderRef, Lens, Scope, Wish},
 };
 
 /// The one snapshot that a request sees from start to end.
@@ -46,11 +46,11 @@ impl View {
         &self.service.store
     }
 
-    pub fn member(&self, source: &str, name: &str) -> Reply<Member<'_>> {
+    pub fn find_builder(&self, source: &str, name: &str) -> Reply<BuilderRef<'_>> {
         let missing = || {
             Problem::not_found(format!("No builder `{name}` is known on `{source}`. Search for a part of its name."))
         };
-        self.lens().member(source, name).ok_or_else(missing)
+        self.lens().find_builder(source, name).ok_or_else(missing)
     }
 
     /// The incident with this id, or the one that it has been merged into.

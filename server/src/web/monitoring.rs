@@ -53,13 +53,13 @@ pub async fn metrics(view: View) -> Reply<impl IntoResponse> {
     let deliveries = gauges("deliveries", "Messages in the outbox, by webhook and state");
 
     let now = clock::now();
-    for member in view.lens().members().filter(|member| member.is_active()) {
+    for builder in view.lens().builders().filter(|builder| builder.is_active()) {
         let labels =
-            [("source", member.state.source.name.as_str()), ("builder", member.name()), ("family", member.family())];
+            [("source", builder.state.source.name.as_str()), ("builder", builder.name()), ("family", builder.family())];
         let state =
-            [("state", member.status.state.as_str()), ("cause", member.status.cause.map_or("none", Cause::as_str))];
+            [("state", builder.status.state.as_str()), ("cause", builder.status.cause.map_or("none", Cause::as_str))];
         builder_state(&[&labels[..], &state].concat(), 1.0);
-        let pace = pace(member);
+        let pace = pace(builder);
         queue_length(&labels, pace.waiting as f64);
         if let Some(length) = pace.usual_duration {
             duration(&labels, length.0 as f64);

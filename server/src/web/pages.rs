@@ -21,8 +21,8 @@ use super::{
     session::Viewer,
 };
 use crate::{
-    store::Holdings,
-    views::{Member, Search},
+    store::SourceData,
+    views::{BuilderRef, Search},
 };
 
 type Page = Reply<Html<String>>;
@@ -78,10 +78,12 @@ pub async fn builder(
     Path((source, name)): Path<(String, String)>,
     Params(choices): Params<Choices>,
 ) -> Page {
-    let member = view.member(&source, &name)?;
-    let epoch = choices.epoch.map_or(member.state.held.progress.epoch, Epoch);
-    let page =
-        view.lens().builder(view.store(), member, choices.window, choices.before.map(|number| (epoch, number))).await?;
+    let builder = view.find_builder(&source, &name)?;
+    let epoch = choices.epoch.map_or(builder.state.held.progress.epoch, Epoch);
+    let page = view
+        .lens()
+        .builder(view.store(), builder, choices.window, choices.before.map(|number| (epoch, number)))
+        .await?;
     Ok(Html(pages::builder(view.lens().frame(), page)))
 }
 
@@ -90,16 +92,17 @@ pub async fn build(
     Path((source, name, number)): Path<(String, String, String)>,
     Params(choices): Params<Choices>,
 ) -> Page {
-    let (lens, member) = (view.lens(), view.member(&source, &name)?);
+    let (lens, builder) = (view.lens(), view.find_builder(&source, &name)?);
     let missing = || {
         Problem::not_found(format!(
             "Build {number} of {name} is not held. It may be older than the backfill, or newer than the last poll."
         ))
     };
-    let build =
-        lens.find_build(view.store(), member, number.parse().map_err(|_| missing())?, choices.epoch.map(Epoch)).await?;
+    let build = lens
+        .find_build(view.store(), builder, number.parse().map_err(|_| missing())?, choices.epoch.map(Epoch))
+        .await?;
     let (build, judgements) = build.ok_or_else(missing)?;
-    Ok(Html(pages::build(lens.frame(), lens.build(view.store(), member, &build, &judgements).await?)))
+    Ok(Html(pages::build(lens.frame(), lens.build(view.store(), builder, &build, &judgements).await?)))
 }
 
 pub async fn worker(
@@ -148,12 +151,12 @@ pub async fn commit(view: View, Path(reference): Path<String>, Params(choices): 
     let asked = choices.about.as_deref().and_then(|about| {
         let (source, rest) = about.split_once('/')?;
         let (builder, number) = rest.rsplit_once('/')?;
-        Some((view.lens().member(source, builder)?, number.parse().ok()?))
+        Some((view.lens().find_builder(source, builder)?, number.parse().ok()?))
     });
     Ok(Html(pages::commit(view.lens().frame(), commit_page(&view, &reference, asked).await?)))
 }
 
-pub async fn commit_page(view: &View, reference: &str, asked: Option<(Member<'_>, u32)>) -> Reply<CommitPage> {
+pub async fn commit_page(view: &View, reference: &str, asked: Option<(BuilderRef<'_>, u32)>) -> Reply<CommitPage> {
     let lens = view.lens();
     let copies = lens.find_commits(view.store(), reference).await?;
     if copies.is_empty() {
@@ -183,7 +186,7 @@ pub async fn workers(view: View, Params(choices): Params<Choices>) -> Page {
 
 /// For figures that need each build, and so cannot come from daily totals.
 pub fn held(window: Window) -> Reply<Window> {
-    if window.span() > Holdings::REVISED_FOR {
+    if window.span() > SourceData::REVISED_FOR {
         return Err(Problem::bad_request("window: it can be at most 14d here"));
     }
     Ok(window)
@@ -192,7 +195,7 @@ pub fn held(window: Window) -> Reply<Window> {
 pub fn flakes_in(view: &View, window: Window) -> Reply<Vec<Recurrence>> {
     let window = held(window)?;
     let lens = view.lens();
-    Ok(lens.flakes(&lens.members().collect_vec(), window))
+    Ok(lens.flakes(&lens.builders().collect_vec(), window))
 }
 
 pub async fn accuracy(view: View, Params(choices): Params<WindowChoice>) -> Page {

@@ -84,7 +84,7 @@ pub async fn of_incident(
     let (state, incident) = view.incident(&id).await?;
     let subjects: Vec<_> = match form.builder.as_str() {
         "" => incident.ids().map(Subject::Incident).collect(),
-        name => vec![Subject::Builder(state.held.source, view.member(&state.source.name, name)?.id())],
+        name => vec![Subject::Builder(state.held.source, view.find_builder(&state.source.name, name)?.id())],
     };
     set(&view, &subjects, &form, &author).await?;
     done(&view, incident.id).await
@@ -142,7 +142,7 @@ async fn subject(view: &View, target: &str) -> Reply<Subject> {
             Ok(Subject::Test(test.ok_or_else(|| Problem::not_found(format!("No test `{name}` has failed.")))?.name))
         }
         ("builder", _, Some((source, name))) => {
-            view.member(source, name).map(|member| Subject::Builder(member.source(), member.id()))
+            view.find_builder(source, name).map(|builder| Subject::Builder(builder.source(), builder.id()))
         }
         ("worker", _, Some((source, name))) => {
             let held = view.snapshot.source_named(source).map(|state| &state.held).ok_or_else(advice)?;

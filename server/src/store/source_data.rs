@@ -31,7 +31,7 @@ pub type DailyTotals = BTreeMap<Time, Arc<Vec<Totals>>>;
 
 /// What pages and triage know of a source without asking the database. Cloning it is cheap.
 #[derive(Clone, Default)]
-pub struct Holdings {
+pub struct SourceData {
     pub source: SourceId,
     pub generation: i64,
     pub progress: Progress,
@@ -46,7 +46,7 @@ pub struct Holdings {
     pub statuses: Arc<Vec<Status>>,
 }
 
-impl Holdings {
+impl SourceData {
     pub const REVISED_FOR: Span = Span::days(14);
 
     /// From when verdicts are still revised with each poll.
@@ -88,23 +88,23 @@ impl Holdings {
 }
 
 impl Store {
-    pub async fn holdings(&self, source: SourceId) -> Result<Holdings> {
+    pub async fn source_data(&self, source: SourceId) -> Result<SourceData> {
         self.load(source, None).await
     }
 
-    /// Holdings as they would be for `period`, an older stretch, with a week's context on either side.
-    pub async fn holdings_around(&self, source: SourceId, period: Range<Time>) -> Result<Holdings> {
+    /// The data as it would be for `period`, an older stretch, with a week's context on either side.
+    pub async fn source_data_around(&self, source: SourceId, period: Range<Time>) -> Result<SourceData> {
         self.load(source, Some(period.start - CONTEXT..period.end + CONTEXT)).await
     }
 
-    async fn load(&self, source: SourceId, past: Option<Range<Time>>) -> Result<Holdings> {
+    async fn load(&self, source: SourceId, past: Option<Range<Time>>) -> Result<SourceData> {
         let mut transaction = self.pool.begin().await?;
         if let Database::Postgres(_) = self.database {
             transaction.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ").await?;
         }
         let (connection, id) = (&mut *transaction, i64::from(source.0));
         let (generation, progress) = progress::read(connection, source).await?;
-        let mut held = Holdings { source, generation, progress, ..Holdings::default() };
+        let mut held = SourceData { source, generation, progress, ..SourceData::default() };
         let period = past.clone().unwrap_or(held.held_from()..Time::END);
         let charted_from = if past.is_some() { period.start } else { held.charted_from() };
 

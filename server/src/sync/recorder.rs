@@ -1,4 +1,4 @@
-//! Keeps a source's holdings in memory equal to what is stored.
+//! Keeps a source's data in memory equal to what is stored.
 
 use std::{sync::Arc, time::Duration};
 
@@ -20,11 +20,11 @@ use crate::{
     clock,
     config::Config,
     snapshot::{Activity, Board},
-    store::{Batch, Holdings, Progress, Writer},
+    store::{Batch, Progress, SourceData, Writer},
 };
 
-pub struct Ledger {
-    pub held: Holdings,
+pub struct Recorder {
+    pub held: SourceData,
     pub config: Arc<Config>,
     pub writer: Writer,
     pub board: Board,
@@ -47,14 +47,14 @@ pub struct Ledger {
     listened_until: Instant,
 }
 
-impl Ledger {
+impl Recorder {
     pub async fn open(config: Arc<Config>, source: SourceId, writer: Writer, board: Board) -> Result<Self> {
-        let mut held = writer.store.holdings(source).await?;
+        let mut held = writer.store.source_data(source).await?;
         // Until backfill has had a look: the settings may now ask for more history.
         held.progress.backfilling = true;
         let activity = Activity { trouble: None, ..board.state(source).activity };
         let restart = if held.progress.error.is_some() { Restart::Suspected } else { Restart::None };
-        let mut ledger = Self {
+        let mut recorder = Self {
             held,
             config,
             writer,
@@ -71,15 +71,15 @@ impl Ledger {
             gaps_due: Instant::now(),
             listened_until: Instant::now(),
         };
-        if !ledger.activity.loaded {
-            ledger.publish();
+        if !recorder.activity.loaded {
+            recorder.publish();
         }
-        if ledger.held.progress.clock > latest_believable() {
-            let newest = newest_event(&ledger.held.history).unwrap_or_else(clock::now);
-            ledger.advance(|progress| progress.clock = newest).await?;
+        if recorder.held.progress.clock > latest_believable() {
+            let newest = newest_event(&recorder.held.history).unwrap_or_else(clock::now);
+            recorder.advance(|progress| progress.clock = newest).await?;
         }
-        ledger.apply_new_rules().await?;
-        Ok(ledger)
+        recorder.apply_new_rules().await?;
+        Ok(recorder)
     }
 
     /// Stores a batch with the progress that `advance` makes, and only then believes either.

@@ -7,10 +7,10 @@ use fleetwatch_triage::{Slots, Span, Time, TimeByCause, Totals, Window, facts::S
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use super::{Lens, Member};
+use super::{BuilderRef, Lens};
 use crate::ranges::{length, merged, overlap};
 
-pub struct Survey<'a> {
+pub struct PeriodStats<'a> {
     lens: Lens<'a>,
     slots: Slots,
     rows: Vec<Row<'a>>,
@@ -21,7 +21,7 @@ pub struct Survey<'a> {
 }
 
 struct Row<'a> {
-    member: Member<'a>,
+    builder: BuilderRef<'a>,
     family: usize,
     totals: Totals,
 }
@@ -30,22 +30,22 @@ struct Family<'a> {
     name: &'a str,
     slots: Vec<Totals>,
     previous: Totals,
-    /// Places in the survey's list.
+    /// Places in the list of incidents.
     incidents: Vec<usize>,
 }
 
 impl<'a> Lens<'a> {
-    /// With the window before it, to compare with. `members` must be grouped by source.
-    pub fn survey(self, members: &[Member<'a>], window: Window) -> Survey<'a> {
+    /// With the window before it, to compare with. `builders` must be grouped by source.
+    pub fn stats(self, builders: &[BuilderRef<'a>], window: Window) -> PeriodStats<'a> {
         let period = self.period_of(window);
         let earlier = period.start - window.span()..period.start;
-        let mut survey = self.survey_in(members, Slots { period, step: window.step() });
-        if is_covered(members, earlier.start) {
+        let mut stats = self.stats_in(builders, Slots { period, step: window.step() });
+        if is_covered(builders, earlier.start) {
             let is_by_day = window.step() == Span::DAY;
             let slots = if is_by_day { Slots { period: earlier, step: Span::DAY } } else { Slots::whole(earlier) };
-            add_up(members, &slots, |row, _, totals| survey.families[survey.rows[row].family].previous += totals);
+            add_up(builders, &slots, |row, _, totals| stats.families[stats.rows[row].family].previous += totals);
         }
-        survey
+        stats
     }
 
     pub fn period_of(self, window: Window) -> Range<Time> {
@@ -57,34 +57,34 @@ impl<'a> Lens<'a> {
     }
 
     /// Slots of a day may reach back past the builds that are held.
-    pub fn survey_in(self, members: &[Member<'a>], slots: Slots) -> Survey<'a> {
-        let names = members.iter().map(Member::family).dedup().unique();
+    pub fn stats_in(self, builders: &[BuilderRef<'a>], slots: Slots) -> PeriodStats<'a> {
+        let names = builders.iter().map(BuilderRef::family).dedup().unique();
         let names = names.sorted_by_cached_key(|name| self.config.groups.rank(name)).collect_vec();
-        let row = |&member: &Member<'a>| {
-            let family = names.iter().position(|name| *name == member.family()).unwrap_or_default();
-            Row { member, family, totals: Totals::default() }
+        let row = |&builder: &BuilderRef<'a>| {
+            let family = names.iter().position(|name| *name == builder.family()).unwrap_or_default();
+            Row { builder, family, totals: Totals::default() }
         };
-        let mut rows = members.iter().map(row).collect_vec();
+        let mut rows = builders.iter().map(row).collect_vec();
         let empty = |name| Family { name, slots: slots.empty(), previous: Totals::default(), incidents: Vec::new() };
         let mut families = names.into_iter().map(empty).collect_vec();
-        add_up(members, &slots, |row, slot, totals| {
+        add_up(builders, &slots, |row, slot, totals| {
             rows[row].totals += totals;
             families[rows[row].family].slots[slot] += totals;
         });
         let incidents = incidents_in(&slots.period, &rows, &mut families);
-        let mut survey = Survey { lens: self, slots, rows, families, incidents };
-        survey.count_absences_as_broken();
-        survey
+        let mut stats = PeriodStats { lens: self, slots, rows, families, incidents };
+        stats.count_absences_as_broken();
+        stats
     }
 }
 
 /// Part of a period is nothing to compare with.
-pub fn is_covered(members: &[Member], since: Time) -> bool {
-    let mut sources = members.iter().map(|member| &member.state.held);
+pub fn is_covered(builders: &[BuilderRef], since: Time) -> bool {
+    let mut sources = builders.iter().map(|builder| &builder.state.held);
     sources.all(|held| held.progress.covered_from.is_some_and(|from| from.max(held.charted_from()) <= since))
 }
 
-impl Member<'_> {
+impl BuilderRef<'_> {
     /// Exact for the builds that are held, and by whole days before those.
     pub fn totals_in(&self, period: Range<Time>) -> Totals {
         let slots = if period.start >= self.state.held.revised_from() {
@@ -98,12 +98,12 @@ impl Member<'_> {
     }
 }
 
-impl Survey<'_> {
+impl PeriodStats<'_> {
     /// When in the period a builder was offline or stalled, in order. Each of its workers has an incident of its own.
-    pub fn absences(&self, member: &Member) -> Vec<Range<Time>> {
-        let end = member.state.held.history.now + Span(1);
+    pub fn absences(&self, builder: &BuilderRef) -> Vec<Range<Time>> {
+        let end = builder.state.held.history.now + Span(1);
         let own = self.incidents.iter().filter(|(source, incident)| {
-            incident.verdict.kind.is_absence() && *source == member.source() && incident.affects(member.id())
+            incident.verdict.kind.is_absence() && *source == builder.source() && incident.affects(builder.id())
         });
         merged(
             own.map(|(_, incident)| overlap(&(incident.opened..incident.resolved.unwrap_or(end)), &self.slots.period)),
@@ -117,11 +117,11 @@ impl Survey<'_> {
             .flat_map(|(source, incident)| incident.builders.iter().map(|hit| (*source, hit.builder)))
             .collect();
         for place in 0..self.rows.len() {
-            let Row { member, family, .. } = self.rows[place];
-            if !absent.contains(&(member.source(), member.id())) {
+            let Row { builder, family, .. } = self.rows[place];
+            if !absent.contains(&(builder.source(), builder.id())) {
                 continue;
             }
-            for absence in self.absences(&member) {
+            for absence in self.absences(&builder) {
                 let more = self.uncounted_part(&self.rows[place], absence);
                 self.rows[place].totals += &more;
                 self.families[family].slots[0] += &more;
@@ -132,7 +132,7 @@ impl Survey<'_> {
     /// What an absence adds to the time that the builder's results account for.
     fn uncounted_part(&self, row: &Row, absence: Range<Time>) -> Totals {
         let away = length(&absence).0;
-        let counted = row.member.totals_in(absence);
+        let counted = row.builder.totals_in(absence);
         // Totals by whole days can be out, so the sums are kept within the period.
         let watched = (away - counted.watched.0).min(length(&self.slots.period).0 - row.totals.watched.0).max(0);
         let unbroken = row.totals.watched.0 + watched - row.totals.broken.total().0;
@@ -175,7 +175,7 @@ impl Survey<'_> {
         let worst = rows().filter(|row| row.totals.failures() > 0).max_by_key(|row| row.totals.failures());
         Health {
             name: name.to_owned(),
-            builders: rows().filter(|row| row.member.is_active()).count(),
+            builders: rows().filter(|row| row.builder.is_active()).count(),
             builds: totals.builds,
             failures: totals.failures(),
             by_cause: totals.by_cause,
@@ -184,7 +184,7 @@ impl Survey<'_> {
             time_broken: totals.time_broken(),
             incidents: families().map(|family| &family.incidents).kmerge().dedup().count(),
             contributor: worst
-                .map(|row| (self.lens.builder_link(row.member.state, row.member.id()), row.totals.failures())),
+                .map(|row| (self.lens.builder_link(row.builder.state, row.builder.id()), row.totals.failures())),
             series: self.series(slots),
         }
     }
@@ -194,11 +194,11 @@ impl Survey<'_> {
         let rows = self.rows.iter().filter(|row| row.totals.builds > 0 || row.totals.broken.total() > Span(0));
         let share = |row: &Row| row.totals.time_broken().unwrap_or_default();
         let rows =
-            rows.k_smallest_by(most, |a, b| share(b).total_cmp(&share(a)).then(a.member.name().cmp(b.member.name())));
+            rows.k_smallest_by(most, |a, b| share(b).total_cmp(&share(a)).then(a.builder.name().cmp(b.builder.name())));
         let health = |row: &Row| {
-            let link = self.lens.builder_link(row.member.state, row.member.id());
+            let link = self.lens.builder_link(row.builder.state, row.builder.id());
             let mut slots = self.slots.empty();
-            add_up(&[row.member], &self.slots, |_, slot, totals| slots[slot] = *totals);
+            add_up(&[row.builder], &self.slots, |_, slot, totals| slots[slot] = *totals);
             BuilderHealth {
                 name: link.text,
                 link: format!("{}?window={}", link.href, window),
@@ -218,12 +218,12 @@ impl Survey<'_> {
     }
 }
 
-/// Calls `add` with a member's place, a slot's place and that member's totals in that slot.
-fn add_up(members: &[Member], slots: &Slots, mut add: impl FnMut(usize, usize, &Totals)) {
+/// Calls `add` with a builder's place, a slot's place and that builder's totals in that slot.
+fn add_up(builders: &[BuilderRef], slots: &Slots, mut add: impl FnMut(usize, usize, &Totals)) {
     let mut first_row = 0;
-    for members in members.chunk_by(|a, b| a.source() == b.source()) {
-        let held = &members[0].state.held;
-        let rows = || (first_row..).zip(members);
+    for builders in builders.chunk_by(|a, b| a.source() == b.source()) {
+        let held = &builders[0].state.held;
+        let rows = || (first_row..).zip(builders);
         let mut from_builds = slots.clone();
         if slots.step == Span::DAY {
             // Yesterday is stored only by the first ruling after midnight.
@@ -231,8 +231,8 @@ fn add_up(members: &[Member], slots: &Slots, mut add: impl FnMut(usize, usize, &
             let stored_until = yesterday.clamp(slots.period.start, slots.period.end);
             for (day, builders) in held.daily.range(slots.period.start..stored_until) {
                 let slot = slots.index(*day);
-                for (row, member) in rows() {
-                    if let Some(totals) = builders.get(member.id().0 as usize) {
+                for (row, builder) in rows() {
+                    if let Some(totals) = builders.get(builder.id().0 as usize) {
                         add(row, slot, totals);
                     }
                 }
@@ -240,23 +240,23 @@ fn add_up(members: &[Member], slots: &Slots, mut add: impl FnMut(usize, usize, &
             from_builds.period = stored_until..slots.period.end.min(held.history.now + Span(1));
         }
         let first_slot = slots.index(from_builds.period.start);
-        for (row, member) in rows() {
-            for (slot, totals) in (first_slot..).zip(held.totals(member.track, &from_builds)) {
+        for (row, builder) in rows() {
+            for (slot, totals) in (first_slot..).zip(held.totals(builder.track, &from_builds)) {
                 add(row, slot, &totals);
             }
         }
-        first_row += members.len();
+        first_row += builders.len();
     }
 }
 
 /// Lists the breakages that were open on `rows` in `period`, and tells each family which hit it.
 fn incidents_in<'a>(period: &Range<Time>, rows: &[Row<'a>], families: &mut [Family]) -> Vec<(SourceId, &'a Incident)> {
     let mut incidents = Vec::new();
-    for rows in rows.chunk_by(|a, b| a.member.source() == b.member.source()) {
-        let held = &rows[0].member.state.held;
+    for rows in rows.chunk_by(|a, b| a.builder.source() == b.builder.source()) {
+        let held = &rows[0].builder.state.held;
         let mut family_of = vec![None; held.history.tracks.len()];
         for row in rows {
-            family_of[row.member.id().0 as usize] = Some(row.family);
+            family_of[row.builder.id().0 as usize] = Some(row.family);
         }
         let lasting = held.incidents.lasting_until(period.start);
         for incident in lasting.filter(|incident| incident.is_breakage() && incident.opened < period.end) {

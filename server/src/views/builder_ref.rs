@@ -12,7 +12,7 @@ use itertools::Itertools;
 use super::{Lens, build::standing};
 use crate::{
     snapshot::SourceState,
-    store::{Holdings, Subject},
+    store::{SourceData, Subject},
 };
 
 const RECENT_BUILDS: usize = 14;
@@ -20,13 +20,13 @@ const RECENT_BUILDS: usize = 14;
 const OLD_PASS: Span = Span::DAY;
 
 #[derive(Clone, Copy)]
-pub struct Member<'a> {
+pub struct BuilderRef<'a> {
     pub state: &'a SourceState,
     pub track: &'a Track,
     pub status: &'a Status,
 }
 
-impl<'a> Member<'a> {
+impl<'a> BuilderRef<'a> {
     pub fn all_of(state: &'a SourceState) -> impl Iterator<Item = Self> {
         let tracks = state.held.history.tracks.iter();
         tracks.zip(state.held.statuses.iter()).map(move |(track, status)| Self { state, track, status })
@@ -92,7 +92,7 @@ impl<'a> Member<'a> {
 
     /// Its results of the last two weeks, newest first.
     pub fn lately(&self) -> impl Iterator<Item = &'a Build> {
-        self.track.results_since(self.state.held.history.now - Holdings::REVISED_FOR)
+        self.track.results_since(self.state.held.history.now - SourceData::REVISED_FOR)
     }
 
     /// Counts results, and failures by cause.
@@ -110,19 +110,19 @@ impl<'a> Member<'a> {
 
 impl<'a> Lens<'a> {
     /// Every builder in view, inactive ones too.
-    pub fn members(self) -> impl Iterator<Item = Member<'a>> {
-        let all = self.snapshot.sources.iter().flat_map(|state| Member::all_of(state));
-        all.filter(move |member| self.has(member.source(), member.id()))
+    pub fn builders(self) -> impl Iterator<Item = BuilderRef<'a>> {
+        let all = self.snapshot.sources.iter().flat_map(|state| BuilderRef::all_of(state));
+        all.filter(move |builder| self.has(builder.source(), builder.id()))
     }
 
-    pub fn member(self, source: &str, name: &str) -> Option<Member<'a>> {
-        Member::all_of(self.snapshot.source_named(source)?).find(|member| member.name() == name)
+    pub fn find_builder(self, source: &str, name: &str) -> Option<BuilderRef<'a>> {
+        BuilderRef::all_of(self.snapshot.source_named(source)?).find(|builder| builder.name() == name)
     }
 
-    pub fn summary(self, member: Member) -> BuilderSummary {
-        let (Member { state, status, .. }, incident) = (member, member.incident());
-        let (now, last_result_at) = (state.held.history.now, member.result().and_then(Build::finished));
-        let verdict = member.result().and_then(|build| state.held.judgements.verdict_of(build));
+    pub fn summary(self, builder: BuilderRef) -> BuilderSummary {
+        let (BuilderRef { state, status, .. }, incident) = (builder, builder.incident());
+        let (now, last_result_at) = (state.held.history.now, builder.result().and_then(Build::finished));
+        let verdict = builder.result().and_then(|build| state.held.judgements.verdict_of(build));
         let reason = match status.state {
             State::Offline if status.absent.is_empty() => Some("No worker is configured for it".to_owned()),
             State::Offline | State::Stalled | State::Failing if incident.is_some() => {
@@ -134,11 +134,11 @@ impl<'a> Lens<'a> {
         let absence = incident.filter(|incident| incident.verdict.kind.is_absence());
         let since = absence.map(|incident| incident.opened).or(status.since);
         let silence =
-            self.snapshot.notes.silence_of(&Subject::Builder(member.source(), member.id()), self.snapshot.taken);
+            self.snapshot.notes.silence_of(&Subject::Builder(builder.source(), builder.id()), self.snapshot.taken);
         BuilderSummary {
             source: state.source.name.clone(),
-            name: member.name().to_owned(),
-            family: member.family().to_owned(),
+            name: builder.name().to_owned(),
+            family: builder.family().to_owned(),
             state: status.state,
             cause: status.cause,
             since,
@@ -147,7 +147,7 @@ impl<'a> Lens<'a> {
             incident: incident.map(|incident| incident.id),
             last_result_at,
             silenced_until: silence.map(|silence| silence.until),
-            link: self.builder_link(state, member.id()).href,
+            link: self.builder_link(state, builder.id()).href,
             standing: match (status.cause, status.state) {
                 (Some(cause), _) => Standing::Broken(cause),
                 (None, State::Passing) if last_result_at.is_some_and(|at| now - at > OLD_PASS) => Standing::OldPass,
@@ -159,24 +159,24 @@ impl<'a> Lens<'a> {
     }
 
     /// By family, then by name.
-    pub fn in_order(self, members: impl Iterator<Item = Member<'a>>) -> impl Iterator<Item = Member<'a>> {
-        members.sorted_by_cached_key(|member| (self.config.groups.rank(member.family()), member.name()))
+    pub fn in_order(self, builders: impl Iterator<Item = BuilderRef<'a>>) -> impl Iterator<Item = BuilderRef<'a>> {
+        builders.sorted_by_cached_key(|builder| (self.config.groups.rank(builder.family()), builder.name()))
     }
 
     /// Builders in order, each with its recent builds.
-    pub fn lines(self, members: impl Iterator<Item = Member<'a>>) -> Vec<BuilderLine> {
-        let line = |member: Member| {
+    pub fn lines(self, builders: impl Iterator<Item = BuilderRef<'a>>) -> Vec<BuilderLine> {
+        let line = |builder: BuilderRef| {
             let mark = |build: &Build| {
                 (
-                    standing(build, &member.state.held.judgements).0,
-                    build.failed().then(|| self.build_label(member.state, build)),
+                    standing(build, &builder.state.held.judgements).0,
+                    build.failed().then(|| self.build_label(builder.state, build)),
                 )
             };
             BuilderLine {
-                summary: self.summary(member),
-                recent: member.track.latest(RECENT_BUILDS).iter().map(mark).collect(),
+                summary: self.summary(builder),
+                recent: builder.track.latest(RECENT_BUILDS).iter().map(mark).collect(),
             }
         };
-        self.in_order(members).map(line).collect()
+        self.in_order(builders).map(line).collect()
     }
 }
