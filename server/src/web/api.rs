@@ -5,7 +5,7 @@ use fleetwatch_app::model::{
     AccuracyPage, Answer, BuilderSummary, Failure, Green, Grid, Health, IncidentView, Pace, Readiness, Recurrence,
     ReportCard, SlowdownView, SourceStatus, TimelineEntry, WorkersPage,
 };
-use fleetwatch_triage::{Cause, IncidentId, Time, Window, facts::BuildId};
+use fleetwatch_triage::{Time, Window, facts::BuildId};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::{
@@ -15,18 +15,19 @@ use utoipa::{
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
-    App, badges,
+    app::App,
+    badges,
     error::{Problem, Reply},
     exports,
     extract::{Params, View},
     failing_tests,
-    paging::{Cursor, LONGEST_PAGE, cut_to, page_size},
+    incident_list::IncidentQuery,
+    pages,
+    paging::{BATCH, Cursor, LONGEST_PAGE, cut_to, page_size},
+    parameters::{NoParameters, ScopeQuery, WindowQuery},
     reports, silences, teams,
 };
-use crate::store::{IncidentFilter, Judged};
-
-/// The fewest rows that are asked of the store at once.
-const BATCH: usize = 100;
+use crate::store::Judged;
 
 pub fn router() -> Router<App> {
     let (router, document) = OpenApiRouter::with_openapi(OpenApi::new(Info::new("fleetwatch", "1"), Paths::new()))
@@ -169,33 +170,6 @@ struct CommitAnswer {
     incidents: Vec<IncidentView>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct NoParameters {}
-
-/// The parameters that pick builders: comma-separated lists. `View` reads them.
-#[derive(IntoParams)]
-#[into_params(parameter_in = Query)]
-#[expect(dead_code, reason = "it only describes them")]
-pub struct ScopeQuery {
-    team: Option<String>,
-    families: Option<String>,
-    /// Names or patterns. Teams, families and builders add up.
-    builders: Option<String>,
-    /// Narrows the others.
-    source: Option<String>,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
-pub struct WindowQuery {
-    /// From 1h to 365d; 7d by default. Beyond 7d it is whole UTC days, today among them.
-    #[serde(default)]
-    #[param(inline)]
-    pub window: Window,
-}
-
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
@@ -208,20 +182,6 @@ struct FailureQuery {
     /// From the previous page's `next`.
     #[param(value_type = Option<String>)]
     cursor: Option<Cursor>,
-}
-
-#[derive(Clone, Copy, Deserialize, Serialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
-pub struct IncidentQuery {
-    pub cause: Option<Cause>,
-    /// `true` for open incidents only.
-    pub open: Option<bool>,
-    /// At most 1000; 100 by default.
-    pub limit: Option<usize>,
-    /// From the previous page's `next`.
-    #[param(value_type = Option<String>)]
-    pub cursor: Option<Cursor>,
 }
 
 /// How current each source's data is.
@@ -260,14 +220,14 @@ async fn builder(
 #[utoipa::path(get, path = "/api/v1/workers", params(WindowQuery, ScopeQuery),
     responses((status = OK, body = WorkersPage), (status = BAD_REQUEST, body = Problem)))]
 async fn workers(view: View, Params(query): Params<WindowQuery>) -> Reply<Json<WorkersPage>> {
-    Ok(Json(view.lens().workers(super::pages::held(query.window)?)))
+    Ok(Json(view.lens().workers(pages::held(query.window)?)))
 }
 
 /// What flaked in a window of at most 14 days, most failures first.
 #[utoipa::path(get, path = "/api/v1/flakes", params(WindowQuery, ScopeQuery),
     responses((status = OK, body = Flakes), (status = BAD_REQUEST, body = Problem)))]
 async fn flakes(view: View, Params(query): Params<WindowQuery>) -> Reply<Json<Flakes>> {
-    Ok(Json(Flakes { flakes: super::pages::flakes_in(&view, query.window)? }))
+    Ok(Json(Flakes { flakes: pages::flakes_in(&view, query.window)? }))
 }
 
 /// Where passes became lastingly longer in the last two weeks and still are, newest first.
@@ -351,7 +311,7 @@ async fn incident(view: View, Path(id): Path<String>) -> Reply<Json<WholeInciden
     params(("reference" = String, Path, description = "A revision, its first 7 or more characters, or a pull request's number")),
     responses((status = OK, body = CommitAnswer), (status = NOT_FOUND, body = Problem)))]
 async fn commit(view: View, Path(reference): Path<String>) -> Reply<Json<CommitAnswer>> {
-    let page = super::pages::commit_page(&view, &reference, None).await?;
+    let page = pages::commit_page(&view, &reference, None).await?;
     let (answer, reply, incidents) = (page.answer, page.reply, page.incidents);
     Ok(Json(CommitAnswer { revision: page.commit.revision, answer, reply, incidents }))
 }
@@ -361,36 +321,4 @@ async fn commit(view: View, Path(reference): Path<String>) -> Reply<Json<CommitA
     responses((status = OK, body = Green), (status = BAD_REQUEST, body = Problem)))]
 async fn green(view: View, _: Params<NoParameters>) -> Json<Green> {
     Json(view.lens().green())
-}
-
-impl IncidentQuery {
-    /// One page of incidents, and the address under `path` of the next.
-    pub async fn page(
-        self,
-        view: &View,
-        path: &str,
-        without_flakes: bool,
-    ) -> Reply<(Vec<IncidentView>, Option<String>)> {
-        let (lens, limit) = (view.lens(), page_size(self.limit, 100)?);
-        let before = self.cursor.map(|Cursor(time, id)| (time, IncidentId(id)));
-        let only_open = self.open == Some(true);
-        let mut filter = IncidentFilter { cause: self.cause, without_flakes, only_open, before };
-        let mut found = Vec::new();
-        while found.len() <= limit {
-            let stored = view.store().incidents(filter, limit.max(BATCH) + 1).await?;
-            let Some((_, last)) = stored.last() else { break };
-            filter.before = Some((last.opened, last.id));
-            let rows = stored.iter().filter_map(|(source, whole)| {
-                let state = view.snapshot.source(*source)?;
-                let seen = lens.seen(state, whole).filter(|seen| !only_open || seen.is_open())?;
-                Some((Cursor(whole.opened, whole.id.0), lens.incident(state, &seen)))
-            });
-            found.extend(rows.take(limit + 1 - found.len()));
-        }
-        let next = cut_to(limit, &mut found).map(|(cursor, _)| {
-            let query = serde_urlencoded::to_string(Self { cursor: Some(*cursor), ..self });
-            lens.scoped(lens.links.to(format_args!("{path}?{}", query.unwrap_or_default())))
-        });
-        Ok((found.into_iter().map(|(_, incident)| incident).collect(), next))
-    }
 }

@@ -9,9 +9,9 @@ use fleetwatch_triage::{
 use itertools::Itertools;
 
 use super::{
-    api::{NoParameters, ScopeQuery},
     error::{Problem, Reply},
     extract::{Params, View},
+    parameters::{NoParameters, ScopeQuery},
 };
 use crate::snapshot::SourceState;
 

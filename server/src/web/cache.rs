@@ -7,8 +7,9 @@ use std::{
 };
 
 use axum::{
+    Extension,
     body::{Body, Bytes, HttpBody},
-    extract::{Request, State},
+    extract::Request,
     http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header},
     middleware::Next,
     response::{IntoResponse, Response},
@@ -17,7 +18,7 @@ use flate2::{Compression, read::GzEncoder};
 use fleetwatch_app::model::Access;
 use tokio::sync::OnceCell;
 
-use super::{App, extract::View, session::Viewer};
+use super::{extract::View, session::Viewer};
 
 /// Past this many bytes the cache starts afresh, so that a crawler cannot keep popular pages out of it.
 const ROOM: usize = 8 << 20;
@@ -64,7 +65,7 @@ impl Cache {
 }
 
 pub async fn serve(
-    State(app): State<App>,
+    Extension(cache): Extension<Arc<Cache>>,
     view: View,
     Viewer(access): Viewer,
     request: Request,
@@ -77,7 +78,7 @@ pub async fn serve(
         request.headers().get(header::ACCEPT_ENCODING).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let takes_gzip =
         encodings.split(',').any(|encoding| encoding.trim().starts_with("gzip") && !encoding.ends_with("q=0"));
-    let slot = app.cache.slot(view.snapshot.version, request.uri(), access);
+    let slot = cache.slot(view.snapshot.version, request.uri(), access);
     let make = || async {
         let response = next.run(request).await;
         // Errors, redirects and streams pass straight through.
@@ -86,7 +87,7 @@ pub async fn serve(
         }
         let (parts, body) = response.into_parts();
         let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
-        app.cache.replies().bytes += body.len();
+        cache.replies().bytes += body.len();
         Ok(Stored { headers: parts.headers, body, gzipped: OnceLock::new() })
     };
     let stored = match slot.get_or_try_init(make).await {

@@ -1,5 +1,7 @@
 //! Accepts connections. axum's own loop sets no limit on how long one may sit idle or half sent.
 
+use std::time::Duration;
+
 use axum::{Router, extract::ConnectInfo, serve::Listener};
 use hyper::{server::conn::http1, service::Service};
 use hyper_util::{
@@ -10,7 +12,7 @@ use hyper_util::{
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use super::REQUEST_TIME;
+pub const REQUEST_TIME: Duration = Duration::from_secs(30);
 
 /// Returns once `shutdown` has come and the requests in progress have been answered.
 pub async fn accept(mut listener: TcpListener, router: Router, shutdown: CancellationToken) {

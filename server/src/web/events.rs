@@ -10,7 +10,7 @@ use axum::{
 use futures_util::{StreamExt, stream};
 
 use super::{
-    App, MOST_STREAMS,
+    app::{App, MOST_STREAMS},
     error::{Problem, Reply},
 };
 

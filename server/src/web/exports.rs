@@ -15,9 +15,9 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{
-    api::{ScopeQuery, WindowQuery},
     error::{Problem, Reply},
     extract::{Params, View},
+    parameters::{ScopeQuery, WindowQuery},
 };
 use crate::snapshot::SourceState;
 

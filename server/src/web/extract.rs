@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use url::form_urlencoded;
 
 use super::{
-    App,
+    app::App,
     error::{Problem, Reply},
 };
 use crate::{

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
-    api::{NoParameters, ScopeQuery},
     error::{Problem, Reply},
     extract::{Params, View},
     paging::{cut_to, page_size},
+    parameters::{NoParameters, ScopeQuery},
     session::Viewer,
 };
 

@@ -2,29 +2,33 @@
 
 mod actions;
 mod api;
+mod app;
 mod badges;
 mod cache;
 mod connections;
 mod corrections;
 mod error;
+mod error_page;
 mod events;
 mod exports;
 mod extract;
 mod failing_tests;
 mod guesses;
+mod incident_list;
 mod issues;
 mod monitoring;
 mod pages;
 mod paging;
+mod parameters;
 mod reports;
 mod session;
 mod silences;
 mod teams;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use axum::{
-    Router,
+    Extension, Router,
     extract::DefaultBodyLimit,
     http::{HeaderName, HeaderValue, StatusCode, header},
     middleware::{from_fn_with_state, map_response},
@@ -32,14 +36,13 @@ use axum::{
     routing::{get, post},
 };
 use fleetwatch_app::{ICON, SCRIPT, STYLESHEET};
-use tokio::{net::TcpListener, sync::Semaphore};
+use tokio::net::TcpListener;
 use tower_http::{catch_panic::CatchPanicLayer, timeout::TimeoutLayer};
 
+use self::{app::App, cache::Cache, connections::REQUEST_TIME};
 use crate::service::Service;
 
-const REQUEST_TIME: Duration = Duration::from_secs(30);
 const LONGEST_BODY: usize = 256 << 10;
-const MOST_STREAMS: usize = 4096;
 
 const SECURITY_HEADERS: [(HeaderName, &str); 3] = [
     (
@@ -51,15 +54,6 @@ const SECURITY_HEADERS: [(HeaderName, &str); 3] = [
     (header::REFERRER_POLICY, "same-origin"),
 ];
 
-/// What handlers share.
-#[derive(Clone)]
-struct App {
-    service: Service,
-    cache: Arc<cache::Cache>,
-    streams: Arc<Semaphore>,
-    guesses: Arc<guesses::Guesses>,
-}
-
 /// Serves until the service's `shutdown`.
 pub async fn serve(service: Service, listener: TcpListener) {
     let shutdown = service.shutdown.clone();
@@ -68,12 +62,7 @@ pub async fn serve(service: Service, listener: TcpListener) {
 
 fn router(service: Service) -> Router {
     let prefix = service.config.prefix().to_owned();
-    let app = App {
-        service,
-        cache: Arc::default(),
-        guesses: Arc::default(),
-        streams: Arc::new(Semaphore::new(MOST_STREAMS)),
-    };
+    let app = App::new(service);
     let cached = Router::new()
         .route("/", get(pages::overview))
         .route("/wall", get(pages::wall))
@@ -99,7 +88,8 @@ fn router(service: Service) -> Router {
         .route("/assets/live.js", get(|| asset("text/javascript; charset=utf-8", SCRIPT)))
         .route("/assets/icon.svg", get(|| asset("image/svg+xml", ICON)))
         .merge(api::router())
-        .layer(from_fn_with_state(app.clone(), cache::serve));
+        .layer(from_fn_with_state(app.clone(), cache::serve))
+        .layer(Extension(Arc::<Cache>::default()));
     let site = cached
         .route("/alerts", get(pages::deliveries))
         .route("/alerts/retry", post(actions::retry))
@@ -119,9 +109,9 @@ fn router(service: Service) -> Router {
         .route("/silences/{id}/end", post(silences::end))
         .route("/incidents/{id}/correct", post(corrections::correct))
         .route("/incidents/{id}/take-back", post(corrections::take_back))
-        .fallback(error::no_such_page)
+        .fallback(error_page::no_such_page)
         .layer(CatchPanicLayer::new())
-        .layer(from_fn_with_state(app.clone(), error::present))
+        .layer(from_fn_with_state(app.clone(), error_page::present))
         .with_state(app);
     // A proxy may pass the prefix on or strip it, so both forms are served.
     let site = match prefix.is_empty() {

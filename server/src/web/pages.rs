@@ -14,9 +14,9 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{
-    api::IncidentQuery,
     error::{Problem, Reply},
     extract::{Params, View},
+    incident_list::IncidentQuery,
     paging::Cursor,
     session::Viewer,
 };

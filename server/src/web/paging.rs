@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::error::{Problem, Reply};
 
 pub const LONGEST_PAGE: usize = 1000;
+/// The fewest rows that are asked of the store at once.
+pub const BATCH: usize = 100;
 
 /// Where a page ended: a time, and an id among those of that time.
 #[derive(Clone, Copy, Deserialize, Serialize)]

@@ -18,7 +18,7 @@ use fleetwatch_triage::{IncidentId, Span, facts::scrub, text::shorten};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
-    App,
+    app::App,
     error::{Problem, Reply},
     extract::{Params, View},
     guesses::same,

@@ -12,9 +12,9 @@ use utoipa::ToSchema;
 
 use super::{
     actions::done,
-    api::{NoParameters, ScopeQuery},
     error::{Problem, Reply},
     extract::{Params, View},
+    parameters::{NoParameters, ScopeQuery},
     session::{Author, Authorised, EmptyForm, LONGEST_NOTE, Viewer, typed},
 };
 use crate::{

@@ -1,6 +1,6 @@
 //! Holds the server's modules to the order that `docs/architecture.md` gives them.
 
-use std::{fs, path::Path};
+use std::{collections::BTreeMap, fs, path::Path};
 
 use regex::Regex;
 
@@ -45,4 +45,27 @@ fn each_module_uses_only_those_before_it() {
         }
     }
     assert_eq!(backwards, [""; 0]);
+}
+
+#[test]
+fn no_files_of_web_import_each_other() {
+    let imports = Regex::new(r"(?m)^use super::([^;]+)").unwrap();
+    let word = Regex::new(r"\w+").unwrap();
+    let mut used_by_file = BTreeMap::new();
+    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/web")).unwrap() {
+        let path = entry.unwrap().path();
+        let text = text_of(&path);
+        let lists: String = imports.captures_iter(&text).map(|import| format!("{} ", &import[1])).collect();
+        let used: Vec<_> = word.find_iter(&lists).map(|found| found.as_str().to_owned()).collect();
+        used_by_file.insert(path.file_stem().unwrap().to_str().unwrap().to_owned(), used);
+    }
+    // Files that use no other are taken away, until only circles are left.
+    loop {
+        let is_leaf = |used: &Vec<String>| used.iter().all(|name| !used_by_file.contains_key(name));
+        let Some(leaf) = used_by_file.iter().find(|(_, used)| is_leaf(used)).map(|(file, _)| file.clone()) else {
+            break;
+        };
+        used_by_file.remove(&leaf);
+    }
+    assert_eq!(used_by_file, BTreeMap::new());
 }
