@@ -7,8 +7,10 @@ use crate::{model::Standing, pages::render, text::shorten};
 pub fn badge(name: &str, status: &str, standing: Standing) -> String {
     let name = shorten(&name.replace(char::is_control, " "), 60);
     let width = |text: &str| text.chars().count() * 13 / 2 + 14;
-    let (left, right) = (width(&name), width(status));
-    let (label, status) = (format!("{name}: {status}"), status.to_owned());
+    let left = width(&name);
+    let right = width(status);
+    let label = format!("{name}: {status}");
+    let status = status.to_owned();
     render("", || {
         view! {
             <svg xmlns="http://www.w3.org/2000/svg" width=left + right height="20" role="img" aria-label=label>

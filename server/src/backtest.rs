@@ -88,7 +88,8 @@ pub async fn backtest(store: &Store, rules: &RuleSet, layout: &Layout) -> Result
             let changes = trial.judge(&mut past, &period);
             result.add(&name, &past, &period, &changes);
         }
-        let (mut recent, period) = (recent, revised_from..Time::END);
+        let mut recent = recent;
+        let period = revised_from..Time::END;
         let changes = trial.judge(&mut recent, &period);
         result.add(&name, &recent, &period, &changes);
     }
@@ -192,7 +193,8 @@ fn agrees(own: &Verdict, corrected: &Verdict) -> bool {
 impl fmt::Display for Backtest {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "The verdict would change on {} of {}.", self.changed, count(self.failures, "failed build"))?;
-        let (opened, withdrawn) = (count(self.incidents_opened, "incident"), self.incidents_withdrawn);
+        let opened = count(self.incidents_opened, "incident");
+        let withdrawn = self.incidents_withdrawn;
         writeln!(out, "{opened} would be new, and {withdrawn} withdrawn.")?;
         for Shift { from, to, count: builds, examples } in &self.changes {
             match from == to {

@@ -20,7 +20,8 @@ pub struct Service {
 
 impl Service {
     pub async fn open(config: Config) -> Result<Self> {
-        let (store, config) = (Store::open(&config.database).await?, Arc::new(config));
+        let store = Store::open(&config.database).await?;
+        let config = Arc::new(config);
         let mut ids = Vec::new();
         for source in &config.sources {
             ids.push(store.source_id(&source.name).await?);

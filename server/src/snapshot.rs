@@ -177,7 +177,8 @@ impl Board {
 
     /// Publishes again if the passing of time alone has changed what pages should say.
     pub fn tick(&self) {
-        let (snapshot, now) = (self.snapshot(), clock::now());
+        let snapshot = self.snapshot();
+        let now = clock::now();
         let gone_stale = snapshot.sources.iter().any(|state| state.problem(now) != state.problem(snapshot.taken));
         if gone_stale || (now - snapshot.taken).0.abs() >= HEARTBEAT.0 {
             self.change(|_| ());
@@ -196,7 +197,8 @@ impl Board {
         self.current.send_modify(|snapshot| {
             let snapshot = Arc::make_mut(snapshot);
             edit(snapshot);
-            (snapshot.version, snapshot.taken) = (snapshot.version + 1, clock::now());
+            snapshot.version += 1;
+            snapshot.taken = clock::now();
         });
     }
 }

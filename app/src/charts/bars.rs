@@ -73,7 +73,9 @@ fn tallest(stacks: &[Stack]) -> f64 {
 fn shapes(stacks: &[Stack], floor: f64) -> impl Iterator<Item = Polygon<(f64, f64)>> {
     let mut outlines: BTreeMap<(u8, u8, u8), Vec<(f64, f64)>> = BTreeMap::new();
     for (index, stack) in stacks.iter().enumerate().filter(|(_, stack)| !stack.is_empty()) {
-        let (left, right, mut base) = (index as f64 + 0.12, index as f64 + 0.88, 0.0);
+        let left = index as f64 + 0.12;
+        let right = index as f64 + 0.88;
+        let mut base = 0.0;
         let parts = stack.iter().copied().filter(|(height, _)| *height > 0.0);
         for (height, colour) in parts.pad_using(1, |_| (floor, PASSING)) {
             // From one part to the next the outline runs along the axis, and so encloses nothing.

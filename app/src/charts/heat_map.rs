@@ -15,7 +15,8 @@ const ROW: i32 = 19;
 pub fn heat_map(rows: &[BuilderHealth], is_narrow: bool) -> String {
     let Some(first) = rows.first() else { return String::new() };
     let (width, names, name_height) = if is_narrow { (340, 0, ROW) } else { (1180, 290, 0) };
-    let (columns, bottom) = (first.series.slots.len() as i32, rows.len() as i32 * (ROW + name_height));
+    let columns = first.series.slots.len() as i32;
+    let bottom = rows.len() as i32 * (ROW + name_height);
     let left_of = |column: usize| names + (width - names - 18) * column as i32 / columns;
     let gap = if columns > 120 || is_narrow { 0 } else { 2 };
     svg((width as u32, bottom as u32 + 22), "", |canvas, overlay| {
@@ -52,6 +53,7 @@ fn without_its_middle(name: &str) -> String {
     if letters.len() <= LONGEST_NAME {
         return name.to_owned();
     }
-    let (start, end) = (&letters[..LONGEST_NAME / 3], &letters[letters.len() - 2 * LONGEST_NAME / 3..]);
+    let start = &letters[..LONGEST_NAME / 3];
+    let end = &letters[letters.len() - 2 * LONGEST_NAME / 3..];
     start.iter().chain(&['…']).chain(end).collect()
 }

@@ -30,7 +30,8 @@ fn colour(cause: Cause) -> RGBColor {
 
 /// Draws a chart that scales with its container. `draw` adds what is to lie over it to its second argument.
 fn svg((width, height): (u32, u32), attributes: &str, draw: impl FnOnce(&Canvas, &mut String) -> Drawn) -> String {
-    let (mut drawn, mut overlay) = (String::with_capacity(USUAL_LENGTH), String::with_capacity(USUAL_LENGTH));
+    let mut drawn = String::with_capacity(USUAL_LENGTH);
+    let mut overlay = String::with_capacity(USUAL_LENGTH);
     // Drawing into a string cannot fail.
     let _ = draw(&SVGBackend::with_string(&mut drawn, (width, height)).into_drawing_area(), &mut overlay);
     let shapes =

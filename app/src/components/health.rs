@@ -65,7 +65,8 @@ pub fn change(health: &Health) -> String {
 }
 
 pub fn health_figures(health: &Health) -> impl IntoView + use<> {
-    let (builds, before) = (count(health.builds as usize, "build"), health.previous_failure_rate);
+    let builds = count(health.builds as usize, "build");
+    let before = health.previous_failure_rate;
     let against = before.map_or("too little history to compare".to_owned(), |_| {
         format!("from {} in the window before", percent(before))
     });
@@ -86,7 +87,8 @@ pub fn health_figures(health: &Health) -> impl IntoView + use<> {
 /// The heat map of `rows`, and under it the worst of them as a table.
 #[component]
 pub fn WorstBuilders(rows: Vec<BuilderHealth>, note: &'static str) -> impl IntoView {
-    let (svg, narrow) = (charts::heat_map(&rows, false), charts::heat_map(&rows, true));
+    let svg = charts::heat_map(&rows, false);
+    let narrow = charts::heat_map(&rows, true);
     let description =
         "A heat map of failures by builder and time. The next table gives each builder's totals.".to_owned();
     let rows = each(

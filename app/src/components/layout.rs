@@ -52,13 +52,17 @@ pub fn Page(
         SECTIONS,
         |(name, path)| view! { <a href=links.to(format_args!("{path}{query}")) aria-current=(name == title).then_some("page")>{name}</a> },
     );
-    let (home, search, api) = (links.overview(), links.to("/search"), links.to("/api/v1/openapi.json"));
+    let home = links.overview();
+    let search = links.to("/search");
+    let api = links.to("/api/v1/openapi.json");
     let sources = each(frame.sources.clone(), |source| {
         let polled = source.last_success.map(|at| view! { ", polled " <When at /> });
         view! { <span><a href=source.url rel="noreferrer">{source.name}</a>{polled}</span> }
     });
     let silences = links.to("/silences");
-    let (teams, alerts, accuracy) = (team_picker(&frame), links.to("/alerts"), links.to("/accuracy"));
+    let teams = team_picker(&frame);
+    let alerts = links.to("/alerts");
+    let accuracy = links.to("/accuracy");
     let notices = view! { <Notices frame=frame.clone() /> };
     view! {
         <Document frame title class="site">
@@ -125,8 +129,8 @@ fn caveats(source: &SourceStatus) -> impl IntoView + use<> {
         view! { <p class="notice loading"><b>{headline}</b>" Builds are running or waiting, so the master may be stuck."</p> }
     });
     let set_aside = source.set_aside.as_ref().map(|what| {
-        let (headline, detail) =
-            (format!("Something from {name} is missing:"), format!(" {what}. fleetwatch keeps trying."));
+        let headline = format!("Something from {name} is missing:");
+        let detail = format!(" {what}. fleetwatch keeps trying.");
         view! { <p class="notice loading"><b>{headline}</b>{detail}</p> }
     });
     view! { {standstill}{set_aside} }

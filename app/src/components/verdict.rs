@@ -61,7 +61,8 @@ pub fn Suspects(blame: Blame) -> impl IntoView {
         (true, true) => "Likeliest first",
         (true, false) => "Likeliest first; unsure",
     };
-    let (shown, is_wanted) = (range.len(), range_size > 0 || !candidates.is_empty());
+    let shown = range.len();
+    let is_wanted = range_size > 0 || !candidates.is_empty();
     let rest = 1.0 - candidates.iter().map(|one| one.odds.probability).sum::<f64>();
     let none = (rest >= 0.005 && !candidates.is_empty()).then(
         || view! { <li><b class="chance">{chance(rest)}</b><span class="quiet">"Another commit, or none"</span></li> },

@@ -35,7 +35,8 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
         older,
     } = page;
     document(|| {
-        let (title, label) = (summary.name.clone(), summary.label());
+        let title = summary.name.clone();
+        let label = summary.label();
         let incident = summary.incident.map(|id| Link::new(format!("Incident {id}"), frame.links().incident(id)));
         let absence = (!absence.is_empty()).then(|| {
             view! {
@@ -52,10 +53,12 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
         let since = summary.since.map(|at| view! { <li>{if summary.state == State::Inactive { "Last build " } else { "Since " }}<When at /></li> });
         let silence = frame.links().silence("builder", &summary.source, &summary.name);
         let timescale = Timescale::of(&health.series);
-        let (figures, rates, values) =
-            (health_figures(&health), rate_chart(&health, &timescale, CHART, 0.0), chart_values(&health.series));
+        let figures = health_figures(&health);
+        let rates = rate_chart(&health, &timescale, CHART, 0.0);
+        let values = chart_values(&health.series);
         let description = "The mean length of a pass in each period. The table below gives the values.".to_owned();
-        let (svg, card) = (charts::duration_chart(&health.series, &timescale, CHART, &slowdowns), report_card(&card));
+        let svg = charts::duration_chart(&health.series, &timescale, CHART, &slowdowns);
+        let card = report_card(&card);
         view! {
             <Page frame title live=true>
                 <div class="heading"><h1>{summary.name}</h1><Pill standing=summary.standing label /><WindowPicker current=window /></div>

@@ -17,7 +17,8 @@ pub fn commit(frame: Frame, page: CommitPage) -> String {
         Answer::TooEarly | Answer::CannotTell => "panel verdict answer idle",
     };
     document(|| {
-        let (title, seen) = (format!("Commit {}", short_revision(&commit.revision)), commit.seen);
+        let title = format!("Commit {}", short_revision(&commit.revision));
+        let seen = commit.seen;
         let groups = each(builders.chunk_by(|a, b| a.reach == b.reach), group);
         let incidents = (!incidents.is_empty()).then(
             || view! { <Panel title="Incidents that it may have caused"><IncidentTable incidents empty="" /></Panel> },

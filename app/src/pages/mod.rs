@@ -48,7 +48,8 @@ const HYDRATION_MARK: &str = "<!>";
 /// The view as markup, after `prologue`.
 pub(crate) fn render<V: IntoView>(prologue: &str, view: impl FnOnce() -> V) -> String {
     let marked = Owner::new().with(|| view().to_html());
-    let (mut markup, mut from) = (String::with_capacity(prologue.len() + marked.len()) + prologue, 0);
+    let mut markup = String::with_capacity(prologue.len() + marked.len()) + prologue;
+    let mut from = 0;
     // Leptos marks places for a hydration that never comes, and those marks are not valid in SVG or in a title.
     for mark in memchr::memmem::find_iter(marked.as_bytes(), HYDRATION_MARK) {
         markup += &marked[from..mark];

@@ -23,10 +23,13 @@ pub fn overview(frame: Frame, page: OverviewPage) -> String {
             || view! { <Page frame title="Overview" live=true><h1>"No builders yet"</h1><p>{advice}</p></Page> },
         );
     }
-    let (prefix, with_source) = (frame.prefix.clone(), frame.sources.len() > 1);
+    let prefix = frame.prefix.clone();
+    let with_source = frame.sources.len() > 1;
     document(|| {
-        let (links, timescale) = (Links { prefix: &prefix }, Timescale::of(&fleet.series));
-        let (counts, open) = (state_counts(&builders), open_incidents(incidents, offline, links));
+        let links = Links { prefix: &prefix };
+        let timescale = Timescale::of(&fleet.series);
+        let counts = state_counts(&builders);
+        let open = open_incidents(incidents, offline, links);
         let reach = families.iter().map(|(health, _)| highest_rate(&health.series)).fold(0.0, f64::max);
         let charts = each(families.iter().filter(|(health, _)| health.builds > 0), |(health, link)| {
             family_card(health, link, &timescale, reach)
@@ -40,7 +43,8 @@ pub fn overview(frame: Frame, page: OverviewPage) -> String {
         let inactive = (hidden_inactive > 0).then(|| {
             view! { <p class="empty"><a href=format!("?window={window}&inactive=true#builders")>{format!("Show {}", count(hidden_inactive, "inactive builder"))}</a></p> }
         });
-        let (figures, comparison) = (health_figures(&fleet), side_by_side(&families));
+        let figures = health_figures(&fleet);
+        let comparison = side_by_side(&families);
         view! {
             <Page frame title="Overview" live=true>
                 <h1>"Fleet health"</h1>
@@ -62,11 +66,15 @@ pub fn family(frame: Frame, page: FamilyPage) -> String {
     let FamilyPage { window, health, rows, builders, incidents, more_incidents } = page;
     let more = (more_incidents > 0)
         .then(|| (format!("?window={window}&all=true#incidents"), format!("Show {more_incidents} more")));
-    let (wall, with_source) = (frame.links().wall("families", &health.name), frame.sources.len() > 1);
+    let wall = frame.links().wall("families", &health.name);
+    let with_source = frame.sources.len() > 1;
     document(|| {
-        let (name, counts, timescale) = (health.name.clone(), state_counts(&builders), Timescale::of(&health.series));
-        let (figures, chart, values) =
-            (health_figures(&health), rate_chart(&health, &timescale, (1180, 240), 0.0), chart_values(&health.series));
+        let name = health.name.clone();
+        let counts = state_counts(&builders);
+        let timescale = Timescale::of(&health.series);
+        let figures = health_figures(&health);
+        let chart = rate_chart(&health, &timescale, (1180, 240), 0.0);
+        let values = chart_values(&health.series);
         let small_chart = rate_chart(&health, &timescale, CARD_CHART, 0.0);
         view! {
             <Page frame title=health.name live=true>

@@ -7,7 +7,8 @@ use crate::{IncidentId, components::*, model::Frame};
 
 /// It follows the fleet, so that the page of a commit that has yet to land comes alive when it does.
 pub fn problem(frame: Frame, title: String, explanation: String) -> String {
-    let (home, search) = (frame.links().overview(), frame.links().to("/search"));
+    let home = frame.links().overview();
+    let search = frame.links().to("/search");
     document(|| {
         view! {
             <Page frame title=title.clone() live=true>

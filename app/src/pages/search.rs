@@ -11,7 +11,8 @@ use crate::{
 
 pub fn search(frame: Frame, page: SearchPage) -> String {
     let SearchPage { query, most, more, builders, workers, commits, incidents, failures, findings } = page;
-    let (action, with_source) = (frame.links().to("/search"), frame.sources.len() > 1);
+    let action = frame.links().to("/search");
+    let with_source = frame.sources.len() > 1;
     let found = builders.len() + workers.len() + commits.len() + incidents.len() + failures.len() + findings.len();
     let heading = match (query.is_empty(), found) {
         (true, _) => "Search".to_owned(),

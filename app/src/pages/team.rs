@@ -12,7 +12,8 @@ use crate::{
 pub fn team(frame: Frame, page: TeamPage) -> String {
     let TeamPage { name, contact, builders, needs_us, waiting, cleared, since, window, slowdowns, green, hand_over } =
         page;
-    let (wall, grid) = (frame.links().wall("team", &name), frame.links().grid("team", &name));
+    let wall = frame.links().wall("team", &name);
+    let grid = frame.links().grid("team", &name);
     let workers = frame.links().workers("team", &name);
     let report = frame.links().team(&name) + "/report";
     document(|| {

@@ -18,7 +18,8 @@ pub fn test(frame: Frame, page: TestPage) -> String {
         TestState::Broken => (Standing::Broken(Cause::Commit), "Broken"),
         TestState::Quiet => (Standing::Passing, "Quiet"),
     };
-    let (action, sign_in) = (frame.links().to("/test-issues"), frame.links().to("/sign-in"));
+    let action = frame.links().to("/test-issues");
+    let sign_in = frame.links().to("/sign-in");
     let silence = frame.links().test_silence(&test.name);
     document(|| {
         let advice = if can_close { " It has been quiet for long enough, so the issue can be closed." } else { "" };

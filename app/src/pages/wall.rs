@@ -100,7 +100,8 @@ fn troubles(page: &WallPage, links: Links) -> impl IntoView + use<> {
         let hidden = lines.split_off(MOST_LINES - 1).len();
         view! { <a class="brief idle" href=links.to("/incidents?open=true")><i class="mark"></i><span>{format!("and {hidden} more")}</span></a> }
     });
-    let (has_cards, has_lines) = (!cards.is_empty(), !lines.is_empty());
+    let has_cards = !cards.is_empty();
+    let has_lines = !lines.is_empty();
     let cards = each(cards, |trouble| card(trouble, &page.tiles));
     let lines = each(lines, line);
     view! {

@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use crate::{Figures, probe::*, shown};
 
 pub async fn measure(seed: u64) -> Result<Figures> {
-    let ((master, _), folder) = (simulated(seed, 40, 7).await?, tempfile::tempdir()?);
+    let (master, _) = simulated(seed, 40, 7).await?;
+    let folder = tempfile::tempdir()?;
     let command = |arguments: &[&str]| fleetwatch(folder.path(), &master.url(), arguments);
     let failed = master.world().builds.iter().rfind(|build| build.trouble.is_some()).cloned().context("no failure")?;
     let url = format!("{}#/builders/{}/builds/{}", master.url(), failed.builder + 1, failed.number);

@@ -19,10 +19,12 @@ use crate::{Figures, probe::*, shown};
 const WALLS: usize = 1000;
 
 pub async fn measure(seed: u64) -> Result<Figures> {
-    let ((master, _), folder) = (simulated(seed, 212, 7).await?, tempfile::tempdir()?);
+    let (master, _) = simulated(seed, 212, 7).await?;
+    let folder = tempfile::tempdir()?;
     let server = Server::start(fleetwatch(folder.path(), &master.url(), &["--poll-every", "2s"])).await?;
     server.wait_until_current().await?;
-    let (mut walls, open) = (JoinSet::new(), Arc::new(AtomicUsize::new(0)));
+    let mut walls = JoinSet::new();
+    let open = Arc::new(AtomicUsize::new(0));
     for _ in 0..WALLS {
         walls.spawn(wall(server.http.clone(), server.url.clone(), open.clone()));
     }

@@ -34,7 +34,8 @@ fn verbose(index: usize) -> String {
 }
 
 pub fn measure() -> Result<Figures> {
-    let (folder, mut figures) = (tempfile::tempdir()?, Figures::new());
+    let folder = tempfile::tempdir()?;
+    let mut figures = Figures::new();
     let path = folder.path().join("log");
     for (label, line) in [
         ("ninja and lit", progress as fn(usize) -> String),
@@ -47,14 +48,16 @@ pub fn measure() -> Result<Figures> {
         }
         log.insert_str(log[..SIZE / 2].rfind('\n').map_or(0, |end| end + 1), ERROR);
         fs::write(&path, log)?;
-        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        let mut ours = Vec::new();
+        let mut theirs = Vec::new();
         for _ in 0..ROUNDS {
             ours.push(time_command(Command::new(env!("CARGO_BIN_EXE_fleetwatch")).arg("explain").arg(&path))?);
             theirs.push(time_command(
                 Command::new("rg").args(["-c", "-e", "error:", "-e", "FAILED", "-e", "No space left"]).arg(&path),
             )?);
         }
-        let (ours, theirs) = (median(ours), median(theirs));
+        let ours = median(ours);
+        let theirs = median(theirs);
         figures.push((
             label.to_owned(),
             format!("{}; `rg -c` {}: {:.1}x", shown(ours), shown(theirs), ours.div_duration_f64(theirs)),

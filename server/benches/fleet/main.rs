@@ -47,9 +47,8 @@ type Figures = Vec<(String, String)>;
 #[tokio::main]
 async fn main() -> Result<()> {
     let options = Options::parse();
-    let (seed, wants) = (options.seed.unwrap_or_else(|| fastrand::u64(..10_000)), |part| {
-        options.only.is_empty() || options.only.contains(&part)
-    });
+    let seed = options.seed.unwrap_or_else(|| fastrand::u64(..10_000));
+    let wants = |part| options.only.is_empty() || options.only.contains(&part);
     println!("Seed {seed}, on {} cores.", std::thread::available_parallelism()?);
     if let Some(url) = options.buildbot.as_ref().filter(|_| wants(Part::Peer)) {
         print_table(&[("Beside Buildbot", peer::measure(url).await?)]);
@@ -63,7 +62,8 @@ async fn main() -> Result<()> {
     if wants(Part::Crowd) {
         print_table(&[("1,000 walls and wrk", crowd::measure(seed).await?)]);
     }
-    let (mut names, mut sites) = (Vec::new(), Vec::new());
+    let mut names = Vec::new();
+    let mut sites = Vec::new();
     for (part, name, builders, days) in [
         (Part::Week, "A week", 212, 7),
         (Part::Year, "A year", 212, 365),

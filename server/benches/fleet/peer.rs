@@ -11,14 +11,16 @@ use serde_json::Value;
 use crate::{Figures, median, probe::*, shown};
 
 pub async fn measure(url: &str) -> Result<Figures> {
-    let (base, http, folder) =
-        (Source::new("lab", url).map_err(anyhow::Error::msg)?.base, client()?, tempfile::tempdir()?);
+    let base = Source::new("lab", url).map_err(anyhow::Error::msg)?.base;
+    let http = client()?;
+    let folder = tempfile::tempdir()?;
     let ask = async |path: &str| {
         Ok::<Value, anyhow::Error>(serde_json::from_str(&text(&http, &format!("{base}api/v2/{path}")).await?)?)
     };
     let builders = ask("builders").await?["builders"].as_array().context("no builders")?.clone();
     let newest = ask("builds?order=-buildid&limit=1").await?["builds"][0].take();
-    let (now, busy) = (newest["started_at"].as_i64().context("no builds")?, &newest["builderid"]);
+    let now = newest["started_at"].as_i64().context("no builds")?;
+    let busy = &newest["builderid"];
     let name_of =
         |id: &Value| builders.iter().find(|builder| builder["builderid"] == *id).map(|builder| builder["name"].clone());
 
@@ -87,8 +89,8 @@ pub async fn measure(url: &str) -> Result<Figures> {
             format!("Buildbot {}; fleetwatch {} / {}", shown(theirs), beside(first), beside(later)),
         ));
     }
-    let (theirs, ours) =
-        (first_visit(&http, base.as_str()).await?, first_visit(&http, &format!("{}/", server.url)).await?);
+    let theirs = first_visit(&http, base.as_str()).await?;
+    let ours = first_visit(&http, &format!("{}/", server.url)).await?;
     figures.push((
         "A first visit, with its assets".to_owned(),
         format!("Buildbot {} KB; fleetwatch {} KB", theirs / 1000, ours / 1000),
@@ -98,7 +100,8 @@ pub async fn measure(url: &str) -> Result<Figures> {
 
 /// The bytes of a page and of the scripts, styles and icons that its HTML names.
 async fn first_visit(http: &reqwest::Client, url: &str) -> Result<usize> {
-    let (page, mut bytes) = (text(http, url).await?, time_request(http, url).await?.1);
+    let page = text(http, url).await?;
+    let mut bytes = time_request(http, url).await?.1;
     for asset in Regex::new(r#"<(?:script|link)[^>]* (?:src|href)="([^"]+)""#)?.captures_iter(&page) {
         bytes += time_request(http, url::Url::parse(url)?.join(&asset[1])?.as_str()).await.map_or(0, |(_, size)| size);
     }

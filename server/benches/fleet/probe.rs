@@ -28,7 +28,8 @@ pub struct Server {
 
 /// A master with `days` of history, and the simulation that can add two more.
 pub async fn simulated(seed: u64, builders: usize, days: i64) -> Result<(Master, Simulation)> {
-    let (master, end) = (Master::start().await?, clock::now() - Span::days(2));
+    let master = Master::start().await?;
+    let end = clock::now() - Span::days(2);
     let mut simulation = Simulation::new(seed, end - Span::days(days), builders, COMMITS_A_DAY);
     simulation.run_until(&mut master.world(), end);
     Ok((master, simulation))
@@ -75,8 +76,10 @@ pub async fn text(http: &reqwest::Client, url: &str) -> Result<String> {
 impl Server {
     /// Returns once it has loaded its stored history.
     pub async fn start(mut command: Command) -> Result<Self> {
-        let (address, http) = (std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?, client()?);
-        let (started, process) = (Instant::now(), command.args(["--listen", &address.to_string()]).spawn()?);
+        let address = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?;
+        let http = client()?;
+        let started = Instant::now();
+        let process = command.args(["--listen", &address.to_string()]).spawn()?;
         let mut server = Self { process, url: format!("http://{address}"), http, started };
         while time_request(&server.http, &format!("{}/readyz", server.url)).await.is_err() {
             ensure!(server.process.try_wait()?.is_none(), "fleetwatch stopped");

@@ -9,7 +9,8 @@ use crate::{Figures, median, probe::*, shown};
 
 /// One column for each server: the first viewer's time, and its ratio to that of the first server.
 pub async fn measure(servers: &[Server]) -> Result<Vec<Figures>> {
-    let (paths, mut columns) = (try_join_all(servers.iter().map(paths)).await?, vec![Figures::new(); servers.len()]);
+    let paths = try_join_all(servers.iter().map(paths)).await?;
+    let mut columns = vec![Figures::new(); servers.len()];
     for (row, (label, _)) in paths.first().into_iter().flatten().enumerate() {
         let mut times = vec![Vec::new(); servers.len()];
         for round in 0..ROUNDS {

@@ -71,7 +71,8 @@ impl Site {
             ("A poll with ten minutes' builds", Span::minutes(10)),
         ] {
             self.master.take_requests();
-            let (used, first) = (server.processor_time()?, server.polls().await?);
+            let used = server.processor_time()?;
+            let first = server.polls().await?;
             for poll in 1..=POLLS {
                 let until = self.master.world().now + step;
                 self.simulation.run_until(&mut self.master.world(), until);

@@ -17,7 +17,8 @@ const MOST_IN_SUMMARY: usize = 40;
 
 /// `incident` is as the webhook sees it.
 pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Event) -> Message {
-    let (view, verdict) = (lens.incident(state, incident), &incident.verdict);
+    let view = lens.incident(state, incident);
+    let verdict = &incident.verdict;
     let cause = verdict.cause.noun();
     let is_over = matches!(event, Event::Resolved | Event::Closed);
     let label = match event {
@@ -34,7 +35,8 @@ pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Eve
         None if is_over => format!("It lasted {}, and the cause was: {cause}.", view.duration),
         None => {
             let verb = if builders.len() == 1 { "is" } else { "are" };
-            let (subject, phrase) = (count(builders.len(), "builder"), verdict.cause.phrase());
+            let subject = count(builders.len(), "builder");
+            let phrase = verdict.cause.phrase();
             format!("{subject} {verb} {phrase} ({} confidence).", verdict.confidence)
         }
     };

@@ -67,7 +67,8 @@ impl<'w> Courier<'w> {
 
     /// One attempt. A reply's body is never shown, since it may quote the URL.
     pub async fn send(&self, message: &Message) -> Result<(), Failure> {
-        let (service, body) = (self.webhook.service, services::payload(self.webhook.service, message).to_string());
+        let service = self.webhook.service;
+        let body = services::payload(self.webhook.service, message).to_string();
         let mut request =
             self.http.post(services::url(self.webhook)).header(CONTENT_TYPE, "application/json; charset=utf-8");
         if service == ChatService::Discord {

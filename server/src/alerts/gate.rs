@@ -95,7 +95,9 @@ mod tests {
 
     /// How many messages go out in an hour, if an incident opens every so many seconds.
     fn messages(every: i64) -> usize {
-        let (mut gate, mut due, mut messages) = (Gate::new(5), 0, 0);
+        let mut gate = Gate::new(5);
+        let mut due = 0;
+        let mut messages = 0;
         for second in 0..3600 {
             due += usize::from(second % every == 0);
             let passages = gate.admit(&vec![Event::Opened; due], Moment { wall: Time(second), fleet: Time(second) });

@@ -40,7 +40,8 @@ pub async fn run(
     board: Board,
     in_flight: InFlight,
 ) -> Result<Infallible> {
-    let (webhook, desk) = (&config.webhooks[index], Desk::default());
+    let webhook = &config.webhooks[index];
+    let desk = Desk::default();
     let courier = Courier::new(webhook)?;
     tokio::select! {
         failure = watcher::watch(&config, webhook, &writer, &board, &desk) => failure,

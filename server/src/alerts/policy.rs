@@ -78,7 +78,8 @@ impl Case<'_> {
 
     fn told(&self, updates: u32, came_back: bool) -> Told {
         let verdict = &self.incident.verdict;
-        let (suspect, resolved) = (verdict.suspects.first().cloned(), self.incident.resolved.is_some());
+        let suspect = verdict.suspects.first().cloned();
+        let resolved = self.incident.resolved.is_some();
         let claim = self.claim.map(|claim| with_note(&claim.name, &claim.note));
         Told { cause: verdict.cause, suspect, claim, resolved, came_back, updates, at: self.now, opening: None }
     }

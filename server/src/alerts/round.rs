@@ -48,7 +48,8 @@ impl<'a> Round<'a> {
     }
 
     pub fn reachability(&mut self, state: &SourceState) {
-        let (topic, progress) = (Topic::Outage(state.held.source), &state.held.progress);
+        let topic = Topic::Outage(state.held.source);
+        let progress = &state.held.progress;
         match (self.records.get(&topic), progress.error.is_some()) {
             (None, true) => _ = self.records.insert(topic, Record::Waiting(self.now)),
             (Some(Record::Waiting(since)), true) if (self.now - *since).0.abs() >= self.webhook.wait.0 => {
@@ -66,7 +67,8 @@ impl<'a> Round<'a> {
     }
 
     pub fn incidents(&mut self, state: &'a SourceState) {
-        let (held, source) = (&state.held, state.held.source);
+        let held = &state.held;
+        let source = state.held.source;
         let Some(&Record::Start(start)) = self.records.get(&Topic::Start(source)) else {
             self.records.iter_mut().for_each(|(topic, record)| record.take_as_told(topic, held));
             self.records.insert(Topic::Start(source), Record::Start(Start::at(held)));
@@ -94,7 +96,8 @@ impl<'a> Round<'a> {
 
     /// The record to keep for now. If a message is due, the record that goes with that comes when it passes the gate.
     fn next_record(&mut self, state: &'a SourceState, id: IncidentId, start: Start) -> Option<Record> {
-        let (held, source) = (&state.held, state.held.source);
+        let held = &state.held;
+        let source = state.held.source;
         let whole = held.incidents.get(id).filter(|whole| whole.resolved.is_none_or(|at| at >= held.revised_from()))?;
         let mut record = self.records.get(&Topic::Incident(source, id)).cloned();
         let incident = match whole.seen_from(|builder| self.covers(state, builder), &held.history, &held.judgements) {
@@ -162,7 +165,8 @@ impl<'a> Round<'a> {
         for id in self.recorded(state) {
             let survivor = state.held.incidents.after_merges(id).map(|incident| incident.id);
             let Some(into) = survivor.filter(|into| *into != id) else { continue };
-            let (old, into) = (self.records.remove(&Topic::Incident(source, id)), Topic::Incident(source, into));
+            let old = self.records.remove(&Topic::Incident(source, id));
+            let into = Topic::Incident(source, into);
             let is_open_there = matches!(self.records.get(&into), Some(Record::Told(Told { resolved: false, .. })));
             if let Some(old) = old
                 .filter(|old| !is_open_there && (matches!(old, Record::Told(_)) || !self.records.contains_key(&into)))

@@ -34,7 +34,8 @@ pub async fn watch(
     let mut records: Records = writer.store.alert_records(&webhook.name).await?.into_iter().collect();
     let mut gate = Gate::new(webhook.burst);
     loop {
-        let (snapshot, now) = (snapshots.borrow_and_update().clone(), clock::now());
+        let snapshot = snapshots.borrow_and_update().clone();
+        let now = clock::now();
         for (index, state) in snapshot.sources.iter().enumerate() {
             if state.activity.polls > polls_at_start[index] && !std::mem::replace(&mut started[index], true) {
                 records = writer.store.alert_records(&webhook.name).await?.into_iter().collect();
@@ -76,7 +77,8 @@ pub async fn watch(
         let changed = topics.filter(|topic| records.get(topic) != round.records.get(topic));
         let changed = changed.map(|topic| (*topic, round.records.get(topic).cloned())).collect_vec();
         if !changed.is_empty() {
-            let (before, after) = (openings(&records), openings(&round.records));
+            let before = openings(&records);
+            let after = openings(&round.records);
             let is_moot = |letter: &&Letter<Message>| {
                 let is_stuck = is_held_up || letter.state == LetterState::Failed;
                 is_stuck && before.contains(&letter.message.id) && !after.contains(&letter.message.id)

@@ -53,7 +53,8 @@ impl Pace {
                 drop(self.right_of_way.read().await);
             }
             let wait_until = {
-                let (mut state, now) = (self.state(), Instant::now());
+                let mut state = self.state();
+                let now = Instant::now();
                 if state.next_turn <= now + TIMER_TICK {
                     state.next_turn = state.next_turn.max(now) + self.interval;
                     return;

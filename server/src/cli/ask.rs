@@ -58,7 +58,9 @@ pub async fn status(question: &Question) -> Result<ExitCode> {
         print(format_args!("{}\n", count(incidents.len(), "open incident")))?;
         for incident in &incidents {
             let builders = incident["builders"].as_array().into_iter().flatten().map(text).collect_vec();
-            let (id, cause, title) = (&incident["id"], text(&incident["cause"]), text(&incident["title"]));
+            let id = &incident["id"];
+            let cause = text(&incident["cause"]);
+            let title = text(&incident["title"]);
             print(format_args!("{:>6}  {cause:<7}  {title}  ({})\n", id.to_string(), list(&builders, 3)))?;
         }
     }

@@ -12,9 +12,11 @@ use crate::{
 
 pub async fn run(config: &Config) -> Result<()> {
     config.check_links()?;
-    let (teams, webhooks) = (count(config.groups.teams.len(), "team"), count(config.webhooks.len(), "webhook"));
+    let teams = count(config.groups.teams.len(), "team");
+    let webhooks = count(config.webhooks.len(), "webhook");
     print(format_args!("ok       settings: database {}, {teams}, {webhooks}\n", config.database))?;
-    let (mut builders, mut failures) = (Vec::new(), 0);
+    let mut builders = Vec::new();
+    let mut failures = 0;
     for source in &config.sources {
         match roster(config, source).await {
             Ok(found) => {

@@ -163,7 +163,8 @@ async fn dispatch(command: Command, options: Options) -> Result<ExitCode> {
 
 async fn copy(from: &Database, to: &Database) -> Result<()> {
     from.must_exist()?;
-    let (source, destination) = (Store::open(from).await?, Store::open(to).await?);
+    let source = Store::open(from).await?;
+    let destination = Store::open(to).await?;
     let copied = source.copy_to(&destination).await;
     tokio::join!(source.close(), destination.close());
     print(format_args!("Copied {} from {from} to {to}, and verified them\n", count(copied?, "row")))

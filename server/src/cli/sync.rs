@@ -12,7 +12,8 @@ use crate::{
 };
 
 pub async fn run(config: Config) -> Result<()> {
-    let (stopped, service) = (stop_signal()?, Service::open(config).await?);
+    let stopped = stop_signal()?;
+    let service = Service::open(config).await?;
     let outcome = tokio::select! {
         outcome = service.sync() => outcome,
         outcome = show_progress(&service.board, service.config.backfill) => outcome,
@@ -29,17 +30,19 @@ pub async fn run(config: Config) -> Result<()> {
 }
 
 async fn show_progress(board: &Board, backfill: Span) -> Result<()> {
-    let (bars, style) =
-        (MultiProgress::new(), ProgressStyle::with_template("{prefix} {bar:30} {percent:>3}% {msg} [{elapsed}]")?);
+    let bars = MultiProgress::new();
+    let style = ProgressStyle::with_template("{prefix} {bar:30} {percent:>3}% {msg} [{elapsed}]")?;
     let new_bar = |state: &SourceState| {
         let bar = ProgressBar::new(1).with_style(style.clone()).with_prefix(state.source.name.clone());
         bars.add(bar.with_finish(indicatif::ProgressFinish::AndClear))
     };
-    let (mut snapshots, mut most_unread) = (board.subscribe(), vec![0; board.snapshot().sources.len()]);
+    let mut snapshots = board.subscribe();
+    let mut most_unread = vec![0; board.snapshot().sources.len()];
     let shown: Vec<_> = board.snapshot().sources.iter().map(|state| new_bar(state)).collect();
     while snapshots.changed().await.is_ok() {
         for ((state, bar), most) in board.snapshot().sources.iter().zip(&shown).zip(&mut most_unread) {
-            let (progress, unread) = (&state.held.progress, state.activity.unread_logs as u64);
+            let progress = &state.held.progress;
+            let unread = state.activity.unread_logs as u64;
             let reached = progress.builds_reach.map_or(Span(0), |reach| progress.clock - reach);
             *most = unread.max(*most);
             let (message, done, all) = match progress.older_builds > 0 && reached < backfill {

@@ -108,7 +108,8 @@ pub async fn explain_build(
 }
 
 async fn surroundings(client: &Client, link: &BuildLink, number: u32) -> Result<SourceData> {
-    let (mut held, builders) = (SourceData::default(), client.builders().await?);
+    let mut held = SourceData::default();
+    let builders = client.builders().await?;
     let builder = builders
         .iter()
         .find(|builder| link.builder.is(Some(builder.id), &builder.name))

@@ -106,7 +106,9 @@ impl Service {
         tracing::info!("this process polls and alerts");
         let mut tasks = JoinSet::new();
         for source in self.sources() {
-            let (service, writer, board) = (self.clone(), lease.writer.clone(), self.board.clone());
+            let service = self.clone();
+            let writer = lease.writer.clone();
+            let board = self.board.clone();
             let sync = move || {
                 let opening = Syncer::open(service.config.clone(), source, writer.clone(), service.board.clone());
                 async move { opening.await?.run().await }
@@ -114,7 +116,8 @@ impl Service {
             tasks.spawn(supervise("syncing", sync, move |error| board.publish_trouble(source, trouble(error))));
         }
         for index in 0..self.config.webhooks.len() {
-            let (service, writer) = (self.clone(), lease.writer.clone());
+            let service = self.clone();
+            let writer = lease.writer.clone();
             let alert = move || {
                 let Self { config, board, deliveries, .. } = service.clone();
                 alerts::run(config, index, writer.clone(), board, deliveries)
@@ -129,8 +132,10 @@ impl Service {
 
     /// Shows what the leader has stored.
     async fn follow(&self, source: SourceId) -> Result<()> {
-        let (state, (generation, progress)) = (self.board.state(source), self.store.progress(source).await?);
-        let (mut held, activity) = (state.held, state.activity);
+        let state = self.board.state(source);
+        let (generation, progress) = self.store.progress(source).await?;
+        let mut held = state.held;
+        let activity = state.activity;
         let polls = activity.polls + u64::from(progress.last_success != held.progress.last_success);
         if generation != held.generation || !activity.loaded {
             held = self.store.source_data(source).await?;

@@ -40,7 +40,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_task_that_panics_is_reported_and_started_again() {
-        let (starts, (reports, mut reported)) = (Arc::new(AtomicUsize::new(0)), tokio::sync::mpsc::unbounded_channel());
+        let starts = Arc::new(AtomicUsize::new(0));
+        let (reports, mut reported) = tokio::sync::mpsc::unbounded_channel();
         let start = move || {
             let is_first = starts.fetch_add(1, Ordering::SeqCst) == 0;
             async move { if is_first { panic!("on purpose") } else { anyhow::bail!("second run") } }

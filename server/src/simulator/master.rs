@@ -72,8 +72,10 @@ impl Master {
     }
 
     pub async fn resume(&mut self) -> std::io::Result<()> {
-        let (listener, stop) = (TcpListener::bind(self.address).await?, CancellationToken::new());
-        (self.address, self.running) = (listener.local_addr()?, Some(stop.clone().drop_guard()));
+        let listener = TcpListener::bind(self.address).await?;
+        let stop = CancellationToken::new();
+        self.address = listener.local_addr()?;
+        self.running = Some(stop.clone().drop_guard());
         let router = Router::new().fallback(respond).with_state(self.shared.clone());
         let serving = axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), router);
         tokio::spawn(serving.with_graceful_shutdown(stop.cancelled_owned()).into_future());

@@ -123,7 +123,8 @@ impl Simulation {
 
     /// Staffs the world, which `run_until` otherwise does at its first call.
     pub fn hire(&mut self, world: &mut World) {
-        (world.now, world.salt) = (self.start, self.rng.u64(..));
+        world.now = self.start;
+        world.salt = self.rng.u64(..);
         let roles =
             LINES.iter().flat_map(|line| line.variants.iter().map(move |variant| (line, variant))).collect_vec();
         for (index, (line, variant)) in roles.iter().cycle().take(self.builders).enumerate() {
@@ -145,12 +146,13 @@ impl Simulation {
     }
 
     fn let_things_happen(&mut self, world: &mut World) {
-        let (scale, now) = (self.builders as f64 / 200.0, world.now);
+        let scale = self.builders as f64 / 200.0;
+        let now = world.now;
         if self.happens(self.commits_a_day) {
             let area = self.rng.usize(..AREAS.len());
             if self.has_faults && self.rng.f64() < 0.06 {
-                let (reach, until) =
-                    ([1, 2, 3, 6, 15][self.rng.usize(..5)], now + Span::minutes(self.rng.i64(40..360)));
+                let reach = [1, 2, 3, 6, 15][self.rng.usize(..5)];
+                let until = now + Span::minutes(self.rng.i64(40..360));
                 self.land_bad_commit(world, area, (reach as f64 * scale.max(1.0)) as usize, until);
             } else {
                 self.land(world, area);
@@ -224,7 +226,8 @@ impl Simulation {
 
     /// Returns the commit and the topic of the file that it changes.
     fn land(&mut self, world: &mut World, area: usize) -> (usize, &'static str) {
-        let ((project, _, directory), topic) = (AREAS[area], self.topic());
+        let (project, _, directory) = AREAS[area];
+        let topic = self.topic();
         let title =
             format!("[{directory}] {} {} handling", ACTIONS[self.rng.usize(..ACTIONS.len())], topic.to_lowercase());
         let commit = world.land(&title, "", vec![format!("{project}/lib/{directory}/{directory}{topic}.cpp")]);
@@ -233,7 +236,8 @@ impl Simulation {
     }
 
     fn land_bad_commit(&mut self, world: &mut World, area: usize, reach: usize, until: Time) {
-        let ((project, suite, directory), (culprit, topic)) = (AREAS[area], self.land(world, area));
+        let (project, suite, directory) = AREAS[area];
+        let (culprit, topic) = self.land(world, area);
         let symbol = format!("lower{topic}{}", self.topic());
         let trouble = match self.rng.usize(..5) {
             0 | 1 => Trouble::compile(&world.commits[culprit].files[0], &symbol),

@@ -88,7 +88,8 @@ pub fn answer(world: &World, path: &str, query: &str) -> Option<Value> {
 
 fn builders(world: &World) -> Vec<Value> {
     let record = |(builder, id): (&super::world::SimBuilder, usize)| {
-        let (masters, tag) = (Vec::from_iter((!builder.retired).then_some(1)), builder.name.split('-').next());
+        let masters = Vec::from_iter((!builder.retired).then_some(1));
+        let tag = builder.name.split('-').next();
         json!({ "builderid": id, "name": builder.name, "tags": [tag], "masterids": masters, "description": null, "projectid": null })
     };
     world.builders.iter().zip(1..).map(record).collect()

@@ -100,7 +100,8 @@ impl World {
     /// Starts a build of the newest commit now. Returns its place.
     pub fn start(&mut self, builder: usize, worker: usize) -> usize {
         let own = &mut self.builders[builder];
-        (own.last_number, own.waiting) = (own.last_number + 1, None);
+        own.last_number += 1;
+        own.waiting = None;
         let commit = self.commits.len().checked_sub(1);
         self.builds.push(SimBuild {
             builder,
@@ -118,7 +119,8 @@ impl World {
     /// Ends a build now: green, or as its trouble has it.
     pub fn finish(&mut self, build: usize, trouble: Option<Arc<Trouble>>) {
         let outcome = trouble.as_ref().map_or(Outcome::Success, |trouble| trouble.outcome);
-        (self.builds[build].ending, self.builds[build].trouble) = (Some((self.now, outcome)), trouble);
+        self.builds[build].ending = Some((self.now, outcome));
+        self.builds[build].trouble = trouble;
     }
 
     pub fn wait(&mut self, span: Span) {

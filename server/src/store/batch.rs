@@ -57,7 +57,8 @@ impl Batch {
         self.builds.into_iter().for_each(|build| history.put_build(build));
         for (inspected, _) in self.inspections {
             if let Some(build) = history.build_mut(inspected.builder, inspected.id) {
-                (build.inspected, build.compiled) = (inspected.inspected, inspected.compiled);
+                build.inspected = inspected.inspected;
+                build.compiled = inspected.compiled;
                 build.symptoms = inspected.symptoms;
             }
         }
@@ -153,7 +154,8 @@ async fn write_judgements(connection: &mut AnyConnection, source: SourceId, batc
         sqlx::query("UPDATE instance SET last_incident = $1").bind(last.0).execute(&mut *connection).await?;
     }
     let rows = batch.ruling.incidents.iter().map(|incident| {
-        let (cause, merged) = (text(incident.verdict.cause.as_str()), Cell::Int(incident.merged_into.map(|id| id.0)));
+        let cause = text(incident.verdict.cause.as_str());
+        let merged = Cell::Int(incident.merged_into.map(|id| id.0));
         [
             int(incident.id.0),
             int(source.0),

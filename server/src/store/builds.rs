@@ -52,7 +52,8 @@ pub async fn fetch(
     judgements: &mut Judgements,
     mut take: impl FnMut(Build),
 ) -> Result<()> {
-    let (mut rows, mut heads) = (query.fetch(connection), HashSet::default());
+    let mut rows = query.fetch(connection);
+    let mut heads = HashSet::default();
     while let Some(row) = rows.try_next().await? {
         let build = decode(&row, &mut heads)?;
         if let Some(judgement) = row.try_get::<Option<String>, _>(10)? {
@@ -64,10 +65,8 @@ pub async fn fetch(
 }
 
 fn decode(row: &AnyRow, heads: &mut HashSet<Arc<Head>>) -> Result<Build> {
-    let (int, text) = (
-        |column: usize| row.try_get::<Option<i64>, _>(column),
-        |column: usize| row.try_get::<Option<String>, _>(column),
-    );
+    let int = |column: usize| row.try_get::<Option<i64>, _>(column);
+    let text = |column: usize| row.try_get::<Option<String>, _>(column);
     let required = |column: usize| row.try_get::<i64, _>(column);
     let outcome = int(6)?.and_then(Outcome::from_code);
     let other_revision = text(11)?.map(|revision| revision.as_str().into());

@@ -49,7 +49,8 @@ impl Store {
         T: for<'r> sqlx::Decode<'r, sqlx::Any> + for<'q> sqlx::Encode<'q, sqlx::Any> + sqlx::Type<sqlx::Any>,
         T: Send + Unpin,
     {
-        let (mut after, mut changed) = (-1, 0);
+        let mut after = -1;
+        let mut changed = 0;
         loop {
             // By whole keys, since a key can have several rows.
             let keys = format!("SELECT {key} FROM {table} WHERE {key} > $1 ORDER BY 1 LIMIT 500");

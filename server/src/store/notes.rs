@@ -106,7 +106,8 @@ impl Store {
         let silences = "SELECT id, subject, reason, name, starts_at, ends_at FROM silences ORDER BY id";
         let silences = sqlx::query_as::<_, (i64, String, String, String, Option<i64>, i64)>(silences);
         for (id, subject, reason, by, from, until) in silences.fetch_all(&self.pool).await? {
-            let (from, until) = (from.map(Time), Time(until));
+            let from = from.map(Time);
+            let until = Time(until);
             notes.silences.extend(readable(&subject).map(|subject| Silence { id, subject, reason, by, from, until }));
         }
         notes.issues = self.issues().await?;

@@ -60,8 +60,11 @@ fn select(rest: &'static str) -> AssertSqlSafe<String> {
 fn decode<M: DeserializeOwned>(
     (id, webhook, state, attempts, created, tried, due, error, message): LetterRow,
 ) -> Option<Letter<M>> {
-    let (state, message) = (state.parse().ok()?, readable(&message)?);
-    let (created, tried, due) = (Time(created), tried.map(Time), Time(due));
+    let state = state.parse().ok()?;
+    let message = readable(&message)?;
+    let created = Time(created);
+    let tried = tried.map(Time);
+    let due = Time(due);
     Some(Letter { id, webhook, state, attempts: attempts as u32, created, tried, due, error, message })
 }
 

@@ -68,7 +68,8 @@ impl Progress {
 
     pub fn move_clock(&mut self, to: Option<Time>) {
         if let Some(to) = to.filter(|to| *to > self.clock) {
-            (self.clock, self.silence) = (to, Span(0));
+            self.clock = to;
+            self.silence = Span(0);
         }
     }
 

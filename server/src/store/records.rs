@@ -73,7 +73,8 @@ impl Record {
         if let (Self::Told(told), Topic::Incident(_, id)) = (self, topic)
             && let Some(incident) = held.incidents.after_merges(*id)
         {
-            (told.cause, told.suspect) = (incident.verdict.cause, incident.verdict.suspects.first().cloned());
+            told.cause = incident.verdict.cause;
+            told.suspect = incident.verdict.suspects.first().cloned();
         }
     }
 }

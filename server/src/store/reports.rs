@@ -23,7 +23,8 @@ const REPLACE: &str = "ON CONFLICT (build) DO UPDATE SET detail = excluded.detai
 
 /// Stores the inspections of failures. Of a real pass it is enough to know that it was inspected.
 pub async fn write(connection: &mut AnyConnection, inspections: &[(Build, Inspection)]) -> Result<()> {
-    let (mut reports, mut excerpts) = (Vec::new(), Vec::new());
+    let mut reports = Vec::new();
+    let mut excerpts = Vec::new();
     for (build, found) in inspections.iter().filter(|(build, _)| build.failed()) {
         reports.push([int(build.id.0), json(&found.report)]);
         if !found.excerpts.is_empty() {
@@ -88,7 +89,8 @@ impl Writer {
     }
 
     pub async fn expire_excerpts(&self, source: SourceId, before: Time) -> Result<()> {
-        let (mut transaction, ids) = (self.begin().await?, BuildId::all_of(source));
+        let mut transaction = self.begin().await?;
+        let ids = BuildId::all_of(source);
         let delete = sqlx::query("DELETE FROM excerpts WHERE finished_at < $1 AND build + 0 BETWEEN $2 AND $3");
         delete.bind(before.0).bind(ids.start().0).bind(ids.end().0).execute(&mut *transaction).await?;
         Ok(transaction.commit().await?)

@@ -72,7 +72,8 @@ impl SourceData {
 
     /// Lets go of what has become too old to hold.
     pub fn forget_the_old(&mut self) {
-        let (held_from, charted_from) = (self.held_from(), self.charted_from());
+        let held_from = self.held_from();
+        let charted_from = self.charted_from();
         self.history.forget_before(held_from);
         self.judgements.keep_to(&self.history);
         self.daily.retain(|day, _| *day >= charted_from);
@@ -102,7 +103,8 @@ impl Store {
         if let Database::Postgres(_) = self.database {
             transaction.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ").await?;
         }
-        let (connection, id) = (&mut *transaction, i64::from(source.0));
+        let connection = &mut *transaction;
+        let id = i64::from(source.0);
         let (generation, progress) = progress::read(connection, source).await?;
         let mut held = SourceData { source, generation, progress, ..SourceData::default() };
         let period = past.clone().unwrap_or(held.held_from()..Time::END);
@@ -136,7 +138,8 @@ async fn history(
     period: &Range<Time>,
     judgements: &mut Judgements,
 ) -> Result<History> {
-    let (commits, source) = (commits_in(connection, source, period).await?, i64::from(source.0));
+    let commits = commits_in(connection, source, period).await?;
+    let source = i64::from(source.0);
     let mut history = History { commits: Arc::new(commits), ..History::default() };
     // Builds refer to these, so one whose details cannot be read stands with its name until the next poll.
     let builders =
@@ -182,7 +185,8 @@ async fn add_stragglers(
 
 /// Where a builder's totals for a day go.
 pub(super) fn daily_slot(daily: &mut DailyTotals, day: Time, builder: BuilderId) -> &mut Totals {
-    let (builders, index) = (Arc::make_mut(daily.entry(day).or_default()), builder.0 as usize);
+    let builders = Arc::make_mut(daily.entry(day).or_default());
+    let index = builder.0 as usize;
     builders.resize(builders.len().max(index + 1), Totals::default());
     &mut builders[index]
 }

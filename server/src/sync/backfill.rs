@@ -78,7 +78,8 @@ impl Syncer {
                 Chore::Sample(slowdown) => self.sample(slowdown).await?,
             }
             if Instant::now() >= publish_at {
-                let (mut recorder, began) = (self.recorder.lock().await, Instant::now());
+                let mut recorder = self.recorder.lock().await;
+                let began = Instant::now();
                 recorder.judge().await?;
                 recorder.activity.unread_logs =
                     recorder.writer.store.count_uninspected(recorder.held.source, recorder.held.progress.epoch).await?;
@@ -117,7 +118,8 @@ impl Syncer {
         }
         let batch = recorder.take_in(&builds).await?;
         let advance = |progress: &mut Progress| {
-            (progress.older_builds, progress.builds_reach) = (next, reach);
+            progress.older_builds = next;
+            progress.builds_reach = reach;
             progress.covered_from = progress.covered_from.into_iter().chain(reach).min();
         };
         recorder.commit(batch, advance).await
@@ -177,7 +179,9 @@ impl Syncer {
     /// The builds from `newest` down, as far as one batch goes, and the id below those that it covers.
     async fn fetch_batch(&self, newest: u32, horizon: Time) -> Result<(Vec<RemoteBuild>, u32)> {
         let wanted = self.recorder.lock().await.held.history.tracks.len() * BATCH_PER_BUILDER;
-        let (mut builds, mut to, deadline) = (Vec::new(), newest, Instant::now() + PUBLISH_EVERY);
+        let mut builds = Vec::new();
+        let mut to = newest;
+        let deadline = Instant::now() + PUBLISH_EVERY;
         loop {
             let after = to.saturating_sub(BUILD_WINDOW);
             let window = match self.background.builds_between(after, to).await {
@@ -258,7 +262,8 @@ impl Recorder {
     }
 
     async fn next_chore(&mut self) -> Result<Option<Chore>> {
-        let (progress, history) = (&self.held.progress, &self.held.history);
+        let progress = &self.held.progress;
+        let history = &self.held.history;
         if self.lacks_results() {
             return Ok(Some(Chore::Results(self.horizon())));
         }

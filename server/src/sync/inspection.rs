@@ -174,7 +174,8 @@ impl Recorder {
             return Ok(builds);
         }
         // Each streak is read from its start, so that only a failure that is new needs its whole log.
-        let (store, limit) = (&self.writer.store, BATCH + self.postponed.len());
+        let store = &self.writer.store;
+        let limit = BATCH + self.postponed.len();
         for newest in store.uninspected(self.build_id(u32::MAX), limit).await?.builds {
             if builds.len() < BATCH && self.may_inspect(&newest) && builds.iter().all(|build| build.id != newest.id) {
                 let streak = store.uninspected_streak(&newest, limit).await?;

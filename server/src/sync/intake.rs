@@ -71,8 +71,10 @@ impl<'h> Intake<'h> {
             });
             let builder = &mut next[place];
             let queue = |times: &Vec<Time>| Some(Queue { length: times.len(), since: *times.iter().min()? });
-            (builder.remote, builder.retired) = (Some(remote.id), remote.is_retired());
-            (builder.tags, builder.queue) = (remote.tags(), waiting.get(&remote.id).and_then(queue));
+            builder.remote = Some(remote.id);
+            builder.retired = remote.is_retired();
+            builder.tags = remote.tags();
+            builder.queue = waiting.get(&remote.id).and_then(queue);
         }
         next.retain(|builder| known.get(builder.id.0 as usize) != Some(&builder));
         Batch { builders: next, ..Batch::default() }
@@ -89,8 +91,10 @@ impl<'h> Intake<'h> {
                 next.len() - 1
             });
             let worker = &mut next[place];
-            (worker.remote, worker.connected) = (Some(remote.id), remote.is_connected());
-            (worker.paused, worker.host) = (remote.paused(), remote.host());
+            worker.remote = Some(remote.id);
+            worker.connected = remote.is_connected();
+            worker.paused = remote.paused();
+            worker.host = remote.host();
             worker.builders =
                 remote.builders().filter_map(|id| self.builders.get(&id).copied()).sorted().dedup().collect();
             let now = self.held.history.now;
@@ -123,7 +127,9 @@ impl<'h> Intake<'h> {
 
     pub fn builds(&self, listed: &[RemoteBuild]) -> Batch {
         let history = &self.held.history;
-        let (mut batch, mut heads, mut projects) = (Batch::default(), HashMap::default(), HashMap::default());
+        let mut batch = Batch::default();
+        let mut heads = HashMap::default();
+        let mut projects = HashMap::default();
         for remote in listed
             .iter()
             .filter(|build| self.is_news(build))
@@ -131,7 +137,8 @@ impl<'h> Intake<'h> {
             .dedup_by(|a, b| a.id == b.id)
         {
             let Some(&builder) = self.builders.get(&remote.builder) else { continue };
-            let (id, track) = (self.build_id(remote), history.track(builder));
+            let id = self.build_id(remote);
+            let track = history.track(builder);
             let head = remote.head(&history.commits).map(|head| heads.entry(head.clone()).or_insert(head).clone());
             if track.builder.projects.is_empty() || track.builds().last().is_none_or(|newest| newest.id <= id) {
                 projects.extend(remote.projects().map(|watched| (builder, watched)));

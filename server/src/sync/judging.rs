@@ -37,7 +37,8 @@ impl Recorder {
         if self.judge.period() != &period || self.held.progress.backfilling {
             self.held.forget_the_old();
         }
-        let (held, mut judge) = (self.held.clone(), std::mem::take(&mut self.judge));
+        let held = self.held.clone();
+        let mut judge = std::mem::take(&mut self.judge);
         let config = self.config.clone();
         let judging = move || (rule(&mut judge, &held, &notes, &config.layout, period), judge);
         let (batch, judge) = self.set_aside_a_panic(tokio::task::spawn_blocking(judging).await);
@@ -48,7 +49,8 @@ impl Recorder {
         self.commit(batch, |progress| progress.unjudged_from = progress.unjudged_from.filter(|_| is_older)).await?;
         self.take_roll().await?;
         self.find_slowdowns().await?;
-        (self.judge, self.unjudged) = (judge, false);
+        self.judge = judge;
+        self.unjudged = false;
         self.writer.expire_excerpts(self.held.source, self.held.progress.clock - self.config.keep_excerpts).await
     }
 
@@ -62,7 +64,8 @@ impl Recorder {
     pub async fn judge_archive(&mut self) -> Result<()> {
         let Some(period) = self.archive_period() else { return Ok(()) };
         let past = self.writer.store.source_data_around(self.held.source, period.clone()).await?;
-        let (notes, end) = (self.board.snapshot().notes.clone(), period.end);
+        let notes = self.board.snapshot().notes.clone();
+        let end = period.end;
         let config = self.config.clone();
         let judging = move || rule(&mut Judge::default(), &past, &notes, &config.layout, period);
         let batch = self.set_aside_a_panic(tokio::task::spawn_blocking(judging).await);
@@ -78,7 +81,8 @@ impl Recorder {
 
     /// Makes the next ruling take up all that is held.
     fn start_afresh(&mut self) {
-        (self.judge, self.unjudged) = (Judge::default(), true);
+        self.judge = Judge::default();
+        self.unjudged = true;
     }
 
     /// Works out each builder's state from the new verdicts, and the incidents of workers that run no builds.

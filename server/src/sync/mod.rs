@@ -148,7 +148,8 @@ impl Syncer {
         let outcome = master_failure(self.poll().await)?;
         let mut recorder = self.recorder.lock().await;
         if outcome.as_ref().is_err_and(buildbot::Error::may_be_a_restart) {
-            (recorder.restart, recorder.roster_fetched) = (Restart::Suspected, None);
+            recorder.restart = Restart::Suspected;
+            recorder.roster_fetched = None;
         }
         // It did answer, so the poll is finished, although what is held stays stale.
         recorder.activity.polls += u64::from(matches!(outcome, Err(buildbot::Error::Stopping)));

@@ -89,8 +89,10 @@ impl Syncer {
         let mut recorder = self.recorder.lock().await;
         recorder.roster_fetched = None;
         let start = |progress: &mut Progress| {
-            (progress.started, progress.backfilling) = (true, true);
-            (progress.anchor, progress.older_builds) = (build.as_ref().map(anchor), build.map_or(0, |build| build.id));
+            progress.started = true;
+            progress.backfilling = true;
+            progress.anchor = build.as_ref().map(anchor);
+            progress.older_builds = build.map_or(0, |build| build.id);
             // The first poll takes the newest changes along with the newest builds.
             progress.change_cursor = change.saturating_sub(OVERLAP);
             progress.older_changes = progress.change_cursor;
@@ -138,7 +140,8 @@ impl Syncer {
 
     /// Returns whether the master has let go of any.
     async fn fetch_builders(&self) -> Result<bool> {
-        let (builders, requests) = (self.live.builders().await?, self.live.open_requests().await?);
+        let builders = self.live.builders().await?;
+        let requests = self.live.open_requests().await?;
         if !builders.is_empty() && builders.iter().all(RemoteBuilder::is_retired) {
             return Err(buildbot::Error::Stopping.into());
         }
@@ -180,10 +183,8 @@ impl Syncer {
         let mut recorder = self.recorder.lock().await;
         let batch = recorder.take_in(&builds).await?;
         let ended = batch.builds.iter().filter(|build| build.ending.is_some()).cloned().collect();
-        let (newest, oldest) = (
-            builds.iter().max_by_key(|build| build.id),
-            builds.iter().map(RemoteBuild::started).filter(is_a_real_date).min(),
-        );
+        let newest = builds.iter().max_by_key(|build| build.id);
+        let oldest = builds.iter().map(RemoteBuild::started).filter(is_a_real_date).min();
         let advance = |progress: &mut Progress| {
             progress.anchor = newest.filter(|build| build.id > progress.build_cursor()).map(anchor).or(progress.anchor);
             progress.covered_from = progress.covered_from.or(oldest);
@@ -217,8 +218,11 @@ impl Recorder {
             self.held.history.tracks.iter().map(|track| Builder { probed: false, ..Builder::clone(&track.builder) });
         let builds = self.unfinished().into_iter().map(abandoned).collect();
         let restart = |progress: &mut Progress| {
-            (progress.epoch, progress.started, progress.anchor) = (Epoch(progress.epoch.0 + 1), false, None);
-            (progress.builds_reach, progress.changes_reach) = (None, None);
+            progress.epoch = Epoch(progress.epoch.0 + 1);
+            progress.started = false;
+            progress.anchor = None;
+            progress.builds_reach = None;
+            progress.changes_reach = None;
             progress.gaps.clear();
         };
         self.postponed.clear();

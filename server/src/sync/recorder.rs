@@ -102,7 +102,8 @@ impl Recorder {
         self.writer.write(&self.held, &mut batch, &progress).await?;
         self.unjudged |= batch.has_facts();
         batch.apply(&mut self.held);
-        (self.held.history.now, self.held.progress) = (progress.now(), progress);
+        self.held.history.now = progress.now();
+        self.held.progress = progress;
         Ok(())
     }
 
@@ -128,7 +129,8 @@ impl Recorder {
     async fn keep_time(&mut self, has_answered: bool) -> Result<()> {
         let listened = Duration::from_secs(self.listened_until.elapsed().as_secs());
         self.listened_until += listened;
-        let (before, newest) = (self.held.history.now, newest_event(&self.held.history));
+        let before = self.held.history.now;
+        let newest = newest_event(&self.held.history);
         let advance = |progress: &mut Progress| {
             if has_answered {
                 progress.silence = Span(progress.silence.0 + Span::from(listened).0).min(clock::now() - progress.clock);

@@ -29,7 +29,8 @@ impl Lens<'_> {
             };
             let merges = std::iter::successors(Some(incident), |one| by_id.get(&one.merged_into?).copied());
             let later = merges.last().unwrap_or(incident);
-            let (cause, suspect) = (first.cause_in_hindsight(later), first.suspect_in_hindsight(later));
+            let cause = first.cause_in_hindsight(later);
+            let suspect = first.suspect_in_hindsight(later);
             match first.cause {
                 Cause::Infra => add(&mut page.infra, cause),
                 Cause::Commit => add(&mut page.commit, cause),

@@ -40,7 +40,8 @@ impl Lens<'_> {
     }
 
     pub fn failure(self, build: &Build, judgements: &Judgements) -> Option<Failure> {
-        let (state, judgement) = (self.snapshot.source(build.id.source())?, judgements.of(build)?);
+        let state = self.snapshot.source(build.id.source())?;
+        let judgement = judgements.of(build)?;
         Some(Failure {
             source: state.source.name.clone(),
             builder: state.held.history.tracks.get(build.builder.0 as usize)?.builder.name.clone(),
@@ -80,7 +81,8 @@ impl Lens<'_> {
         build: &Build,
         judgements: &Judgements,
     ) -> Result<BuildPage> {
-        let (state, verdict) = (builder.state, judgements.verdict_of(build));
+        let state = builder.state;
+        let verdict = judgements.verdict_of(build);
         let Inspection { report, excerpts } = store.inspection(build.id).await?.unwrap_or_default();
         let site = self.in_buildbot(builder, build);
         let logs = report.logs.iter().enumerate().map(|(index, log)| {

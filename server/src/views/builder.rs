@@ -49,7 +49,8 @@ impl Lens<'_> {
         let has_older = builds.len() > BUILDS_PER_PAGE;
         builds.truncate(BUILDS_PER_PAGE);
         let older = builds.last().filter(|_| has_older);
-        let (stats, since) = (self.stats(&[builder], window), state.held.history.now - SourceData::REVISED_FOR);
+        let stats = self.stats(&[builder], window);
+        let since = state.held.history.now - SourceData::REVISED_FOR;
         let health = stats.whole(builder.name());
         let card = if window.span() <= SourceData::REVISED_FOR {
             report_card(self, builder, &stats, track.builds(), &state.held.judgements)
@@ -117,7 +118,8 @@ pub(super) fn report_card(
     let is_planned = |build: &Build| planned.iter().any(|period| period.contains(&build.latest_event()));
     let mut recoveries = Vec::new();
     let mut red_since = None;
-    let (mut reds, mut false_alarms) = (0, 0);
+    let mut reds = 0;
+    let mut false_alarms = 0;
     for build in builds.iter().filter(|build| build.has_result()).sorted_by_key(|build| build.latest_event()) {
         let is_in_window = build.latest_event() >= stats.start();
         if build.is_red() && !is_planned(build) {

@@ -120,8 +120,10 @@ impl<'a> Lens<'a> {
     }
 
     pub fn summary(self, builder: BuilderRef) -> BuilderSummary {
-        let (BuilderRef { state, status, .. }, incident) = (builder, builder.incident());
-        let (now, last_result_at) = (state.held.history.now, builder.result().and_then(Build::finished));
+        let BuilderRef { state, status, .. } = builder;
+        let incident = builder.incident();
+        let now = state.held.history.now;
+        let last_result_at = builder.result().and_then(Build::finished);
         let verdict = builder.result().and_then(|build| state.held.judgements.verdict_of(build));
         let reason = match status.state {
             State::Offline if status.absent.is_empty() => Some("No worker is configured for it".to_owned()),

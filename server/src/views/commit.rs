@@ -75,7 +75,10 @@ impl Lens<'_> {
         asked: Option<(BuilderRef<'_>, u32)>,
     ) -> Result<CommitPage> {
         let mut subject = None;
-        let (mut builders, mut blamed, mut possible, mut revert) = (Vec::new(), Vec::new(), Vec::new(), None);
+        let mut builders = Vec::new();
+        let mut blamed = Vec::new();
+        let mut possible = Vec::new();
+        let mut revert = None;
         for (commit, state) in
             copies.iter().filter_map(|commit| Some((commit, self.snapshot.source(commit.id.source())?)))
         {

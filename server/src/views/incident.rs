@@ -71,7 +71,8 @@ impl Lens<'_> {
 
     /// For an open incident whose suspect has been neither reverted nor fixed.
     fn revert(self, state: &SourceState, incident: &Incident) -> Option<Revert> {
-        let (commits, verdict) = (&state.held.history.commits, &incident.verdict);
+        let commits = &state.held.history.commits;
+        let verdict = &incident.verdict;
         let position = commits.position(verdict.suspects.first()?)?;
         let suspect = commits.at(position)?;
         let later = || commits.after(position).map(|(_, commit)| commit);

@@ -16,7 +16,9 @@ use crate::config::Team;
 impl Lens<'_> {
     /// The lens's scope must be the team.
     pub fn team(self, team: &Team, since: Time) -> TeamPage {
-        let (mut needs_us, mut waiting, mut cleared) = (Vec::new(), Vec::new(), Vec::new());
+        let mut needs_us = Vec::new();
+        let mut waiting = Vec::new();
+        let mut cleared = Vec::new();
         for state in &self.snapshot.sources {
             let recent = state.held.incidents.lasting_until(since).filter(|incident| incident.is_breakage());
             for seen in recent.filter_map(|whole| self.seen(state, whole)) {
@@ -59,7 +61,8 @@ impl Lens<'_> {
             [("Needs us", &page.needs_us), ("Waiting for others", &page.waiting), (&cleared, &page.cleared)]
         {
             let lines = duties.iter().map(|Duty { incident, next_step }| {
-                let (title, link) = (markdown_text(&incident.title), self.absolute(&incident.link));
+                let title = markdown_text(&incident.title);
+                let link = self.absolute(&incident.link);
                 let builders = markdown_text(&list(&incident.builders, 3));
                 format!("\n- [{title}]({link}): {builders}, for {}. {}", incident.duration, markdown_text(next_step))
             });

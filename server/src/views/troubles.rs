@@ -38,7 +38,8 @@ impl Lens<'_> {
     }
 
     fn trouble(self, incident: &Incident, tiles: Vec<usize>, builders: &[BuilderRef]) -> WallTrouble {
-        let (state, verdict) = (builders[tiles[0]].state, &incident.verdict);
+        let state = builders[tiles[0]].state;
+        let verdict = &incident.verdict;
         let sort = match verdict.cause {
             _ if verdict.kind.is_absence() => TroubleSort::Absence,
             _ if incident.is_outage() => TroubleSort::Outage,

@@ -268,7 +268,8 @@ async fn families(view: View, Params(query): Params<WindowQuery>) -> Json<Famili
 #[utoipa::path(get, path = "/api/v1/failures", params(FailureQuery, ScopeQuery),
     responses((status = OK, body = Failures), (status = BAD_REQUEST, body = Problem)))]
 async fn failures(view: View, Params(query): Params<FailureQuery>) -> Reply<Json<Failures>> {
-    let (lens, limit) = (view.lens(), page_size(query.limit, LONGEST_PAGE)?);
+    let lens = view.lens();
+    let limit = page_size(query.limit, LONGEST_PAGE)?;
     let Cursor(time, id) = query.cursor.unwrap_or(Cursor(query.since.unwrap_or_default(), -1));
     let mut after = (time, BuildId(id));
     let mut found = Vec::new();
@@ -312,7 +313,9 @@ async fn incident(view: View, Path(id): Path<String>) -> Reply<Json<WholeInciden
     responses((status = OK, body = CommitAnswer), (status = NOT_FOUND, body = Problem)))]
 async fn commit(view: View, Path(reference): Path<String>) -> Reply<Json<CommitAnswer>> {
     let page = pages::commit_page(&view, &reference, None).await?;
-    let (answer, reply, incidents) = (page.answer, page.reply, page.incidents);
+    let answer = page.answer;
+    let reply = page.reply;
+    let incidents = page.incidents;
     Ok(Json(CommitAnswer { revision: page.commit.revision, answer, reply, incidents }))
 }
 

@@ -104,7 +104,8 @@ async fn builds_of(view: &View, state: &SourceState, incident: &Incident) -> Rep
     let mut builds = Vec::new();
     for hit in &incident.builders {
         let Some(((_, first), (id, last))) = hit.first.zip(hit.last) else { continue };
-        let (before, limit) = ((id.epoch(), first.max(last) + 1), first.abs_diff(last) as usize + 1);
+        let before = (id.epoch(), first.max(last) + 1);
+        let limit = first.abs_diff(last) as usize + 1;
         let found = view.store().builds_of(state.held.source, hit.builder, before, limit).await?;
         for build in &found.builds {
             let Some(carried) = found.judgements.of(build).map(|judged| &judged.incidents) else { continue };

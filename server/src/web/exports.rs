@@ -54,10 +54,11 @@ pub struct BuildQuery {
 #[utoipa::path(get, path = "/api/v1/builds.csv", params(BuildQuery, ScopeQuery),
     responses((status = OK, content_type = "text/csv", body = String), (status = BAD_REQUEST, body = Problem)))]
 pub async fn builds(view: View, Params(query): Params<BuildQuery>) -> Reply<impl IntoResponse> {
-    let (lens, clock) = (view.lens(), view.snapshot.clock());
+    let lens = view.lens();
+    let clock = view.snapshot.clock();
     let chosen = lens.builders().map(|builder| (builder.source(), builder.id())).into_group_map();
-    let (since, until) =
-        (query.since.unwrap_or(clock - Span::days(7)), query.until.unwrap_or(Time::END).min(clock + Span(1)));
+    let since = query.since.unwrap_or(clock - Span::days(7));
+    let until = query.until.unwrap_or(Time::END).min(clock + Span(1));
     // A day at a time, so that memory does not grow with the history.
     let mut days = Vec::new();
     for (source, builders) in chosen.into_iter().sorted() {
@@ -86,7 +87,8 @@ pub async fn builds(view: View, Params(query): Params<BuildQuery>) -> Reply<impl
 }
 
 fn build_row(state: &SourceState, build: &Build, judgements: &Judgements) -> [String; 12] {
-    let (history, verdict) = (&state.held.history, judgements.verdict_of(build));
+    let history = &state.held.history;
+    let verdict = judgements.verdict_of(build);
     [
         state.source.name.clone(),
         state.family(build.builder).to_owned(),
@@ -114,7 +116,8 @@ pub async fn rates(view: View, Params(query): Params<WindowQuery>) -> Reply<impl
         family.series.periods().map(|(from, totals)| {
             let [infra, unknown, commit, flaky] =
                 std::array::from_fn(|index| totals.by_cause.get(Cause::ALL[index]).to_string());
-            let (builds, failures) = (totals.builds.to_string(), totals.failures().to_string());
+            let builds = totals.builds.to_string();
+            let failures = totals.failures().to_string();
             [
                 family.name.clone(),
                 from.to_string(),

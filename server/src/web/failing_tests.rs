@@ -34,7 +34,8 @@ pub struct TestQuery {
 #[utoipa::path(get, path = "/api/v1/tests", params(TestQuery, ScopeQuery),
     responses((status = OK, body = Tests), (status = BAD_REQUEST, body = Problem)))]
 pub async fn tests(view: View, Params(query): Params<TestQuery>) -> Reply<Json<Tests>> {
-    let (lens, limit) = (view.lens(), page_size(query.limit, 100)?);
+    let lens = view.lens();
+    let limit = page_size(query.limit, 100)?;
     let mut after = query.cursor.unwrap_or_default().replace('\0', "");
     let mut tests = Vec::new();
     while tests.len() <= limit {

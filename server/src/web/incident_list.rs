@@ -34,7 +34,8 @@ impl IncidentQuery {
         path: &str,
         without_flakes: bool,
     ) -> Reply<(Vec<IncidentView>, Option<String>)> {
-        let (lens, limit) = (view.lens(), page_size(self.limit, 100)?);
+        let lens = view.lens();
+        let limit = page_size(self.limit, 100)?;
         let before = self.cursor.map(|Cursor(time, id)| (time, IncidentId(id)));
         let only_open = self.open == Some(true);
         let mut filter = IncidentFilter { cause: self.cause, without_flakes, only_open, before };

@@ -81,7 +81,8 @@ pub async fn metrics(view: View) -> Reply<impl IntoResponse> {
         connected(&labels, f64::from(worker.state != WorkerState::Offline));
     }
     for state in &view.snapshot.sources {
-        let (source, last_success) = (("source", state.source.name.as_str()), state.held.progress.last_success);
+        let source = ("source", state.source.name.as_str());
+        let last_success = state.held.progress.last_success;
         up(&[source], f64::from(last_success.is_some() && state.problem(now).is_none()));
         last_success.into_iter().for_each(|at| poll_age(&[source], (now - at).0 as f64));
         let open = state.held.incidents.open().counts_by(|incident| incident.verdict.cause);

@@ -92,7 +92,8 @@ pub async fn build(
     Path((source, name, number)): Path<(String, String, String)>,
     Params(choices): Params<Choices>,
 ) -> Page {
-    let (lens, builder) = (view.lens(), view.find_builder(&source, &name)?);
+    let lens = view.lens();
+    let builder = view.find_builder(&source, &name)?;
     let missing = || {
         Problem::not_found(format!(
             "Build {number} of {name} is not held. It may be older than the backfill, or newer than the last poll."
@@ -133,7 +134,8 @@ pub async fn incidents(view: View, Params(choices): Params<IncidentChoices>) -> 
 }
 
 pub async fn incident(view: View, Viewer(access): Viewer, Path(id): Path<String>) -> Reply<Response> {
-    let (lens, (state, incident)) = (view.lens(), view.incident(&id).await?);
+    let lens = view.lens();
+    let (state, incident) = view.incident(&id).await?;
     if incident.id.to_string() != id {
         return Ok(Redirect::temporary(&lens.links.incident(incident.id)).into_response());
     }

@@ -87,7 +87,8 @@ impl<T: DeserializeOwned + Send> FromRequest<App> for Authorised<T> {
             #[serde(flatten)]
             fields: T,
         }
-        let (config, headers) = (&app.service.config, request.headers().clone());
+        let config = &app.service.config;
+        let headers = request.headers().clone();
         let token = may_write(config, &headers)?;
         let from = request.extensions().get::<ConnectInfo<SocketAddr>>().expect("set for each connection").ip();
         let form = Form::<Keyed<T>>::from_request(request, app).await;
@@ -119,7 +120,8 @@ pub async fn sign_in(
     headers: HeaderMap,
     Form(given): Form<SignIn>,
 ) -> Reply<Response> {
-    let (config, links) = (&view.service.config, view.lens().links);
+    let config = &view.service.config;
+    let links = view.lens().links;
     let token = may_write(config, &headers)?;
     if !app.guesses.check(from.ip(), &given.token, token)? {
         return Ok(

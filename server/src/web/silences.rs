@@ -92,7 +92,8 @@ pub async fn of_incident(
 
 /// Silences the first subject. One that begins now takes the place of any that the subjects have in force.
 async fn set(view: &View, subjects: &[Subject], form: &SilenceForm, author: &Author) -> Reply<()> {
-    let (now, length) = (clock::now(), form.length.span());
+    let now = clock::now();
+    let length = form.length.span();
     if length > LONGEST_SILENCE {
         return Err(Problem::bad_request(format!("length: a silence lasts at most {LONGEST_SILENCE}")));
     }

@@ -14,7 +14,8 @@ pub const NOTHING: [&str; 0] = [];
 
 /// Builders `a`, `b` and `c`, all green, and a `json` webhook with the settings `more`.
 pub async fn watched(more: &str) -> (Rig, Server, Receiver) {
-    let (mut rig, receiver) = (Rig::new().await, Receiver::start("json").await);
+    let mut rig = Rig::new().await;
+    let receiver = Receiver::start("json").await;
     rig.config = format!("write_token = 'the-write-token'\n{}", receiver.config("hook", more));
     rig.world().fleet(&["a", "b", "c"]);
     let server = rig.serve().await;
@@ -158,7 +159,8 @@ async fn an_unreachable_source_alerts_once_as_itself() {
 
 #[tokio::test]
 async fn backfill_restarts_and_new_rules_send_nothing() {
-    let (mut rig, receiver) = (Rig::new().await, Receiver::start("json").await);
+    let mut rig = Rig::new().await;
+    let receiver = Receiver::start("json").await;
     rig.config = receiver.config("hook", "grace = '0s'");
     rig.world().fleet(&["a", "b", "c", "gone"]);
     rig.world().workers[3].connected = false;

@@ -10,7 +10,8 @@ async fn lists_come_in_pages_that_neither_skip_nor_repeat() {
     let rig = Rig::new().await;
     rig.simulate(3, 20, 3);
     let server = rig.serve().await;
-    let (failures, incidents) = (server.list("failures").await, server.list("incidents").await);
+    let failures = server.list("failures").await;
+    let incidents = server.list("incidents").await;
     assert!(failures.len() > 20 && incidents.len() > 4);
     assert_eq!(server.list("failures?limit=7").await, failures);
     assert_eq!(server.list("incidents?limit=2").await, incidents);
@@ -79,8 +80,8 @@ async fn exports_badges_and_metrics_keep_outside_text_as_text() {
     );
     assert!(server.page(&format!("/families/{name}/badge.svg")).await.contains("1 of 1 builder broken"));
 
-    let (metrics, labels) =
-        (server.page("/metrics").await, r#"source="lab",builder="=1+1 \"<b>\"",family="=1+1 \"<b>\"""#);
+    let metrics = server.page("/metrics").await;
+    let labels = r#"source="lab",builder="=1+1 \"<b>\"",family="=1+1 \"<b>\"""#;
     for line in [
         &format!(r#"fleetwatch_builder_state{{{labels},state="failing",cause="infra"}} 1"#),
         &format!("fleetwatch_builder_lag_commits{{{labels}}} 1"),

@@ -71,7 +71,8 @@ impl Browser {
     async fn call(&self, command: &str, body: Value) -> Value {
         let response =
             self.http.post(format!("{}/{command}", self.session)).body(body.to_string()).send().await.unwrap();
-        let (status, text) = (response.status(), response.text().await.unwrap());
+        let status = response.status();
+        let text = response.text().await.unwrap();
         assert!(status.is_success(), "{command}: {text}");
         serde_json::from_str::<Value>(&text).unwrap()["value"].take()
     }
@@ -148,7 +149,8 @@ async fn the_wall_fits_and_names_its_builders_for_any_fleet_font_and_screen() {
         let mut broken = 0;
         for incidents in [0, 1, 4, 25] {
             for builder in broken..incidents.min(builders) {
-                let (mut world, word) = (rig.world(), "Long".repeat(builder + 1));
+                let mut world = rig.world();
+                let word = "Long".repeat(builder + 1);
                 let file = format!("llvm/lib/IR/{word}.cpp");
                 world.land(&"A long title ".repeat(9), "", vec![file.clone()]);
                 world.fail(builder, Trouble::compile(&file, &word));
@@ -173,7 +175,8 @@ async fn the_wall_fits_and_names_its_builders_for_any_fleet_font_and_screen() {
 #[tokio::test]
 #[ignore = "needs Chromium"]
 async fn a_wall_whose_team_has_been_renamed_says_so() {
-    let (mut rig, browser) = (Rig::new().await, Browser::open().await);
+    let mut rig = Rig::new().await;
+    let browser = Browser::open().await;
     rig.config = "[[team]]\nname = 'gpu'\nbuilders = ['a']".to_owned();
     rig.world().fleet(&["a"]);
     let server = rig.serve().await;
@@ -189,7 +192,8 @@ async fn a_wall_whose_team_has_been_renamed_says_so() {
 #[tokio::test]
 #[ignore = "needs Chromium"]
 async fn the_wall_follows_the_fleet_and_says_when_it_cannot() {
-    let (mut rig, browser) = (Rig::new().await, Browser::open().await);
+    let mut rig = Rig::new().await;
+    let browser = Browser::open().await;
     rig.world().fleet(&["a", "b"]);
     let server = rig.serve().await;
     browser.visit(&server, "/wall", (1920, 1080)).await;
@@ -223,7 +227,8 @@ async fn the_wall_follows_the_fleet_and_says_when_it_cannot() {
 #[tokio::test]
 #[ignore = "needs Chromium"]
 async fn three_clicks_lead_from_the_wall_to_the_error_line_and_its_suspect() {
-    let (rig, browser) = (Rig::new().await, Browser::open().await);
+    let rig = Rig::new().await;
+    let browser = Browser::open().await;
     rig.world().fleet(&["a"]);
     let (_, culprit) = rig.world().commit(PARSER);
     rig.world().fail(0, broken_parser());
@@ -278,7 +283,8 @@ async fn three_clicks_lead_from_the_wall_to_the_error_line_and_its_suspect() {
 #[tokio::test]
 #[ignore = "needs Chromium"]
 async fn a_commit_page_comes_alive_a_pasted_comment_is_answered_and_a_team_stays_chosen() {
-    let (mut rig, browser) = (Rig::new().await, Browser::open().await);
+    let mut rig = Rig::new().await;
+    let browser = Browser::open().await;
     rig.config = "[[team]]\nname = 'gpu'\nbuilders = ['a']".to_owned();
     rig.world().fleet(&["a", "b"]);
     let server = rig.serve().await;

@@ -82,7 +82,8 @@ async fn a_teams_messages_begin_count_and_end_with_its_own_builders() {
 
 #[tokio::test]
 async fn past_a_handful_the_rest_come_as_one_summary() {
-    let (mut rig, receiver) = (Rig::new().await, Receiver::start("json").await);
+    let mut rig = Rig::new().await;
+    let receiver = Receiver::start("json").await;
     rig.config = receiver.config("hook", "");
     let names: Vec<_> = (0..30).map(|number| format!("b{number}")).collect();
     rig.world().fleet(&names.iter().map(String::as_str).collect::<Vec<_>>());
@@ -102,7 +103,8 @@ async fn past_a_handful_the_rest_come_as_one_summary() {
 
 #[tokio::test]
 async fn a_worker_that_never_comes_back_is_given_up_and_not_resolved() {
-    let (mut rig, receiver) = (Rig::new().await, Receiver::start("json").await);
+    let mut rig = Rig::new().await;
+    let receiver = Receiver::start("json").await;
     rig.config = receiver.config("hook", "grace = '0s'");
     rig.world().wait(Span::days(-20));
     rig.world().fleet(&["a", "b"]);

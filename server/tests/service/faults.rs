@@ -201,7 +201,8 @@ async fn twenty_kills_during_a_sync_change_nothing() {
             .stderr(std::process::Stdio::null())
             .spawn()
             .unwrap();
-        let (goal, mut seen) = (random.usize(1..120), 0);
+        let goal = random.usize(1..120);
+        let mut seen = 0;
         eventually("some requests", async || {
             seen += rig.master.take_requests().len();
             (seen >= goal || process.try_wait().unwrap().is_some()).then_some(())
@@ -219,7 +220,8 @@ async fn twenty_kills_during_a_sync_change_nothing() {
 async fn a_locked_database() {
     let rig = Rig::on_sqlite().await;
     let mut simulation = rig.simulate(4, 16, 1);
-    let (server, mut intruder) = (rig.serve().await, rig.sql().await);
+    let server = rig.serve().await;
+    let mut intruder = rig.sql().await;
     intruder.execute("BEGIN IMMEDIATE").await.unwrap();
     let_hours_pass(&rig, &mut simulation);
     assert_stale_but_serving(&server, "locked").await;
@@ -250,9 +252,11 @@ async fn a_full_disk() {
 #[tokio::test]
 #[ignore = "needs libfaketime"]
 async fn a_jumping_clock() {
-    let (mut rig, receiver) = (Rig::new().await, crate::receiver::Receiver::start("json").await);
+    let mut rig = Rig::new().await;
+    let receiver = crate::receiver::Receiver::start("json").await;
     rig.config = receiver.config("hook", "causes = []");
-    let (mut simulation, offset) = (rig.simulate(4, 16, 1), rig.folder.path().join("offset"));
+    let mut simulation = rig.simulate(4, 16, 1);
+    let offset = rig.folder.path().join("offset");
     std::fs::write(&offset, "+0").unwrap();
     let mut command = rig.command(&[]);
     command.env("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1").env("FAKETIME_TIMESTAMP_FILE", &offset);

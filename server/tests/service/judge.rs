@@ -32,7 +32,8 @@ struct Chaos {
 fn symptoms(rules: &RuleSet, trouble: Trouble) -> Arc<Symptoms> {
     let mut reader = LogReader::new(rules, Default::default());
     reader.feed(trouble.lines.join("\n").as_bytes());
-    let (number, findings) = (trouble.step as u32, reader.finish().findings);
+    let number = trouble.step as u32;
+    let findings = reader.finish().findings;
     let step = Step { number, name: "ninja".into(), outcome: Some(Outcome::Failure), duration: None, tolerated: false };
     let log = Log {
         step: number,
@@ -74,7 +75,8 @@ impl Chaos {
             2 if !self.unread.is_empty() => {
                 let (builder, id, trouble) = self.unread.swap_remove(self.random.usize(..self.unread.len()));
                 let build = self.history.build_mut(builder, id).unwrap();
-                (build.inspected, build.symptoms) = (true, Some(self.troubles[trouble].clone()));
+                build.inspected = true;
+                build.symptoms = Some(self.troubles[trouble].clone());
             }
             _ => self.build(),
         }
@@ -100,7 +102,8 @@ impl Chaos {
     }
 
     fn build(&mut self) {
-        let (random, builder) = (&mut self.random, self.builds % BUILDERS);
+        let random = &mut self.random;
+        let builder = self.builds % BUILDERS;
         let affliction = &mut self.afflictions[builder as usize];
         if random.u8(..3) == 0 {
             *affliction =
@@ -109,7 +112,9 @@ impl Chaos {
         // Now and then it is a rebuild, or of a commit that has not been polled yet.
         let behind = *random.choice(&[1, 1, 1, 1, 1, 2, 0, 9]).unwrap();
         let revision = revision(self.history.commits.all().len().saturating_sub(behind));
-        let (builder, id, is_read) = (BuilderId(builder), BuildId(self.builds.into()), random.u8(..6) > 0);
+        let builder = BuilderId(builder);
+        let id = BuildId(self.builds.into());
+        let is_read = random.u8(..6) > 0;
         let outcome = match affliction {
             Some(_) => Outcome::Failure,
             None if random.u8(..15) == 0 => Outcome::Retry,
@@ -153,8 +158,10 @@ fn a_kept_judge_rules_as_a_new_one_does() {
     let troubles = Vec::from(troubles.map(|trouble| symptoms(&rules, trouble)));
     let layout = Layout::default();
     for seed in 0..12 {
-        let (mut chaos, mut judge) = (Chaos::new(seed, troubles.clone()), Judge::default());
-        let (mut incidents, mut last) = (Incidents::default(), IncidentId(0));
+        let mut chaos = Chaos::new(seed, troubles.clone());
+        let mut judge = Judge::default();
+        let mut incidents = Incidents::default();
+        let mut last = IncidentId(0);
         let mut judgements = Judgements::default();
         for step in 0..300 {
             chaos.step();
@@ -166,8 +173,10 @@ fn a_kept_judge_rules_as_a_new_one_does() {
                 is_caught_up: true,
                 period,
             };
-            let (mut kept, mut new) = (judge.judge(&inputs), Judge::default().judge(&inputs));
-            (_, last) = (new.number(last), kept.number(last));
+            let mut kept = judge.judge(&inputs);
+            let mut new = Judge::default().judge(&inputs);
+            _ = new.number(last);
+            last = kept.number(last);
             assert_eq!(changes(&kept), changes(&new), "seed {seed}, step {step}");
             kept.judgements.into_iter().for_each(|(build, judgement)| judgements.put(&build, judgement));
             incidents.extend(kept.incidents);

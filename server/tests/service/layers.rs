@@ -32,8 +32,8 @@ fn text_of(path: &Path) -> String {
 
 #[test]
 fn each_module_uses_only_those_before_it() {
-    let (imports, first_segment) =
-        (Regex::new(r"\bcrate::([^;]+)").unwrap(), Regex::new(r"(?:^|[{,]\s*)(\w+)").unwrap());
+    let imports = Regex::new(r"\bcrate::([^;]+)").unwrap();
+    let first_segment = Regex::new(r"(?:^|[{,]\s*)(\w+)").unwrap();
     let mut backwards = Vec::new();
     for (place, module) in ORDER.iter().enumerate() {
         for import in imports.captures_iter(&text_of(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(module))) {

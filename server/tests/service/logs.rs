@@ -85,7 +85,8 @@ async fn slow_logs_hold_up_no_poll() {
 #[tokio::test]
 async fn failures_with_unreadable_logs_are_undecided_and_announced_until_the_logs_come() {
     for (on, status) in [("/contents", 403), ("/logs", 500), ("/steps", 403)] {
-        let (mut rig, receiver) = (Rig::new().await, Receiver::start("json").await);
+        let mut rig = Rig::new().await;
+        let receiver = Receiver::start("json").await;
         rig.config = receiver.config("all", "");
         rig.world().fleet(&["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"]);
         let server = rig.serve().await;

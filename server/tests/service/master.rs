@@ -83,7 +83,8 @@ async fn a_build_with_a_wrong_date_does_not_end_backfill() {
         (1..1200).for_each(|_| _ = rig.world().pass(0));
         for place in [700, 701, 900, 1170] {
             let build = &mut rig.world().builds[place];
-            (build.started, build.ending) = (wrong, Some((wrong, Outcome::Success)));
+            build.started = wrong;
+            build.ending = Some((wrong, Outcome::Success));
         }
         rig.sync().await;
         assert_eq!(rig.select("SELECT 'build' FROM builds").await.len(), 1200);

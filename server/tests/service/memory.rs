@@ -71,7 +71,8 @@ async fn a_name_comes_from_a_proxys_header_only_where_that_is_configured() {
 #[tokio::test]
 async fn a_silenced_test_raises_no_alert_unless_another_fails_with_it_and_the_wall_says_why() {
     let (rig, server, receiver) = watched("").await;
-    let (racy, other) = ("LLVM :: IR/racy.ll", "LLVM :: IR/other.ll");
+    let racy = "LLVM :: IR/racy.ll";
+    let other = "LLVM :: IR/other.ll";
     rig.world().fail(0, Trouble::tests(&[racy]));
     rig.world().pass(0);
     server.settle().await;

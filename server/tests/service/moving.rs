@@ -16,7 +16,8 @@ async fn a_history_survives_a_copy_there_and_back_and_a_copy_never_overwrites() 
     post(&server, "/incidents/1/claim", "name=on-call", &[BEARER]).await;
     receiver.wait_for(2).await;
     server.terminate().await;
-    let (first, history) = (rig.database.clone(), rig.stored_history().await);
+    let first = rig.database.clone();
+    let history = rig.stored_history().await;
     rig.copy_there_and_back().await;
     assert_eq!(rig.stored_history().await, history);
     assert!(stderr(&run(rig.command(&["copy", "--to", &first])).await).contains("never overwrites"));

@@ -105,7 +105,8 @@ async fn sigterm_shuts_down_cleanly_with_a_wall_open() {
 #[ignore = "needs more than 4096 open files"]
 async fn event_streams_past_the_limit_are_refused_until_one_closes() {
     let rig = Rig::on_sqlite().await;
-    let (server, mut streams) = (rig.start(&["--poll-every", "60s"]).await, Vec::new());
+    let server = rig.start(&["--poll-every", "60s"]).await;
+    let mut streams = Vec::new();
     for _ in 0..4096 {
         streams.push(server.get("/events").await.error_for_status().unwrap());
     }

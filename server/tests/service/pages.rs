@@ -43,8 +43,8 @@ async fn every_link_leads_somewhere_and_outside_text_stays_text_under_a_prefix()
     );
     let server = rig.serve().await;
     let link = Regex::new(r##"(?:href|src|action)="([^"#]*)"##).unwrap();
-    let (mut seen, mut queue) =
-        (BTreeSet::new(), vec!["/fleet/".to_owned(), "/fleet/search?q=%3Cscript%3E".to_owned()]);
+    let mut seen = BTreeSet::new();
+    let mut queue = vec!["/fleet/".to_owned(), "/fleet/search?q=%3Cscript%3E".to_owned()];
     while let Some(path) = queue.pop() {
         let response = server.get(&path).await;
         assert_eq!(response.status(), 200, "{path}");
@@ -139,12 +139,14 @@ async fn the_commit_page_answers_was_it_me() {
         let mut world = rig.world();
         world.fleet(&["a", "b", "running", "queued", "gone", "libc"]);
         world.builders[5].projects = vec!["libc"];
-        let (innocent, guilty) = (world.commit(UNRELATED).1, world.commit(PARSER));
+        let innocent = world.commit(UNRELATED).1;
+        let guilty = world.commit(PARSER);
         (0..2).for_each(|builder| _ = world.fail(builder, broken_parser()));
         let newest = world.revert(guilty.0);
         world.pass(0);
         world.start(2, 2);
-        (world.builders[3].waiting, world.workers[4].connected) = (Some(world.now), false);
+        world.builders[3].waiting = Some(world.now);
+        world.workers[4].connected = false;
         [innocent, guilty.1, world.commits[newest].revision.clone()]
     };
     let server = rig.serve().await;

@@ -18,7 +18,8 @@ const HOSTILE: &str = "@everyone <!channel> <users/all> [x](https://evil.example
 
 /// The message that each service gets when `breakage` happens.
 async fn announced(builders: &[&str], breakage: impl FnOnce(&mut World)) -> Vec<Post> {
-    let (mut rig, mut receivers) = (Rig::new().await, Vec::new());
+    let mut rig = Rig::new().await;
+    let mut receivers = Vec::new();
     rig.config = "public_url = 'https://fleet.example.org'\n".to_owned();
     for kind in SERVICES {
         let receiver = Receiver::start(kind).await;
@@ -143,7 +144,8 @@ fn assert_is_inert(kind: &str, body: &Value) {
 
 #[tokio::test]
 async fn a_sample_can_be_printed_or_sent() {
-    let (mut rig, receiver) = (Rig::on_sqlite().await, Receiver::start("discord").await);
+    let mut rig = Rig::on_sqlite().await;
+    let receiver = Receiver::start("discord").await;
     rig.config = receiver.config("owners", "");
     let printed = run(rig.command(&["alerts", "test", "owners", "--dry-run"])).await;
     assert!(String::from_utf8_lossy(&printed.stdout).contains("\"embeds\"") && receiver.posts().is_empty());

@@ -20,7 +20,8 @@ async fn every_builder_gets_its_state_and_every_family_its_counts() {
         world.start(4, 4);
         world.builders[5].waiting = Some(world.now);
         world.builders[6].retired = true;
-        (world.workers[3].connected, world.workers[8].connected) = (false, false);
+        world.workers[3].connected = false;
+        world.workers[8].connected = false;
         world.wait(Span::hours(5));
         world.commit(PARSER);
         world.fail(0, Trouble::disk_full());
@@ -169,7 +170,8 @@ async fn requests_are_few_paced_and_signed() {
     server.settle().await;
     let requests = rig.master.take_requests();
     assert!(requests.iter().all(|request| request.user_agent.starts_with("fleetwatch/")));
-    let (first, last) = (requests[0].at, requests[requests.len() - 1].at);
+    let first = requests[0].at;
+    let last = requests[requests.len() - 1].at;
     assert!(last - first >= Duration::from_millis(38) * (requests.len() as u32 - 4));
 
     server.settle().await;
@@ -234,8 +236,8 @@ async fn months_of_downtime_leave_no_gap_in_builds_verdicts_or_totals() {
     simulation.run_until(&mut rig.world(), end);
     let server = rig.serve().await;
     let results = rig.world().builds.iter().filter_map(|build| build.ending).map(|(_, outcome)| outcome).collect_vec();
-    let (failures, family) =
-        (results.iter().filter(|outcome| outcome.is_red()).count(), &server.list("families?window=90d").await[0]);
+    let failures = results.iter().filter(|outcome| outcome.is_red()).count();
+    let family = &server.list("families?window=90d").await[0];
     assert_eq!(json!([family["builds"], family["failures"]]), json!([results.len(), failures]));
     assert_eq!(server.list("failures").await.len(), failures);
     assert!(family["by_cause"]["unknown"].as_u64().unwrap() < failures as u64 / 20, "{family}");
@@ -266,7 +268,8 @@ async fn finding_that_an_old_pass_was_real_judges_nothing_again() {
 
 #[tokio::test]
 async fn two_sources_keep_builders_of_one_name_apart() {
-    let (rig, staging) = (Rig::new().await, Master::start().await.unwrap());
+    let rig = Rig::new().await;
+    let staging = Master::start().await.unwrap();
     rig.world().fleet(&["a"]);
     *staging.world() = rig.world().clone();
     staging.world().fail(0, Trouble::disk_full());

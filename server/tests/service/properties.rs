@@ -48,7 +48,8 @@ fn a_log_reads_the_same_in_any_pieces_and_from_its_excerpt() {
     let rules = RuleSet::default();
     check((logs(), 1..400_usize), |(lines, piece)| {
         let log = lines.join("\n");
-        let (whole, pieces) = (read(&rules, log.as_bytes(), usize::MAX), read(&rules, log.as_bytes(), piece));
+        let whole = read(&rules, log.as_bytes(), usize::MAX);
+        let pieces = read(&rules, log.as_bytes(), piece);
         assert_eq!((&pieces.findings, &pieces.excerpt), (&whole.findings, &whole.excerpt));
         assert_eq!(LogReader::reread(&rules, Default::default(), &whole.excerpt).findings, whole.findings);
     });
@@ -95,8 +96,10 @@ fn any_bytes_give_a_bounded_reading() {
 #[tokio::test]
 async fn however_history_arrives_the_same_builds_verdicts_and_incidents_are_stored() {
     for seed in 0..3 {
-        let (mut rig, mut random) = (Rig::new().await, fastrand::Rng::with_seed(seed));
-        let (mut simulation, mut server) = (rig.simulate(100 + seed, 40, 1), rig.serve().await);
+        let mut rig = Rig::new().await;
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut simulation = rig.simulate(100 + seed, 40, 1);
+        let mut server = rig.serve().await;
         for _ in 0..14 {
             let until = rig.world().now + Span::minutes(random.i64(1..400));
             simulation.run_until(&mut rig.world(), until);

@@ -135,7 +135,8 @@ pub fn is_within_limits(kind: &str, body: &Value) -> bool {
                 && items(&body["blocks"]).iter().all(block_fits)
         }
         "discord" => {
-            let (embed, fields) = (&body["embeds"][0], items(&body["embeds"][0]["fields"]));
+            let embed = &body["embeds"][0];
+            let fields = items(&body["embeds"][0]["fields"]);
             let texts = fields.iter().flat_map(|field| [&field["name"], &field["value"]]).chain([
                 &embed["title"],
                 &embed["description"],

@@ -69,7 +69,8 @@ impl Rig {
     }
 
     pub async fn on_sqlite() -> Self {
-        let (master, folder) = (Master::start().await.unwrap(), TempDir::new().unwrap());
+        let master = Master::start().await.unwrap();
+        let folder = TempDir::new().unwrap();
         master.world().now = clock::now().floor(Span::DAY) - Span::days(10);
         let database = folder.path().join("first.db").display().to_string();
         Self { master, folder, database, config: String::new() }
@@ -228,7 +229,8 @@ impl Server {
 
     /// All records of `/api/v1/{name}`, over all of its pages.
     pub async fn list(&self, name: &str) -> Vec<Value> {
-        let (mut records, mut next) = (Vec::new(), Some(format!("/api/v1/{name}")));
+        let mut records = Vec::new();
+        let mut next = Some(format!("/api/v1/{name}"));
         while let Some(path) = next {
             let page = self.json(&path).await;
             records.extend(page[name.split('?').next().unwrap()].as_array().unwrap().clone());

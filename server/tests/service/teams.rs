@@ -58,7 +58,8 @@ async fn every_list_takes_a_team_and_its_next_page_keeps_to_it() {
     }
     assert!(server.page("/incidents?team=gpu").await.contains(r#"href="/flakes?team=gpu""#));
     for list in ["failures", "incidents"] {
-        let (mut next, mut rows) = (json!(format!("/api/v1/{list}?team=gpu&limit=1")), 0);
+        let mut next = json!(format!("/api/v1/{list}?team=gpu&limit=1"));
+        let mut rows = 0;
         while let Some(path) = next.as_str() {
             let page = server.json(path).await;
             rows += page[list].as_array().unwrap().len();

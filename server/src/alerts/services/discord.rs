@@ -37,7 +37,8 @@ pub fn payload(message: &Message) -> Value {
 
 /// At most `room` characters once escaped, which is how Discord counts them.
 fn escaped(text: &str, room: usize) -> String {
-    let (mut escaped, mut length) = (String::new(), 0);
+    let mut escaped = String::new();
+    let mut length = 0;
     for letter in text.chars() {
         let is_markup = r"\*_~`|[]<>#-@".contains(letter);
         length += letter.len_utf16() + usize::from(is_markup);
