@@ -108,7 +108,8 @@ fn cross_validate(cases: &[Case]) {
             let first = odds.iter().copied().fold(0.0, f64::max) / (odds.iter().sum::<f64>() + nobody);
             // Nobody is named unless one failed build, with no more history, is taken for a commit's doing.
             let fit = odds.iter().sum::<f64>().ln() - bystander;
-            let (log, start) = (case.log, Start::OneRange);
+            let log = case.log;
+            let start = Start::OneRange;
             let signals = Signals { log, start, fit, failures: 1, builders: 1, workers: 1, ..Signals::default() };
             results.push((rank, if decide(&signals, &PARAMETERS).cause == Cause::Commit { first } else { 0.0 }));
         }
@@ -117,7 +118,8 @@ fn cross_validate(cases: &[Case]) {
     for from in [0.4, 0.45, 0.5, 0.55, 0.6, 0.7, 0.9] {
         let named = results.iter().filter(|(_, first)| *first >= from).collect_vec();
         let right = named.iter().filter(|(rank, _)| *rank == 1).count();
-        let (culprit, innocent) = (share(right, cases.len()), 1.0 - share(right, named.len()));
+        let culprit = share(right, cases.len());
+        let innocent = 1.0 - share(right, named.len());
         println!("// Named from {from}: culprit first {culprit:.3}, innocent first {innocent:.3}");
     }
     println!("// In the first three: {:.3}", share(results.iter().filter(|(rank, _)| *rank <= 3).count(), cases.len()));

@@ -51,7 +51,8 @@ pub enum Scope {
 impl Breakage {
     fn new<'t>(seen: impl IntoIterator<Item = Occurrence<'t>>, verdict: Verdict, scope: Scope) -> Self {
         let seen = seen.into_iter().sorted_by_key(Occurrence::order).collect_vec();
-        let (first, last) = (seen[0], seen[seen.len() - 1]);
+        let first = seen[0];
+        let last = seen[seen.len() - 1];
         Self {
             symptom: first.symptom.clone(),
             spots: seen.iter().map(Occurrence::spot).collect(),
@@ -145,7 +146,8 @@ fn of_machines(streaks: Vec<Streak>, context: Context) -> Vec<Breakage> {
         on_single_workers.extend(rest);
     }
     for seen in by_worker(on_single_workers) {
-        let (verdict, scope) = (context.on_one_worker(&seen, &[], &[]), Scope::Worker(seen[0].worker()));
+        let verdict = context.on_one_worker(&seen, &[], &[]);
+        let scope = Scope::Worker(seen[0].worker());
         found.push(Breakage::new(seen, verdict, scope));
     }
     found
@@ -225,7 +227,8 @@ fn onsets(mut streaks: Vec<Streak>) -> Vec<Vec<Streak>> {
 }
 
 fn fits(onset: &[Streak], streak: &Streak) -> bool {
-    let (lead, new) = (onset[0].first(), streak.first());
+    let lead = onset[0].first();
+    let new = streak.first();
     let is_still_broken = |other: &Streak| other.after.is_none_or(|after| streak.onset().end < after.position);
     lead.timeline.branch == new.timeline.branch
         && lead.build().id.epoch() == new.build().id.epoch()

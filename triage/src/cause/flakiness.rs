@@ -48,7 +48,8 @@ impl<'t> Episodes<'t> {
     }
 
     pub fn around(&self, streaks: &[Streak]) -> Reputation {
-        let (own, at) = (streaks[0].first().build().id, period(streaks).start);
+        let own = streaks[0].first().build().id;
+        let at = period(streaks).start;
         let index = |time| self.episodes.partition_point(|(start, _)| *start < time);
         let near = self.episodes[index(at - MEMORY)..index(at + MEMORY)].iter();
         let others = near.filter(|(_, seen)| seen[0].build().id != own).collect_vec();

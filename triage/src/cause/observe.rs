@@ -66,7 +66,8 @@ impl Context<'_> {
 
     /// What holds for any shape. `seen` is in order of time.
     fn signals_of(&self, seen: &[Occurrence]) -> Signals {
-        let (first, build) = (seen[0], seen[0].build());
+        let first = seen[0];
+        let build = seen[0].build();
         let builders = seen.iter().map(|one| one.build().builder).unique().count();
         let workers = seen.iter().map(Occurrence::worker).unique().count();
         let remembered = self.corrections.before(&first.symptom.signature, build.builder, build.id, first.time());
@@ -88,7 +89,8 @@ impl Context<'_> {
         let mut own_passes = 0;
         let by_builder = seen.iter().sorted_by_key(|one| (one.timeline.id, one.index)).collect_vec();
         for on_builder in by_builder.chunk_by(|a, b| a.timeline.id == b.timeline.id) {
-            let (first, last) = (on_builder[0], on_builder[on_builder.len() - 1]);
+            let first = on_builder[0];
+            let last = on_builder[on_builder.len() - 1];
             let meanwhile = first.later().take_while(|entry| entry.position <= last.entry().position);
             for entry in meanwhile.filter(|entry| first.is_gone_in(entry)) {
                 if entry.build.worker == first.worker() {

@@ -45,7 +45,8 @@ impl History {
     }
 
     pub fn put_worker(&mut self, worker: Worker) {
-        let (index, workers) = (worker.id.0 as usize, Arc::make_mut(&mut self.workers));
+        let index = worker.id.0 as usize;
+        let workers = Arc::make_mut(&mut self.workers);
         workers.resize_with(workers.len().max(index + 1), Worker::default);
         workers[index] = worker;
     }

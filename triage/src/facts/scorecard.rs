@@ -76,7 +76,8 @@ impl Scorecard {
             if rest.get(1).is_some_and(|second| second.ended < period.start) {
                 rest = &rest[rest.partition_point(|score| score.ended < period.start) - 1..];
             }
-            let (mut totals, mut counted) = (Totals::default(), 0_usize);
+            let mut totals = Totals::default();
+            let mut counted = 0_usize;
             for score in rest.iter().take_while(|score| score.ended < period.end) {
                 score.add_to(&mut totals, &period, &cause_at);
                 counted += 1;

@@ -85,7 +85,8 @@ pub fn mask(text: &str) -> Cow<'_, str> {
 }
 
 fn without_the_secret(found: &Captures) -> String {
-    let (whole, secret) = (found.get_match(), found.get(1).expect("each pattern has one group"));
+    let whole = found.get_match();
+    let secret = found.get(1).expect("each pattern has one group");
     let before = &whole.as_str()[..secret.start() - whole.start()];
     let after = &whole.as_str()[secret.end() - whole.start()..];
     // `--token --verbose` gives no token.

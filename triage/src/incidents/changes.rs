@@ -55,7 +55,8 @@ impl Changes {
         changes.incidents.retain(|new| inputs.incidents.get(new.id) != Some(new));
 
         for parts in parts.values().filter(|parts| inputs.may_revise(parts[0].occurrence.build())) {
-            let (main, build) = (&parts[0], parts[0].occurrence.build());
+            let main = &parts[0];
+            let build = parts[0].occurrence.build();
             let (shared, correction) = &conclusions[main.draft];
             // Each episode of a flake has reasons of its own.
             let shared = if shared.cause == Cause::Flaky { main.verdict } else { shared };

@@ -94,7 +94,8 @@ impl<'t> Draft<'t> {
         let telling = self.occurrences_of(self.lead()).find_or_first(|seen| seen.symptom.finding.is_some());
         let telling = telling.expect("a breakage has occurrences");
         if let Some(finding) = &telling.symptom.finding {
-            (verdict.error, verdict.rule) = (Some(finding.text.clone()), Some(finding.rule.clone()));
+            verdict.error = Some(finding.text.clone());
+            verdict.rule = Some(finding.rule.clone());
         }
         if let Some(correction) = correction {
             verdict = verdict.corrected(correction, telling.symptom.kind);
@@ -139,13 +140,15 @@ impl<'t> Draft<'t> {
         let proofs = later.filter(|build| build.passed() && build.worker == sick && build.started >= last_failure);
         let Some(well) = proofs.map(Build::latest_event).min() else { return };
         for affected in builders.iter_mut().filter(|affected| affected.recovered.is_none_or(|own| well <= own)) {
-            (affected.recovered, affected.closure) = (Some(well), None);
+            affected.recovered = Some(well);
+            affected.closure = None;
         }
     }
 
     /// `seen` is one builder's occurrences, in order.
     fn affected(&self, seen: &[Occurrence], now: Time) -> Affected {
-        let (first, last) = (seen[0].build(), seen[seen.len() - 1].build());
+        let first = seen[0].build();
+        let last = seen[seen.len() - 1].build();
         // Each signature must have gone, and another worker's pass says nothing about a sick one.
         let latest = seen
             .iter()
@@ -171,7 +174,8 @@ impl<'t> Draft<'t> {
     fn title(&self, verdict: &Verdict, telling: Occurrence, history: &History) -> String {
         // A correction changes the cause, and not what was seen.
         let kind = if verdict.overruled.is_some() { telling.symptom.kind } else { verdict.kind };
-        let (what, signature) = (what_is_wrong(kind, telling), &telling.symptom.signature);
+        let what = what_is_wrong(kind, telling);
+        let signature = &telling.symptom.signature;
         let subjects = self.breakages.iter().map(|one| one.signature()).unique().count();
         let more = if subjects > 1 { format!(" and {} more", subjects - 1) } else { String::new() };
         // A person may have said that it is no machine's doing.

@@ -59,7 +59,8 @@ impl<'b> Groups<'_, 'b> {
     }
 
     fn join(&mut self, a: usize, b: usize) {
-        let (a, b) = (self.root(a), self.root(b));
+        let a = self.root(a);
+        let b = self.root(b);
         self.parents[a.max(b)] = a.min(b);
     }
 
@@ -112,7 +113,8 @@ impl<'b> Groups<'_, 'b> {
             in_code.iter().filter(is_among).map(move |other| [place, *other])
         });
         for [a, b] in alike.chain(among_many) {
-            let (ours, theirs) = (&all[a].verdict, &all[b].verdict);
+            let ours = &all[a].verdict;
+            let theirs = &all[b].verdict;
             let share_a_commit =
                 ours.candidates.iter().any(|one| theirs.candidates.iter().any(|other| other.revision == one.revision));
             if share_a_commit && chance_of_two_culprits(ours, theirs) < 0.5 {

@@ -34,7 +34,8 @@ struct Bid {
 /// One identity for each draft. An old id goes to the draft that is most like its incident.
 pub fn identify<'i>(drafts: &[Draft], inputs: &Inputs<'i>) -> Vec<Identity<'i>> {
     let old = inputs.incidents;
-    let (mut bids, mut in_view) = (BTreeMap::<IncidentId, Vec<Bid>>::new(), HashSet::<BuildId>::default());
+    let mut bids = BTreeMap::<IncidentId, Vec<Bid>>::new();
+    let mut in_view = HashSet::<BuildId>::default();
     for (draft, builds) in drafts.iter().map(Draft::builds).enumerate() {
         let carried =
             builds.iter().filter_map(|build| inputs.judgements.of(build)).flat_map(|judgement| &judgement.incidents);

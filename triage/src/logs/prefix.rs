@@ -63,7 +63,8 @@ impl Prefix {
         let priority = |text: &[u8]| rules.first_match(text.trim_ascii()).map_or(usize::MAX, |found| found.priority);
         let mut helps = texts.len() >= CONVINCING;
         for text in texts {
-            let (whole, stripped) = (priority(text), priority(self.after_learnt(text).unwrap_or(text)));
+            let whole = priority(text);
+            let stripped = priority(self.after_learnt(text).unwrap_or(text));
             if stripped > whole {
                 return false;
             }

@@ -111,7 +111,8 @@ impl Entry {
     }
 
     fn repeats(&self, other: &Self) -> bool {
-        let (ours, theirs) = (&self.finding, &other.finding);
+        let ours = &self.finding;
+        let theirs = &other.finding;
         match (&ours.file, &ours.symbol) {
             (None, None) => ours.text == theirs.text,
             named => named == (&theirs.file, &theirs.symbol),

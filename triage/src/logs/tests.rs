@@ -104,7 +104,9 @@ fn names_echoes_and_probes_are_not_trouble() {
 
 #[test]
 fn the_first_section_that_failed_holds_the_cause() {
-    let (one, two, failed) = ("@@@BUILD_STEP one@@@", "@@@BUILD_STEP two@@@", "@@@STEP_FAILURE@@@");
+    let one = "@@@BUILD_STEP one@@@";
+    let two = "@@@BUILD_STEP two@@@";
+    let failed = "@@@STEP_FAILURE@@@";
     let no_ninja_file = "ninja: error: loading 'build.ninja': No such file or directory";
     let actions_failed = "##[error]Process completed with exit code 1.";
     check(&[

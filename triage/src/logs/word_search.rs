@@ -51,7 +51,8 @@ impl WordSearch {
 
     /// The place in the list of each word that is in `line`, perhaps more than once.
     pub fn all_in(&self, line: &[u8]) -> Vec<usize> {
-        let (mut found, mut at) = (Vec::new(), 0);
+        let mut found = Vec::new();
+        let mut at = 0;
         while let Some(gram) = line.get(at..at + 4).and_then(<[u8]>::first_chunk) {
             self.probe(line, at, *gram, &mut found);
             at += 2;

@@ -69,7 +69,8 @@ impl Tally {
 fn rank_scores(passes: &[Pass]) -> Vec<f64> {
     let mut order = (0..passes.len()).collect_vec();
     order.sort_unstable_by(|a, b| {
-        let (a, b) = (passes[*a], passes[*b]);
+        let a = passes[*a];
+        let b = passes[*b];
         a.worker.cmp(&b.worker).then(a.length.total_cmp(&b.length))
     });
     let mut scores = vec![0.0; passes.len()];

@@ -53,7 +53,8 @@ pub fn absences(history: &History, statuses: &[Status], known: &Incidents) -> Ve
                 let mut over =
                     Incident { resolved: Some(history.now), closure: closure(old, history, statuses), ..old.clone() };
                 for affected in &mut over.builders {
-                    (affected.recovered, affected.closure) = (over.resolved, over.closure);
+                    affected.recovered = over.resolved;
+                    affected.closure = over.closure;
                 }
                 over
             }

@@ -45,7 +45,8 @@ fn a_missing_member_is_one_incident_wherever_it_stops_each_builder() {
 fn a_revert_is_less_suspect_than_its_neighbour_and_a_reland_is_not() {
     for (title, first) in [("Revert \"Speed up\"", "B"), ("Reland \"Speed up\"", "A")] {
         let mut lab = Lab::of("a b");
-        let (files, reverts) = (vec![LEXER.to_owned()], vec!["0123abc".to_owned()]);
+        let files = vec![LEXER.to_owned()];
+        let reverts = vec!["0123abc".to_owned()];
         lab.land(Commit { revision: "A".into(), title: title.to_owned(), files, reverts, ..Commit::default() });
         lab.commit("B", &[LEXER]).fail("a b", LEXER_ERROR);
         assert_eq!(lab.newest_incident().verdict.candidates[0].revision.as_str(), first, "{title}");

@@ -108,7 +108,8 @@ impl<'h> Timeline<'h> {
 
     /// Whether all but the entries is as in `other`.
     pub fn has_setting_of(&self, other: &Self) -> bool {
-        let (ours, theirs) = (self.builder(), other.builder());
+        let ours = self.builder();
+        let theirs = other.builder();
         (self.branch, &ours.projects, ours.retired) == (other.branch, &theirs.projects, theirs.retired)
     }
 
@@ -135,8 +136,8 @@ impl<'h> Timeline<'h> {
     ) {
         let occurrences = self.failures.iter().flat_map(|index| self.occurrences_at(*index));
         for occurrence in occurrences.filter(|seen| wanted.contains(&seen.symptom.signature)) {
-            let (streaks, earlier) =
-                (streaks.entry(&occurrence.symptom.signature).or_default(), &self.entries[..occurrence.index]);
+            let streaks = streaks.entry(&occurrence.symptom.signature).or_default();
+            let earlier = &self.entries[..occurrence.index];
             let current = streaks.last_mut().filter(|streak| {
                 let last = streak.last();
                 last.timeline.id == self.id && !earlier[last.index..].iter().any(|entry| last.is_gone_in(entry))
@@ -163,7 +164,8 @@ fn place(build: &Build, commits: &Commits) -> (Position, bool) {
 fn lend_symptoms(entries: &mut [Entry]) {
     let forwards = (1..entries.len()).map(|index| (index - 1, index));
     for (lender, borrower) in forwards.clone().chain(forwards.rev().map(|(earlier, later)| (later, earlier))) {
-        let (from, to) = (entries[lender].build, entries[borrower].build);
+        let from = entries[lender].build;
+        let to = entries[borrower].build;
         let same_step =
             from.symptoms.as_ref().zip(to.symptoms.as_ref()).is_none_or(|(a, b)| a.reached.0 == b.reached.0);
         if to.failed() && entries[borrower].symptoms.is_empty() && from.outcome() == to.outcome() && same_step {
@@ -182,7 +184,8 @@ fn lend_symptoms(entries: &mut [Entry]) {
 impl Entry<'_> {
     /// Whether it is the same fact, whatever has been made of it since.
     pub fn says_the_same_as(&self, other: &Self) -> bool {
-        let (ours, theirs) = (self.build, other.build);
+        let ours = self.build;
+        let theirs = other.build;
         (ours.id, ours.inspected, &ours.symptoms) == (theirs.id, theirs.inspected, &theirs.symptoms)
             && (self.position, self.exact, &self.symptoms) == (other.position, other.exact, &other.symptoms)
     }

@@ -45,7 +45,8 @@ impl Timelines {
     }
 
     pub fn update(&mut self, history: &History) -> Touched {
-        let (mut changes, commits) = (Touched::default(), &history.commits);
+        let mut changes = Touched::default();
+        let commits = &history.commits;
         let has_new_commits = !Arc::ptr_eq(&self.commits, commits);
         for (index, track) in history.tracks.iter().enumerate() {
             let old = self.kept.get(index);
