@@ -147,7 +147,9 @@ impl Board {
         if state.held.generation != held.generation || !state.activity.loaded {
             let tracks = &held.history.tracks;
             // Made here, so that the first viewer does not wait for them.
-            tracks.iter().for_each(|track| _ = track.scorecard());
+            for track in tracks {
+                track.scorecard();
+            }
             state.log_error = log_error(tracks);
             state.families =
                 Arc::new(tracks.iter().map(|track| self.config.groups.family(&track.builder).to_owned()).collect());

@@ -63,7 +63,9 @@ impl Gate {
         let is_ripe = has_waited(backlog.grew, PAUSE) || has_waited(backlog.since, LONGEST_WAIT);
         if size > 0 && is_ripe && self.count(Event::Summary) == 0 {
             self.sent.push((now, Event::Summary));
-            passages.iter_mut().filter(|one| **one == Passage::Later).for_each(|one| *one = Passage::InSummary);
+            for one in passages.iter_mut().filter(|one| **one == Passage::Later) {
+                *one = Passage::InSummary;
+            }
         } else if size > 0 {
             self.backlog = Some(backlog);
         }

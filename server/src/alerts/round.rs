@@ -51,7 +51,9 @@ impl<'a> Round<'a> {
         let topic = Topic::Outage(state.held.source);
         let progress = &state.held.progress;
         match (self.records.get(&topic), progress.error.is_some()) {
-            (None, true) => _ = self.records.insert(topic, Record::Waiting(self.now)),
+            (None, true) => {
+                self.records.insert(topic, Record::Waiting(self.now));
+            }
             (Some(Record::Waiting(since)), true) if (self.now - *since).0.abs() >= self.webhook.wait.0 => {
                 self.records.insert(topic, Record::Sent(self.now));
                 self.queue(compose::source(self.lens, state, Event::Unreachable), &[]);
@@ -70,7 +72,9 @@ impl<'a> Round<'a> {
         let held = &state.held;
         let source = state.held.source;
         let Some(&Record::Start(start)) = self.records.get(&Topic::Start(source)) else {
-            self.records.iter_mut().for_each(|(topic, record)| record.take_as_told(topic, held));
+            for (topic, record) in &mut self.records {
+                record.take_as_told(topic, held);
+            }
             self.records.insert(Topic::Start(source), Record::Start(Start::at(held)));
             return;
         };

@@ -88,12 +88,16 @@ impl Service {
             let step = async {
                 match self.store.take_lease().await? {
                     Some(lease) => self.lead(lease).await?,
-                    None => _ = try_join_all(self.sources().into_iter().map(|source| self.follow(source))).await?,
+                    None => {
+                        try_join_all(self.sources().into_iter().map(|source| self.follow(source))).await?;
+                    }
                 }
                 anyhow::Ok(())
             };
             if let Err(error) = step.await {
-                self.sources().into_iter().for_each(|source| self.board.publish_trouble(source, trouble(&error)));
+                for source in self.sources() {
+                    self.board.publish_trouble(source, trouble(&error));
+                }
                 return Err(error);
             }
             sleep(TICK).await;

@@ -49,12 +49,18 @@ impl Batch {
     pub fn apply(self, held: &mut SourceData) {
         held.generation += i64::from(!self.is_empty());
         let history = &mut held.history;
-        self.builders.into_iter().for_each(|builder| history.put_builder(builder));
-        self.workers.into_iter().for_each(|worker| history.put_worker(worker));
+        for builder in self.builders {
+            history.put_builder(builder);
+        }
+        for worker in self.workers {
+            history.put_worker(worker);
+        }
         if !self.commits.is_empty() {
             Arc::make_mut(&mut history.commits).extend(self.commits);
         }
-        self.builds.into_iter().for_each(|build| history.put_build(build));
+        for build in self.builds {
+            history.put_build(build);
+        }
         for (inspected, _) in self.inspections {
             if let Some(build) = history.build_mut(inspected.builder, inspected.id) {
                 build.inspected = inspected.inspected;

@@ -88,7 +88,9 @@ impl Recorder {
         // A pass that proves real was counted as one all along, and may be months old.
         let inspected = batch.inspections.iter().map(|(build, _)| build).filter(|build| !build.passed());
         let changed = batch.builds.iter().chain(inspected);
-        changed.filter_map(Build::finished).for_each(|finished| progress.mark_unjudged(finished));
+        for finished in changed.filter_map(Build::finished) {
+            progress.mark_unjudged(finished);
+        }
         let events = batch.builds.iter().map(Build::latest_event).chain(batch.commits.iter().map(|commit| commit.seen));
         progress.move_clock(events.filter(|time| *time <= latest_believable()).max());
         if progress.clock.floor(Span::DAY) > self.held.progress.clock {

@@ -84,7 +84,9 @@ pub async fn metrics(view: View) -> Reply<impl IntoResponse> {
         let source = ("source", state.source.name.as_str());
         let last_success = state.held.progress.last_success;
         up(&[source], f64::from(last_success.is_some() && state.problem(now).is_none()));
-        last_success.into_iter().for_each(|at| poll_age(&[source], (now - at).0 as f64));
+        if let Some(at) = last_success {
+            poll_age(&[source], (now - at).0 as f64);
+        }
         let open = state.held.incidents.open().counts_by(|incident| incident.verdict.cause);
         for cause in Cause::ALL {
             open_incidents(&[source, ("cause", cause.as_str())], open.get(cause).copied().unwrap_or(0) as f64);

@@ -61,7 +61,9 @@ impl History {
 
     /// Lets go of what ended before `time`.
     pub fn forget_before(&mut self, time: Time) {
-        self.tracks.iter_mut().for_each(|track| track.forget_before(time));
+        for track in &mut self.tracks {
+            track.forget_before(time);
+        }
         if self.commits.all().first().is_some_and(|oldest| oldest.seen < time) {
             Arc::make_mut(&mut self.commits).forget_before(time);
         }

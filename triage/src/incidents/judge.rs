@@ -68,7 +68,9 @@ impl Judge {
         if is_fresh && !has_panicked {
             changes.withdraw_the_rest(inputs, &going_on);
         }
-        self.filed.iter_mut().zip(draft_of).for_each(|(filed, draft)| filed.ruled_in = Some(draft));
+        for (filed, draft) in self.filed.iter_mut().zip(draft_of) {
+            filed.ruled_in = Some(draft);
+        }
         changes
     }
 
@@ -91,7 +93,9 @@ impl Judge {
         self.filed.sort_by(|a, b| a.breakage.signature().cmp(b.breakage.signature()));
         // What is left of a draft that has lost a breakage has changed too.
         let reduced: HashSet<_> = stale.into_values().map(|old| old.ruled_in).collect();
-        self.filed.iter_mut().filter(|filed| reduced.contains(&filed.ruled_in)).for_each(|filed| filed.ruled_in = None);
+        for filed in self.filed.iter_mut().filter(|filed| reduced.contains(&filed.ruled_in)) {
+            filed.ruled_in = None;
+        }
     }
 
     /// The drafts that have changed or that time alone can end, with all that share a build with them.
@@ -104,7 +108,9 @@ impl Judge {
         let mut due = changed.chain(open.filter_map(|seen| self.place_of(seen))).collect_vec();
 
         let mut members = vec![Vec::new(); self.filed.len()];
-        self.filed.iter().zip(draft_of).for_each(|(filed, draft)| members[*draft].push(&filed.breakage));
+        for (filed, draft) in self.filed.iter().zip(draft_of) {
+            members[*draft].push(&filed.breakage);
+        }
         let mut drafts = Vec::new();
         while let Some(number) = due.pop().map(|place| draft_of[place]) {
             let Some(draft) = Draft::new(std::mem::take(&mut members[number]), &self.timelines) else { continue };

@@ -206,7 +206,9 @@ impl Section {
             Some(known) if known.len() < name.len() => self.rename_test(&known, name),
             Some(_) => {}
             None if self.failed_tests().count() < MOST_TESTS => return true,
-            None => _ = self.more_tests.insert(name.to_owned()),
+            None => {
+                self.more_tests.insert(name.to_owned());
+            }
         }
         if self.more_tests.len() > MOST_NAMES {
             self.more_tests.pop_last();

@@ -122,8 +122,12 @@ impl TestOutput {
     /// Returns to the build's own words, and says whether they were another's until now.
     pub fn end(&mut self, section: &mut Section) -> bool {
         match self.running_case.take() {
-            Some(case) if self.is_in_lit() => _ = self.name_shard(&case, section),
-            Some(case) => _ = add_failed(case, section),
+            Some(case) if self.is_in_lit() => {
+                self.name_shard(&case, section);
+            }
+            Some(case) => {
+                add_failed(case, section);
+            }
             None => {}
         }
         !matches!(std::mem::take(&mut self.speaker), Speaker::Build)

@@ -29,7 +29,9 @@ struct Anchor {
 impl WordSearch {
     pub fn new(words: Vec<Vec<u8>>) -> Self {
         let mut uses: HashMap<Gram, usize> = HashMap::default();
-        words.iter().flat_map(|word| word.array_windows()).for_each(|gram| *uses.entry(*gram).or_default() += 1);
+        for gram in words.iter().flat_map(|word| word.array_windows()) {
+            *uses.entry(*gram).or_default() += 1;
+        }
         // Logs are mostly paths and flags, so a gram that spans two words is rare.
         let commonness = |gram: &Gram| ((gram[1] == b' ') == (gram[2] == b' '), uses[gram]);
         let mut anchors: HashMap<u32, Vec<Anchor>> = HashMap::default();
@@ -45,7 +47,9 @@ impl WordSearch {
             }
         }
         let mut hashes = Box::new([0; _]);
-        anchors.keys().copied().map(hash).for_each(|hash| hashes[hash / 64] |= 1 << (hash % 64));
+        for hash in anchors.keys().copied().map(hash) {
+            hashes[hash / 64] |= 1 << (hash % 64);
+        }
         Self { words, hashes, anchors }
     }
 

@@ -55,10 +55,14 @@ pub fn statuses(history: &History, judgements: &Judgements, incidents: &Incident
                 *last = Some(build.latest_event()).max(*last);
             }
         }
-        track.running().filter_map(|build| build.worker).for_each(|worker| occupations[worker.0 as usize].busy = true);
+        for worker in track.running().filter_map(|build| build.worker) {
+            occupations[worker.0 as usize].busy = true;
+        }
     }
     for worker in history.workers.iter() {
-        worker.builders.iter().for_each(|builder| staff[builder.0 as usize].push(worker));
+        for builder in &worker.builders {
+            staff[builder.0 as usize].push(worker);
+        }
     }
     let mut statuses: Vec<_> = history
         .tracks

@@ -59,7 +59,9 @@ impl Timelines {
             }
             let new = Kept::new(track.clone(), |track| Timeline::all(track, commits));
             let before = old.map_or(&[][..], |old| old.borrow_dependent());
-            before.iter().zip_longest(new.borrow_dependent()).for_each(|pair| changes.note(pair));
+            for pair in before.iter().zip_longest(new.borrow_dependent()) {
+                changes.note(pair);
+            }
             match self.kept.get_mut(index) {
                 Some(old) => *old = new,
                 None => self.kept.push(new),

@@ -112,7 +112,9 @@ impl Symptoms {
         }
         if stage == Some(Stage::Checkout) {
             // No commit makes its own checkout slow.
-            symptoms.iter_mut().for_each(|symptom| symptom.nature = Nature::Machine);
+            for symptom in symptoms.iter_mut() {
+                symptom.nature = Nature::Machine;
+            }
         }
         Some(Self {
             reached: (step.map_or(0, |step| step.number), stage.unwrap_or(Stage::Build)),
