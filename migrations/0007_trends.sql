@@ -16,3 +16,11 @@ ALTER TABLE test_failures ADD COLUMN flaked_at BIGINT;
 CREATE INDEX test_failures_flaked ON test_failures (flaked_at) WHERE flaked_at IS NOT NULL;
 
 CREATE INDEX timeline_claims ON timeline (made_at) WHERE action = '"claimed"';
+
+-- The ids that each of a source's latest batches changed, for replicas.
+CREATE TABLE journal (
+    source     BIGINT NOT NULL,
+    generation BIGINT NOT NULL,
+    detail     TEXT NOT NULL,
+    PRIMARY KEY (source, generation)
+);

@@ -20,7 +20,7 @@ use tokio::{
 use crate::{
     alerts,
     service::Service,
-    snapshot::Activity,
+    snapshot::{Activity, SourceState},
     store::{Lease, Topic},
     sync::Syncer,
     web,
@@ -136,18 +136,15 @@ impl Service {
 
     /// Shows what the leader has stored.
     async fn follow(&self, source: SourceId) -> Result<()> {
-        let state = self.board.state(source);
+        let SourceState { held, activity, .. } = self.board.state(source);
         let (generation, progress) = self.store.progress(source).await?;
-        let mut held = state.held;
-        let activity = state.activity;
-        let polls = activity.polls + u64::from(progress.last_success != held.progress.last_success);
-        if generation != held.generation || !activity.loaded {
-            held = self.store.source_data(source).await?;
-        } else if progress != held.progress || activity.trouble.is_some() {
-            held.progress = progress;
-        } else {
+        if activity.loaded && activity.trouble.is_none() && generation == held.generation && progress == held.progress {
             return Ok(());
         }
+        let last_success = held.progress.last_success;
+        let held =
+            if activity.loaded { self.store.refreshed(held).await? } else { self.store.source_data(source).await? };
+        let polls = activity.polls + u64::from(held.progress.last_success != last_success);
         self.board.publish(&held, Activity { polls, ..Activity::default() });
         Ok(())
     }

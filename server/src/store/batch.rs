@@ -15,7 +15,7 @@ use sqlx::{AnyConnection, AssertSqlSafe};
 use super::{
     Entry, Progress, SourceData, Writer,
     builds::{COMPILED, FETCHED, NOTHING_TO_FETCH, WANTED},
-    reports,
+    journal, reports,
     rows::{Cell, insert, int, json, text, time, to_json},
     slowdowns,
     source_data::daily_slot,
@@ -62,11 +62,7 @@ impl Batch {
             history.put_build(build);
         }
         for (inspected, _) in self.inspections {
-            if let Some(build) = history.build_mut(inspected.builder, inspected.id) {
-                build.inspected = inspected.inspected;
-                build.compiled = inspected.compiled;
-                build.symptoms = inspected.symptoms;
-            }
+            history.put_inspection(inspected);
         }
         for (build, judgement) in self.ruling.judgements {
             if history.track(build.builder).build(build.id).is_some() {
@@ -100,6 +96,9 @@ impl Writer {
         let update = sqlx::query("UPDATE sources SET generation = generation + $1, progress = $2 WHERE id = $3");
         let update = update.bind(i64::from(!batch.is_empty())).bind(to_json(progress)).bind(i64::from(source.0));
         update.execute(&mut *transaction).await?;
+        if !batch.is_empty() {
+            journal::append(&mut transaction, source, batch).await?;
+        }
         Ok(transaction.commit().await?)
     }
 }

@@ -15,7 +15,7 @@ use crate::config::Database;
 const ROWS_AT_ONCE: usize = 500;
 
 /// Every table with its integer, text and byte columns. A test holds this against the schema.
-const TABLES: [(&str, [&str; 3]); 22] = [
+const TABLES: [(&str, [&str; 3]); 23] = [
     ("instance", ["term last_incident last_message notes_version masked", "", ""]),
     ("sources", ["id generation", "name progress", ""]),
     ("builders", ["source id", "name detail", ""]),
@@ -47,6 +47,7 @@ const TABLES: [(&str, [&str; 3]); 22] = [
     ("silences", ["id starts_at ends_at", "subject reason name", ""]),
     ("test_failures", ["build flaked_at", "test", ""]),
     ("slowdowns", ["source place", "detail", ""]),
+    ("journal", ["source generation", "detail", ""]),
     ("test_issues", ["", "test url", ""]),
     ("incident_issues", ["incident", "likeness url", ""]),
     ("timeline", ["id incident made_at", "name note action", ""]),

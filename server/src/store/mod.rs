@@ -4,6 +4,7 @@ mod batch;
 mod builds;
 mod copy;
 mod issues;
+mod journal;
 mod lease;
 mod lookup;
 mod masking;

@@ -11,7 +11,7 @@ use fleetwatch_triage::{
     status::{Status, statuses},
 };
 use futures_util::TryStreamExt;
-use sqlx::{AnyConnection, Executor, Row};
+use sqlx::{Any, AnyConnection, Executor, Row, Transaction};
 
 use super::{
     Progress, Store,
@@ -98,11 +98,17 @@ impl Store {
         self.load(source, Some(period.start - CONTEXT..period.end + CONTEXT)).await
     }
 
-    async fn load(&self, source: SourceId, past: Option<Range<Time>>) -> Result<SourceData> {
+    /// All that it reads is from one moment.
+    pub(super) async fn begin_reading(&self) -> Result<Transaction<'static, Any>> {
         let mut transaction = self.pool.begin().await?;
         if let Database::Postgres(_) = self.database {
             transaction.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ").await?;
         }
+        Ok(transaction)
+    }
+
+    async fn load(&self, source: SourceId, past: Option<Range<Time>>) -> Result<SourceData> {
+        let mut transaction = self.begin_reading().await?;
         let connection = &mut *transaction;
         let id = i64::from(source.0);
         let (generation, progress) = progress::read(connection, source).await?;
@@ -191,7 +197,11 @@ pub(super) fn daily_slot(daily: &mut DailyTotals, day: Time, builder: BuilderId)
     &mut builders[index]
 }
 
-async fn daily_totals(connection: &mut AnyConnection, source: i64, period: Range<Time>) -> Result<DailyTotals> {
+pub(super) async fn daily_totals(
+    connection: &mut AnyConnection,
+    source: i64,
+    period: Range<Time>,
+) -> Result<DailyTotals> {
     let query = sqlx::query(
         "SELECT day, builder, builds, infra, by_commit, flaky, undecided, infra_secs, commit_secs, flaky_secs, \
          broken_secs - infra_secs - commit_secs - flaky_secs, watched_secs, passing_secs \

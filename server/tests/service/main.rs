@@ -27,6 +27,7 @@ mod payloads;
 mod polling;
 mod properties;
 mod receiver;
+mod replicas;
 mod reports;
 mod rig;
 mod script;

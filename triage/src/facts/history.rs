@@ -59,6 +59,16 @@ impl History {
         }
     }
 
+    /// Gives a build that is held what its logs showed.
+    pub fn put_inspection(&mut self, inspected: Build) {
+        let track = self.tracks.get_mut(inspected.builder.0 as usize);
+        if let Some(build) = track.and_then(|track| track.build_mut(inspected.id)) {
+            build.inspected = inspected.inspected;
+            build.compiled = inspected.compiled;
+            build.symptoms = inspected.symptoms;
+        }
+    }
+
     /// Lets go of what ended before `time`.
     pub fn forget_before(&mut self, time: Time) {
         for track in &mut self.tracks {
