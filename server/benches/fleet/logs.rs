@@ -1,8 +1,16 @@
 //! `explain` on long logs, beside ripgrep.
 
-use std::{fs, process::Command};
+use std::{
+    fs,
+    io::Read,
+    path::{Path, PathBuf},
+    process::Command,
+    time::Instant,
+};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use flate2::read::GzDecoder;
+use itertools::Itertools;
 
 use crate::{
     Figures, median,
@@ -10,6 +18,7 @@ use crate::{
     shown,
 };
 
+const REAL_LOGS: usize = 4;
 const SIZE: usize = 50_000_000;
 const ERROR: &str =
     "FAILED: lib/IR/Value.cpp.o\n/b/llvm/lib/IR/Value.cpp:9:3: error: use of undeclared identifier 'x'\n";
@@ -33,14 +42,20 @@ fn verbose(index: usize) -> String {
     )
 }
 
-pub fn measure() -> Result<Figures> {
+pub fn measure(real_logs: Option<&Path>) -> Result<Figures> {
     let folder = tempfile::tempdir()?;
-    let mut figures = Figures::new();
     let path = folder.path().join("log");
+    let mut figures = Figures::new();
+    for real in real_logs.map(largest).transpose()?.unwrap_or_default() {
+        let log = contents(&real)?;
+        fs::write(&path, &log)?;
+        let name = real.file_name().unwrap_or_default().display();
+        figures.push((format!("{name}, {:.1} MB", log.len() as f64 / 1e6), beside_ripgrep(&path)?));
+    }
     for (label, line) in [
-        ("ninja and lit", progress as fn(usize) -> String),
+        ("50 MB of ninja and lit", progress as fn(usize) -> String),
         ("The same with timestamps", stamped),
-        ("Commands and warnings", verbose),
+        ("50 MB of commands and warnings", verbose),
     ] {
         let mut log = String::new();
         for index in (0..).take_while(|index| line(*index).len() * index < SIZE) {
@@ -48,20 +63,41 @@ pub fn measure() -> Result<Figures> {
         }
         log.insert_str(log[..SIZE / 2].rfind('\n').map_or(0, |end| end + 1), ERROR);
         fs::write(&path, log)?;
-        let mut ours = Vec::new();
-        let mut theirs = Vec::new();
-        for _ in 0..ROUNDS {
-            ours.push(time_command(Command::new(env!("CARGO_BIN_EXE_fleetwatch")).arg("explain").arg(&path))?);
-            theirs.push(time_command(
-                Command::new("rg").args(["-c", "-e", "error:", "-e", "FAILED", "-e", "No space left"]).arg(&path),
-            )?);
-        }
-        let ours = median(ours);
-        let theirs = median(theirs);
-        figures.push((
-            label.to_owned(),
-            format!("{}; `rg -c` {}: {:.1}x", shown(ours), shown(theirs), ours.div_duration_f64(theirs)),
-        ));
+        figures.push((label.to_owned(), beside_ripgrep(&path)?));
     }
     Ok(figures)
+}
+
+fn largest(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut sizes = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        sizes.push((contents(&path)?.len(), path));
+    }
+    Ok(sizes.into_iter().k_largest(REAL_LOGS).map(|(_, path)| path).collect())
+}
+
+fn contents(path: &Path) -> Result<Vec<u8>> {
+    if path.extension().is_none_or(|extension| extension != "gz") {
+        return Ok(fs::read(path)?);
+    }
+    let mut log = Vec::new();
+    GzDecoder::new(fs::File::open(path)?).read_to_end(&mut log)?;
+    Ok(log)
+}
+
+fn beside_ripgrep(log: &Path) -> Result<String> {
+    let literals = ["-cF", "-e", "error:", "-e", "FAILED", "-e", "No space left"];
+    let mut ours = Vec::new();
+    let mut theirs = Vec::new();
+    for _ in 0..ROUNDS {
+        ours.push(time_command(Command::new(env!("CARGO_BIN_EXE_fleetwatch")).arg("explain").arg(log))?);
+        let began = Instant::now();
+        // It exits with 1 if nothing matches.
+        Command::new("rg").args(literals).arg(log).output().context("cannot run rg")?;
+        theirs.push(began.elapsed());
+    }
+    let ours = median(ours);
+    let theirs = median(theirs);
+    Ok(format!("{}; `rg -cF` {}: {:.1}x", shown(ours), shown(theirs), ours.div_duration_f64(theirs)))
 }

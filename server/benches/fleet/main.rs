@@ -1,14 +1,16 @@
 //! Times the release binary through each of its interfaces. `docs/performance.md` gives the method.
 
+mod bad_day;
 mod commands;
 mod crowd;
 mod logs;
+mod long_logs;
 mod peer;
 mod probe;
 mod requests;
 mod scale;
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
@@ -19,6 +21,9 @@ struct Options {
     /// A Buildbot to ask the same questions. It gets thousands of requests, so use your own.
     #[arg(long, value_name = "URL")]
     buildbot: Option<String>,
+    /// A folder of real logs, plain or gzipped, of which `explain` is timed on the largest
+    #[arg(long, value_name = "FOLDER")]
+    logs: Option<PathBuf>,
     /// The simulator's seed [default: a random one]
     #[arg(long)]
     seed: Option<u64>,
@@ -36,6 +41,8 @@ enum Part {
     Year,
     Tenfold,
     Logs,
+    LongLogs,
+    BadDay,
     Commands,
     Crowd,
     Peer,
@@ -54,7 +61,13 @@ async fn main() -> Result<()> {
         print_table(&[("Beside Buildbot", peer::measure(url).await?)]);
     }
     if wants(Part::Logs) {
-        print_table(&[("`explain` on 50 MB", logs::measure()?)]);
+        print_table(&[("`explain`", logs::measure(options.logs.as_deref())?)]);
+    }
+    if wants(Part::LongLogs) {
+        print_table(&[("With logs of LLVM's size", long_logs::measure(seed).await?)]);
+    }
+    if wants(Part::BadDay) {
+        print_table(&[("A bad day", bad_day::measure(seed).await?)]);
     }
     if wants(Part::Commands) {
         print_table(&[("Other commands", commands::measure(seed).await?)]);

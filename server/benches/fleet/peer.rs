@@ -61,11 +61,18 @@ pub async fn measure(url: &str) -> Result<Figures> {
         "builders".to_owned(),
         format!("builds?complete_at__gt={}&field=builderid&field=results&field=complete_at", now - 7 * 86_400),
     ];
+    let with_revisions = states
+        .iter()
+        .skip(2)
+        .map(|path| format!("{path}&property=revision"))
+        .chain(["changes?order=-changeid&limit=50".to_owned()])
+        .collect_vec();
     let history = [format!("builders/{busy}/builds?order=-number&limit=100&property=revision")];
     let page = format!("/builders/lab/{}", name_of(busy).context("no such builder")?.as_str().unwrap_or_default());
     for (label, theirs, ours) in [
         ("Every builder's state and recent builds: `/`", &states[..], "/"),
         ("The same: `/wall`", &states, "/wall"),
+        ("Commits against builders: `/commits`", &with_revisions, "/commits"),
         ("Failure rates by family over 7 days", &rates, "/api/v1/families?window=7d"),
         ("A builder's page", &history, &page),
     ] {

@@ -38,6 +38,9 @@ pub async fn simulated(seed: u64, builders: usize, days: i64) -> Result<(Master,
 pub fn fleetwatch(folder: &Path, source: &str, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_fleetwatch"));
     command.current_dir(folder).args(["--source", &format!("lab={source}")]).args(arguments);
+    if folder.join("teams.toml").exists() {
+        command.env("FLEETWATCH_CONFIG", "teams.toml");
+    }
     command.env("FLEETWATCH_REQUEST_RATE", "1000000").env("FLEETWATCH_BACKFILL", "400d").env("FLEETWATCH_LOG", "error");
     command
 }
@@ -92,12 +95,16 @@ impl Server {
         Ok(serde_json::from_str(&text(&self.http, &format!("{}{path}", self.url)).await?)?)
     }
 
+    pub async fn status(&self) -> Result<Value> {
+        Ok(self.json("/api/v1/status").await?["sources"][0].take())
+    }
+
     pub async fn polls(&self) -> Result<u64> {
-        self.json("/api/v1/status").await?["sources"][0]["polls"].as_u64().context("no polls")
+        self.status().await?["polls"].as_u64().context("no polls")
     }
 
     pub async fn wait_until_current(&self) -> Result<()> {
-        while self.polls().await? == 0 || self.json("/api/v1/status").await?["sources"][0]["backfilling"] == true {
+        while self.polls().await? == 0 || self.status().await?["backfilling"] == true {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
         Ok(())

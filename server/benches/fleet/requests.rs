@@ -37,12 +37,22 @@ async fn paths(server: &Server) -> Result<Vec<(&'static str, String)>> {
     let field = |name: &str| incident[name][0].as_str().unwrap_or_default().to_owned();
     let since = incident["opened_at"].as_str().unwrap_or_default();
     let failure = server.json(&format!("/api/v1/failures?since={since}&limit=1")).await?["failures"][0].take();
+    let test = server.json("/api/v1/flakes").await?["flakes"][0]["name"].take();
     let builder = format!("/builders/lab/{}", field("builders"));
     let fixed = [
         "/",
         "/?window=90d",
         "/wall",
         "/families/clang",
+        "/teams/ours",
+        "/teams/ours/report",
+        "/report",
+        "/report?window=90d",
+        "/commits",
+        "/commits?team=ours",
+        "/workers",
+        "/silences",
+        "/accuracy",
         "/incidents",
         "/flakes",
         "/search?q=undeclared",
@@ -54,6 +64,10 @@ async fn paths(server: &Server) -> Result<Vec<(&'static str, String)>> {
         "/api/v1/builders",
         "/api/v1/families",
         "/api/v1/families?window=365d",
+        "/api/v1/green",
+        "/api/v1/tests",
+        "/api/v1/slowdowns",
+        "/api/v1/workers",
         "/api/v1/failures",
         "/api/v1/incidents",
         "/api/v1/openapi.json",
@@ -69,6 +83,7 @@ async fn paths(server: &Server) -> Result<Vec<(&'static str, String)>> {
             format!("/builders/lab/{}/{}", failure["builder"].as_str().unwrap_or_default(), failure["number"]),
         ),
         ("/workers/…", format!("/workers/lab/{}", field("workers"))),
+        ("/tests/…", format!("/tests/{}", test.as_str().unwrap_or_default())),
         ("/incidents/{id}", format!("/incidents/{}", incident["id"])),
         ("/api/v1/incidents/{id}", format!("/api/v1/incidents/{}", incident["id"])),
         ("/builders/…/badge.svg", format!("{builder}/badge.svg")),

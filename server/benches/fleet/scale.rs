@@ -1,6 +1,9 @@
 //! Syncing, serving and polling, for each size of fleet and history.
 
-use std::{process::Command, time::Duration};
+use std::{
+    process::Command,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 use fleetwatch::simulator::{Master, Simulation};
@@ -29,6 +32,12 @@ pub async fn measure(sites: &mut [Site]) -> Result<()> {
     }
     for ((site, server), times) in sites.iter_mut().zip(&servers).zip(requests::measure(&servers).await?) {
         site.figures.extend(times);
+        for name in ["green", "report"] {
+            let began = Instant::now();
+            // Having no green commit is an answer too.
+            site.command(&[name, "--server", &server.url, "--team", "ours"]).output()?;
+            site.note(&format!("`{name} --team`"), shown(began.elapsed()));
+        }
         site.note("Peak memory", format!("{} MB", server.peak_megabytes()?));
     }
     drop(servers);
@@ -44,6 +53,7 @@ impl Site {
         let builds = master.world().builds.len();
         let failures = master.world().builds.iter().filter(|build| build.trouble.is_some()).count();
         let mut site = Self { master, simulation, folder: tempfile::tempdir()?, figures: Figures::new() };
+        std::fs::write(site.folder.path().join("teams.toml"), "[[team]]\nname = 'ours'\nbuilders = ['amdgpu-*']")?;
         site.note("Builds", thousands(builds));
         site.note("Failures among them", thousands(failures));
         for (label, arguments) in [
@@ -65,6 +75,7 @@ impl Site {
     async fn poll(&mut self) -> Result<()> {
         let server = Server::start(self.command(&["--poll-every", "100ms"])).await?;
         server.wait_until_current().await?;
+        let replica = Server::start(self.command(&[])).await?;
         for (label, step) in [
             ("An idle poll", Span(0)),
             ("A poll with a minute's builds", Span::MINUTE),
@@ -72,6 +83,7 @@ impl Site {
         ] {
             self.master.take_requests();
             let used = server.processor_time()?;
+            let used_by_replica = replica.processor_time()?;
             let first = server.polls().await?;
             for poll in 1..=POLLS {
                 let until = self.master.world().now + step;
@@ -81,10 +93,9 @@ impl Site {
                 }
             }
             let requests = self.master.take_requests().len() as f64 / f64::from(POLLS);
-            self.note(
-                label,
-                format!("{requests:.1} requests, {} of CPU", shown((server.processor_time()? - used) / POLLS)),
-            );
+            let leading = shown((server.processor_time()? - used) / POLLS);
+            let following = shown((replica.processor_time()? - used_by_replica) / POLLS);
+            self.note(label, format!("{requests:.1} requests, {leading} of CPU; a replica {following}"));
         }
         Ok(())
     }

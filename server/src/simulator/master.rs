@@ -37,6 +37,14 @@ struct Shared {
     /// Applies to the requests whose path and query contain the text.
     mischief: Mutex<Option<(String, Mischief)>>,
     requests: Mutex<VecDeque<Request>>,
+    traffic: Mutex<Traffic>,
+}
+
+/// All that a master has served.
+#[derive(Clone, Copy, Default)]
+pub struct Traffic {
+    pub requests: usize,
+    pub log_bytes: usize,
 }
 
 #[derive(Clone)]
@@ -98,6 +106,10 @@ impl Master {
         *lock(&self.shared.mischief) = None;
     }
 
+    pub fn traffic(&self) -> Traffic {
+        *lock(&self.shared.traffic)
+    }
+
     /// The requests since the last call.
     pub fn take_requests(&self) -> Vec<Request> {
         lock(&self.shared.requests).drain(..).collect()
@@ -125,6 +137,12 @@ async fn respond(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap
     let answer =
         wire::answer(&lock(&shared.world), uri.path().trim_start_matches("/api/v2/"), uri.query().unwrap_or_default());
     let Some(mut answer) = answer else { return (StatusCode::NOT_FOUND, r#"{"error": "not found"}"#).into_response() };
+    {
+        let chunks = answer["logchunks"].as_array().into_iter().flatten();
+        let mut traffic = lock(&shared.traffic);
+        traffic.requests += 1;
+        traffic.log_bytes += chunks.filter_map(|chunk| chunk["content"].as_str()).map(str::len).sum::<usize>();
+    }
     match mischief {
         Some(Mischief::Refuse(status, retry_after)) => {
             let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);

@@ -100,6 +100,14 @@ impl Trouble {
         Some(Arc::new(self))
     }
 
+    pub fn is_in_the_build(&self) -> bool {
+        self.step == BUILD
+    }
+
+    pub fn is_in_tests(&self) -> bool {
+        self.step == TEST
+    }
+
     /// The log's length, with Buildbot's two opening lines and its closing one.
     pub fn line_count(&self) -> u64 {
         self.before + self.lines.len() as u64 + self.after + self.summary_length() + 3

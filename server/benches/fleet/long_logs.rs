@@ -1,0 +1,122 @@
+//! Fetching from a master whose logs are as long as LLVM's.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use fleetwatch::simulator::{Master, Trouble};
+use fleetwatch_triage::{Span, text::thousands};
+
+use crate::{Figures, probe::*, shown};
+
+/// lit prints a line for each test, and ninja one for each target.
+const TESTS: u64 = 110_000;
+const TARGETS: u64 = 7_000;
+const POLL_EVERY: Duration = Duration::from_secs(2);
+const FAILURES_TIMED: usize = 3;
+
+pub async fn measure(seed: u64) -> Result<Figures> {
+    let (master, _) = simulated(seed, 212, 14).await?;
+    let log_bytes = lengthen_logs(&master);
+    let mut figures = first_start(&master).await?;
+
+    let folder = tempfile::tempdir()?;
+    let before = master.traffic();
+    time_command(&mut fleetwatch(folder.path(), &master.url(), &["sync"]))?;
+    let after = master.traffic();
+    let fetched = after.log_bytes - before.log_bytes;
+    figures.push((
+        "A fortnight's backfill".to_owned(),
+        format!(
+            "{} requests; {} MB of the failed logs' {} MB ({:.1}%)",
+            thousands(after.requests - before.requests),
+            thousands(fetched / 1_000_000),
+            thousands(log_bytes / 1_000_000),
+            100.0 * fetched as f64 / log_bytes as f64
+        ),
+    ));
+    Ok(figures)
+}
+
+/// Returns the size of all the failed logs.
+fn lengthen_logs(master: &Master) -> usize {
+    let mut bytes = 0;
+    for build in &mut master.world().builds {
+        let Some(trouble) = &build.trouble else { continue };
+        let long = lengthened(trouble, build.builder);
+        bytes += long.line_count() as usize * long.line(long.before / 2).len();
+        build.trouble = Some(Arc::new(long));
+    }
+    bytes
+}
+
+fn lengthened(trouble: &Trouble, builder: usize) -> Trouble {
+    let mut long = trouble.clone();
+    if trouble.is_in_tests() {
+        long.before = TESTS / 2;
+        long.after = TESTS / 2;
+        // About three in five of LLVM's builders give each failed test a log of its own.
+        long.has_test_log = builder % 5 < 3;
+    } else if trouble.is_in_the_build() {
+        long.before = TARGETS / 2;
+    }
+    long
+}
+
+async fn first_start(master: &Master) -> Result<Figures> {
+    let folder = tempfile::tempdir()?;
+    let poll_every = format!("{}s", POLL_EVERY.as_secs());
+    let arguments = ["--request-rate", "5", "--backfill", "14d", "--poll-every", &poll_every];
+    let red = currently_red(master);
+    let server = Server::start(fleetwatch(folder.path(), &master.url(), &arguments)).await?;
+    wait_for_errors(&server, &red).await?;
+    let label = format!("First start at 5 requests a second: verdicts for the {} builders that are red", red.len());
+    let mut figures = vec![(label, shown(server.started.elapsed()))];
+
+    let mut slowest = Duration::ZERO;
+    for index in 0..FAILURES_TIMED {
+        let name = format!("clang-new-{index}");
+        {
+            let mut world = master.world();
+            let builder = world.add_builder(&name, &[&name]);
+            let worker = world.builders[builder].workers[0];
+            let build = world.start(builder, worker);
+            world.wait(Span::MINUTE);
+            world.finish(build, lengthened(&Trouble::tests(&[&format!("LLVM :: new-{index}.ll")]), 0).shared());
+        }
+        let ended = Instant::now();
+        wait_for_errors(&server, &[name]).await?;
+        slowest = slowest.max(ended.elapsed());
+    }
+    figures.push((
+        format!("A failure's verdict during that backfill, polling every {poll_every}: the slowest of three"),
+        shown(slowest),
+    ));
+    Ok(figures)
+}
+
+fn currently_red(master: &Master) -> Vec<String> {
+    let world = master.world();
+    let is_red = |builder: &usize| {
+        let newest = world.builds.iter().rfind(|build| build.builder == *builder && build.ending.is_some());
+        newest.and_then(|build| build.ending).is_some_and(|(_, outcome)| outcome.is_red())
+    };
+    (0..world.builders.len()).filter(is_red).map(|builder| world.builders[builder].name.clone()).collect()
+}
+
+/// Until each of these builders shows its error, or is known to be broken by infra.
+async fn wait_for_errors(server: &Server, names: &[String]) -> Result<()> {
+    let began = Instant::now();
+    loop {
+        let reply = server.json("/api/v1/builders").await?;
+        let rows = reply["builders"].as_array().into_iter().flatten();
+        let judged = rows.filter(|row| row["error"].is_string() || row["cause"] == "infra");
+        if judged.filter(|row| names.iter().any(|name| row["name"] == *name)).count() == names.len() {
+            return Ok(());
+        }
+        anyhow::ensure!(began.elapsed() < Duration::from_secs(300), "no verdict on {names:?} in five minutes");
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+}
