@@ -11,7 +11,7 @@ from typing import Any
 
 from figures import CAUSES, DAY, Recount
 from harness import expect, fetch_all, fetch_json
-from master import Result, absent_workers, names_as_failed, results_of, standing_results
+from master import Result, absent_workers, log_of, names_as_failed, results_of, standing_results
 
 
 def seconds(time: str) -> int:
@@ -51,19 +51,27 @@ class ReportCount:
         return {name: results for name, results in failures.items() if results}
 
     def cost(self, row: Any, start: int, end: int) -> int | None:
-        """From each builder's first failure to its first pass after the last. None unless that pass is what ended it."""
+        """From each builder's first failure until the last and the next commit's pass have both ended. None unless that pass ends it."""
         failures = self.failures_of(row["id"])
+        resolved = fetch_json(f"{self.recount.url}/api/v1/incidents/{row['id']}")["resolved_at"]
+        if resolved and row["cause"] == "infra":
+            # That a machine is well again can show on any of its builders, and is fleetwatch's finding.
+            end = min(end, seconds(resolved))
         cost = 0
         for name, own in failures.items():
-            after = next((one for one in self.results[name] if one.commit > max(failure.commit for failure in own)), None)
+            newest = max(own, key=lambda one: (one.commit, one.id))
+            later = [one for one in self.results[name] if one.commit > newest.commit]
+            after = min(later, key=lambda one: (one.commit, one.id), default=None)
             if after and (after.failed or row["cause"] == "infra" and after.worker != own[-1].worker):
                 return None
-            cost += self.lost_by(name, max(start, own[0].ended), min(end, after.ended if after else end))[row["cause"]]
+            cost += self.lost_by(name, max(start, own[0].ended), min(end, max(after.ended, newest.ended) if after else end))[row["cause"]]
         return cost if failures else None
 
     def flakes(self, test: str, start: int, end: int) -> int:
         flaky = [one for name, one in self.in_period(start, end) if one.is_red and self.cause(name, one) == "flaky"]
-        return sum(names_as_failed(self.recount.master, one, test) for one in flaky)
+        named = [log_of(self.recount.master, one) for one in flaky if names_as_failed(self.recount.master, one, test)]
+        # Two tests can share a file name. Some runners never print the whole name.
+        return sum(test in log for log in named) or len(named)
 
 
 def differences(url: str, count: ReportCount, query: str, scope: str, tally: Counter[str]) -> list[str]:
