@@ -113,12 +113,21 @@ impl<'r> Interpreter<'r> {
         let plain = line::uncoloured(raw);
         let is_awaited = self.watched > 0 || self.expected != Expected::Anything;
         // An error's file may be named just before it, on a line that ends in a colon.
-        if !is_awaited && !plain.trim_ascii_end().ends_with(b":") && !self.rules.may_match(&plain) {
+        let needs_a_rule = !is_awaited && !plain.trim_ascii_end().ends_with(b":");
+        let candidates = if needs_a_rule { self.rules.candidates(&plain) } else { Vec::new() };
+        if needs_a_rule && candidates.is_empty() {
             return Keep::Nothing;
         }
         self.prefix.check(&plain);
-        let text = self.prefix.strip(&plain);
-        self.interpret(text)
+        let indented = self.prefix.strip(&plain);
+        let text = indented.trim_ascii();
+        if line::is_routine(text) {
+            return self.progress();
+        }
+        if needs_a_rule && !text.starts_with(RUNNER_ERROR) && !self.rules.any_matches(&candidates, text) {
+            return Keep::Nothing;
+        }
+        self.interpret(text, indented.first().is_none_or(u8::is_ascii_whitespace))
     }
 
     #[inline]
@@ -129,13 +138,8 @@ impl<'r> Interpreter<'r> {
         if self.tests.is_open_ended() { self.end_output() } else { Keep::Nothing }
     }
 
-    fn interpret(&mut self, indented: &[u8]) -> Keep {
-        let text = indented.trim_ascii();
-        if line::is_routine(text) {
-            return self.progress();
-        }
+    fn interpret(&mut self, text: &[u8], is_indented: bool) -> Keep {
         self.watched = self.watched.saturating_sub(1);
-        let is_indented = indented.first().is_none_or(u8::is_ascii_whitespace);
         let found = self.first_match(text);
         let role = found.as_ref().map(|found| found.rule.spec.role);
         let expected = std::mem::take(&mut self.expected);

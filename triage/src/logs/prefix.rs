@@ -15,15 +15,18 @@ const SAMPLE: std::ops::RangeInclusive<usize> = 2..=64;
 const CONVINCING: usize = 8;
 const MOST_LAYERS: usize = 8;
 
+const CLOCK: &str = r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d| UTC)?";
+const DATE: &str = r"(?:\xEF\xBB\xBF)?(?:\d{4}[-/]\d\d[-/]\d\d[T ]|\d\d/\d\d/\d{4} )";
+
+/// GitHub's command line puts the job and the step before each time. Among the other forms, it would make each search
+/// go to the end of the line.
+static JOB_AND_STEP: LazyLock<Regex> = LazyLock::new(|| fixed(&format!(r"^[^\t]*\t[^\t]*\t{DATE}{CLOCK}:?(?: |$)")));
 static KNOWN: LazyLock<Regex> = LazyLock::new(|| {
-    let clock = r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d| UTC)?";
-    let date = r"\d{4}[-/]\d\d[-/]\d\d[T ]|\d\d/\d\d/\d{4} ";
     let month = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)";
     let forms = [
-        // GitHub's command line puts the job and the step before each time.
-        &format!(r"(?:[^\t]*\t[^\t]*\t)?(?:\xEF\xBB\xBF)?(?:{date}){clock}:?(?: |$)"),
-        &format!(r"(?:\w{{3}} )?{month} +\d\d? {clock}(?: \d{{4}})?(?: [\w.-]+ [\w./-]+(?:\[\d+\])?:)?(?: |$)"),
-        &format!(r"{clock}:?(?: {{1,2}}|$)"),
+        &format!(r"{DATE}{CLOCK}:?(?: |$)"),
+        &format!(r"(?:\w{{3}} )?{month} +\d\d? {CLOCK}(?: \d{{4}})?(?: [\w.-]+ [\w./-]+(?:\[\d+\])?:)?(?: |$)"),
+        &format!(r"{CLOCK}:?(?: {{1,2}}|$)"),
         r"\[[^\]]{1,100}\]:?(?: |$)",
         r" *(?:DEBUG|INFO|WARNING|ERROR|CRITICAL|FATAL) -(?: {1,2}|$)|\d+ INFO |(?:DEBUG|INFO) \w+\.py:\d+: {1,2}",
         // Quoted mail, MSBuild, Nix, ctest -V, BuildKit, Compose, a harness's child process, and lit.
@@ -111,7 +114,8 @@ impl Prefix {
 
 fn without_known(mut line: &[u8]) -> &[u8] {
     for _ in 0..MOST_LAYERS {
-        let Some(prefix) = KNOWN.find(line) else { break };
+        let with_job = memchr::memchr(b'\t', line).and_then(|_| JOB_AND_STEP.find(line));
+        let Some(prefix) = with_job.or_else(|| KNOWN.find(line)) else { break };
         if line[0] == b'[' && OWN_TAG.is_match(prefix.as_bytes().trim_ascii_end()) {
             break;
         }

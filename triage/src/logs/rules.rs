@@ -100,17 +100,27 @@ impl RuleSet {
         self.rules.iter().find(|rule| rule.spec.name == name)?.spec.hint.as_deref()
     }
 
-    /// Whether any rule could match: false for nearly every line, and quick.
-    pub(super) fn may_match(&self, line: &[u8]) -> bool {
-        !self.unfiltered.is_empty() || !self.keywords.all_in(line).is_empty()
+    /// The places of the rules that could draw attention to a line: none for nearly every line, and quick.
+    pub(super) fn candidates(&self, line: &[u8]) -> Vec<usize> {
+        let mut candidates = self.keywords.all_in(line);
+        for word in &mut candidates {
+            *word = self.rule_of_keyword[*word];
+        }
+        candidates.extend(&self.unfiltered);
+        candidates.sort_unstable();
+        candidates.dedup();
+        candidates
+    }
+
+    pub(super) fn any_matches(&self, candidates: &[usize], line: &[u8]) -> bool {
+        candidates.iter().any(|place| self.rules[*place].apply(line).is_some())
     }
 
     /// The rules that match a cleaned line, in order of priority.
     pub(super) fn matches(&self, line: &[u8]) -> impl Iterator<Item = Match<'_>> {
-        let mut candidates = [&self.unfiltered[..], &self.secondary].concat();
-        candidates.extend(self.keywords.all_in(line).into_iter().map(|word| self.rule_of_keyword[word]));
+        let mut candidates = self.candidates(line);
+        candidates.extend(&self.secondary);
         candidates.sort_unstable();
-        candidates.dedup();
         candidates.into_iter().filter_map(move |priority| {
             let rule = &self.rules[priority];
             Some(Match { rule, priority, groups: rule.apply(line)? })
