@@ -1,5 +1,7 @@
 //! What each builder's results say of each commit, and the newest commit that is good on all of them.
 
+use foldhash::HashMap;
+
 use crate::{
     Cause,
     facts::{Build, Commit, Commits, Position, Track},
@@ -10,6 +12,10 @@ use crate::{
 pub struct Branch<'h> {
     pub commits: Vec<(Position, &'h Commit)>,
     all: &'h Commits,
+    /// For each position among all commits, its place on this branch.
+    places: Vec<Option<usize>>,
+    /// Which commits trigger a builder that watches these projects. Many watch the same.
+    triggers: HashMap<Vec<String>, Vec<bool>>,
 }
 
 /// One builder along a branch. Both lists have an item for each commit.
@@ -30,15 +36,20 @@ impl<'h> Branch<'h> {
     /// The branch that `commit` is on.
     pub fn of(commit: &Commit, all: &'h Commits) -> Self {
         let commits = (1..).zip(all.all()).filter(|(_, other)| other.follows_line_of(commit));
-        Self { commits: commits.map(|(position, other)| (position, &**other)).collect(), all }
+        let commits: Vec<(Position, &Commit)> = commits.map(|(position, other)| (position, &**other)).collect();
+        let mut places = vec![None; all.all().len() + 1];
+        for (place, (position, _)) in commits.iter().enumerate() {
+            places[*position] = Some(place);
+        }
+        Self { commits, all, places, triggers: HashMap::default() }
     }
 
     pub fn place_of(&self, position: Position) -> Option<usize> {
-        self.commits.binary_search_by_key(&position, |(position, _)| *position).ok()
+        *self.places.get(position)?
     }
 
     /// `None` if the builder has no result on this branch.
-    pub fn record<'t>(&self, track: &'t Track, judgements: &Judgements) -> Option<Record<'t>> {
+    pub fn record<'t>(&mut self, track: &'t Track, judgements: &Judgements) -> Option<Record<'t>> {
         let mut builds = vec![None; self.commits.len()];
         let mut shown = vec![Shown::Nothing; self.commits.len()];
         for build in track.builds().iter().filter(|build| build.has_result()) {
@@ -55,15 +66,17 @@ impl<'h> Branch<'h> {
         }
         builds.iter().find(|build| build.is_some())?;
 
+        let triggers = self
+            .triggers
+            .entry(track.builder.projects.clone())
+            .or_insert_with(|| self.commits.iter().map(|(_, commit)| track.builder.is_triggered_by(commit)).collect());
         let mut is_good = vec![false; shown.len()];
         let mut last_pass = None;
         for (place, shown) in shown.into_iter().enumerate() {
             match shown {
                 Shown::Good => is_good[last_pass.replace(place).unwrap_or(place)..=place].fill(true),
                 Shown::Bad => last_pass = None,
-                Shown::Nothing if place > 0 && is_good[place - 1] => {
-                    is_good[place] = !track.builder.is_triggered_by(self.commits[place].1);
-                }
+                Shown::Nothing if place > 0 && is_good[place - 1] => is_good[place] = !triggers[place],
                 Shown::Nothing => {}
             }
         }

@@ -33,10 +33,11 @@ impl<'a> Course<'a> {
         let line = |(_, commit): &(_, &'a Commit)| (&commit.repository, &commit.branch);
         let builders_on = heads.iter().map(line).counts();
         let (state, head) = *heads.iter().rev().max_by_key(|head| builders_on[&line(head)])?;
-        let branch = Branch::of(head, &state.held.history.commits);
+        let mut branch = Branch::of(head, &state.held.history.commits);
         let record =
             |builder: BuilderRef<'a>| Some((builder, branch.record(builder.track, &builder.state.held.judgements)?));
-        Some(Self { records: builders.into_iter().filter_map(record).collect(), state, branch })
+        let records = builders.into_iter().filter_map(record).collect();
+        Some(Self { state, branch, records })
     }
 
     pub fn newest_green(&self) -> Option<usize> {

@@ -4,7 +4,7 @@ use super::*;
 use crate::green::Branch;
 
 fn green(lab: &Lab) -> String {
-    let branch = Branch::of(lab.history.commits.at(1).unwrap(), &lab.history.commits);
+    let mut branch = Branch::of(lab.history.commits.at(1).unwrap(), &lab.history.commits);
     let records: Vec<_> = lab.history.tracks.iter().filter_map(|track| branch.record(track, &lab.judgements)).collect();
     branch.commits[branch.newest_green(records.iter()).unwrap()].1.revision.to_string()
 }
