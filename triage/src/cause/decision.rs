@@ -214,8 +214,19 @@ impl Factor {
         matches!(self, Self::CorrectedToInfra | Self::CorrectedToCommit | Self::CorrectedToFlaky)
     }
 
+    /// Whether it only repeats the log, which a build's own reasons quote already.
     pub fn is_about_the_log(self) -> bool {
-        (self as usize) < Self::NoCommitCould as usize
+        matches!(
+            self,
+            Self::LogShowsMachine
+                | Self::LogHintsAtMachine
+                | Self::LogShowsDevice
+                | Self::LogShowsExhaustion
+                | Self::LogShowsBuildError
+                | Self::LogShowsFailedTest
+                | Self::LogShowsManyTests
+                | Self::LogIsVague
+        )
     }
 }
 

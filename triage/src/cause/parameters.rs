@@ -1,4 +1,4 @@
-//! Every number that a verdict depends on, with its reason.
+//! The weights and thresholds that decide a verdict, each with its reason.
 
 use super::{Factor, Feature, PerCause};
 use crate::Span;
@@ -60,6 +60,7 @@ fn factor_weights(factor: Factor) -> PerCause {
         // A test that has never flaked is more often broken than flaking for the first time.
         Factor::LogShowsFailedTest => (-2.0, 1.5, 0.0),
         Factor::LogShowsManyTests => (-1.0, 1.0, -1.5),
+        // It favours no cause, so other signals decide.
         Factor::LogIsVague => (0.0, 0.0, 0.0),
         Factor::NoCommitCould => (3.0, -6.0, 0.0),
 

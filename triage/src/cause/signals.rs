@@ -8,7 +8,7 @@ use crate::Cause;
 #[serde(default)]
 pub struct Signals {
     pub log: LogSays,
-    /// It came before any of the code was used, or is a disk's or a network's.
+    /// The build failed before it used any code, or by a fault of the disk, the network or the connection.
     #[serde(skip_serializing_if = "is_default")]
     pub no_commit_could: bool,
 
