@@ -56,6 +56,7 @@ class Reply:
             ("fact", rf"{HASH} shares files with {HASH}", lambda a, b: set(self.truth.change(a).files) & set(self.truth.change(b).files)),
             ("fact", rf'{HASH} has "(.*)" in its title', lambda commit, word: word in self.truth.change(commit).message.lower()),
             ("fact", rf'{HASH} has "(.*)" in its paths', lambda commit, word: word in " ".join(self.truth.change(commit).files).lower()),
+            ("fact", rf'{HASH} is about "(.*)"', self.is_about),
             ("fact", r"(\d+) builders? built it or a later commit", self.have_built_it),
             ("fact", r"(\d+) more are still to report", lambda size: int(size) <= len(self.truth.results) - len(self.builders_with_it())),
             ("fact", r"in the range where a failure began|may or may not come from this commit", self.is_in_a_range),
@@ -82,6 +83,10 @@ class Reply:
 
     def reverts(self, revert: str, old: str) -> bool:
         return f"This reverts commit {old}" in self.truth.change(revert).message
+
+    def is_about(self, commit: str, word: str) -> bool:
+        change = self.truth.change(commit)
+        return word in " ".join([change.message, *change.files]).lower()
 
     def broken_builders(self) -> set[str]:
         return {name for name, _ in self.fault.builds} if self.fault else set()

@@ -11,12 +11,13 @@ use fleetwatch_triage::{
     Cause, Span, State,
     cause::{CommitRange, Verdict, parameters::IN_DOUBT_FROM},
     facts::{Build, Commit, Commits, Position},
-    incidents::{Incident, Judgements},
+    incidents::{Affected, Incident, Judgements},
     text::list,
 };
 use itertools::Itertools;
 
 use super::{BuilderRef, Lens, answer::answer, build::standing, markdown::markdown_text, reply::Subject};
+use crate::snapshot::SourceState;
 use crate::store::{Judged, Store};
 
 /// A commit in one source's history.
@@ -117,10 +118,13 @@ impl Lens<'_> {
                         self.coverage(builder, stored.get(&builder.id())?, &judgements, &placed)
                     }));
             }
-            let own = blamed.iter().chain(&possible).filter(|(own, _)| own.held.source == state.held.source);
-            let first_hit = own
-                .flat_map(|(_, incident)| incident.builders.first())
-                .find_map(|hit| Some((BuilderRef::of(state, hit.builder)?, hit.first?.1)));
+            let is_own = |(own, _): &&(&SourceState, _)| own.held.source == state.held.source;
+            let broken = blamed.iter().filter(is_own).flat_map(|(_, incident)| incident.builders.first());
+            // An incident's range can be wider than that of the builder that it broke first.
+            let in_doubt = possible.iter().filter(is_own).flat_map(|(_, incident)| &incident.builders);
+            let in_doubt = in_doubt.filter(|hit| !is_held || placed.is_new_in_first_failure(state, hit));
+            let first_hit =
+                broken.chain(in_doubt).find_map(|hit| Some((BuilderRef::of(state, hit.builder)?, hit.first?.1)));
             if let Some((builder, number)) =
                 asked.or(first_hit).filter(|(builder, _)| builder.source() == state.held.source)
                 && subject.is_none()
@@ -231,6 +235,14 @@ impl Placed<'_> {
     fn position_of(&self, build: &Build) -> Option<Position> {
         let position = self.commits.position_of(build).filter(|_| build.started >= self.commit.seen)?;
         (position >= self.position && self.commits.at(position)?.follows_line_of(self.commit)).then_some(position)
+    }
+
+    /// Whether the builder's first failure has this commit, and its last pass before that did not.
+    fn is_new_in_first_failure(&self, state: &SourceState, hit: &Affected) -> bool {
+        let track = state.held.history.track(hit.builder);
+        let Some(failure) = hit.first.and_then(|(id, _)| track.build(id)) else { return false };
+        let mut passes = track.builds().iter().filter(|build| build.id < failure.id && build.passed());
+        self.position_of(failure).is_some() && passes.all(|pass| self.position_of(pass).is_none())
     }
 
     fn is_in(&self, range: &CommitRange) -> bool {
