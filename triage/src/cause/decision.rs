@@ -196,6 +196,8 @@ impl Factor {
             // When a known flake strikes beside a real breakage, the revert was for that.
             Self::EndedAtRevert => end == End::AtRevert && !(is_known_flake && signals.has_company),
             Self::EndedAtChange => end == End::AtChange && !(is_known_flake && signals.has_company),
+            // With no range known, no revert or fix could have been recognised as one.
+            Self::EndedUnexplained if start == Start::Unknown && !came_and_went => false,
             Self::EndedUnexplained => end == End::Unexplained && !signals.other_repository_moved,
             Self::MendedQuietly => {
                 let is_unrelated = signals.fit < 0.0 && !signals.other_repository_moved;

@@ -68,15 +68,6 @@ fn only_proof_or_a_person_bears_a_first_verdict_out() {
 }
 
 #[test]
-fn a_failure_that_triage_panics_on_is_set_aside_and_the_rest_are_judged() {
-    let mut lab = Lab::of("a b");
-    lab.commit("A", &[LEXER]).fail("a", LEXER_ERROR).fail("b", &failing(&[FOLD]));
-    lab.history.build_mut(BuilderId(1), BuildId(4)).unwrap().worker = Some(crate::facts::WorkerId(99));
-    expect(lab.judge_afresh(), &["commit A on a", "unknown on b"]);
-    assert_eq!(lab.newest_incident().verdict.reasons, [Reason::SetAside]);
-}
-
-#[test]
 fn a_failure_that_panics_triage_is_set_aside_and_the_others_are_judged() {
     let mut lab = Lab::of("a b");
     lab.idle_commit().fail("b", FULL_DISK);
@@ -86,4 +77,5 @@ fn a_failure_that_panics_triage_is_set_aside_and_the_others_are_judged() {
     assert!(lab.judge.has_set_aside());
     // A new one panics on the verdict itself.
     assert_eq!(lab.judge_afresh().outcome(), ["unknown on b", "commit A on a"]);
+    assert!(lab.incidents.all().any(|incident| incident.verdict.reasons == [Reason::SetAside]));
 }

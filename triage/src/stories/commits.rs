@@ -116,3 +116,13 @@ fn pushing_the_culprit_to_another_branch_reopens_nothing() {
     lab.land(Commit { revision: "A".into(), branch: "release".into(), ..Commit::default() });
     expect(lab.judge_afresh(), &["commit A on a, over"]);
 }
+
+#[test]
+fn a_breakage_from_before_the_oldest_build_is_no_outage_once_it_is_fixed() {
+    for log in [LEXER_ERROR, &failing(&[FOLD])] {
+        let mut lab = Lab::of("other");
+        lab.commit("A", &[LEXER]).fail("a b c", log).idle_commit().fail("a b c", log);
+        expect(&lab, &["commit on a b c"]);
+        expect(lab.revert("A").pass("a b c"), &["commit on a b c, over"]);
+    }
+}
