@@ -106,7 +106,7 @@ impl<'r> Interpreter<'r> {
         self.number = number;
         self.outline.leave_if_ended();
         self.outline.current.advance(number, 1);
-        if line::is_routine(raw) {
+        if line::is_routine(raw) || self.prefix.strip_like_the_last(raw).is_some_and(line::is_routine) {
             return self.progress();
         }
         self.since_progress = self.since_progress.map(|lines| lines + 1);
@@ -114,7 +114,7 @@ impl<'r> Interpreter<'r> {
         let is_awaited = self.watched > 0 || self.expected != Expected::Anything;
         // An error's file may be named just before it, on a line that ends in a colon.
         let needs_a_rule = !is_awaited && !plain.trim_ascii_end().ends_with(b":");
-        let candidates = if needs_a_rule { self.rules.candidates(&plain) } else { Vec::new() };
+        let candidates = self.rules.candidates(&plain);
         if needs_a_rule && candidates.is_empty() {
             return Keep::Nothing;
         }
@@ -122,12 +122,13 @@ impl<'r> Interpreter<'r> {
         let indented = self.prefix.strip(&plain);
         let text = indented.trim_ascii();
         if line::is_routine(text) {
+            self.prefix.remember(&plain[..plain.len() - indented.len()]);
             return self.progress();
         }
         if needs_a_rule && !text.starts_with(RUNNER_ERROR) && !self.rules.any_matches(&candidates, text) {
             return Keep::Nothing;
         }
-        self.interpret(text, indented.first().is_none_or(u8::is_ascii_whitespace))
+        self.interpret(text, &candidates, indented.first().is_none_or(u8::is_ascii_whitespace))
     }
 
     #[inline]
@@ -138,9 +139,9 @@ impl<'r> Interpreter<'r> {
         if self.tests.is_open_ended() { self.end_output() } else { Keep::Nothing }
     }
 
-    fn interpret(&mut self, text: &[u8], is_indented: bool) -> Keep {
+    fn interpret(&mut self, text: &[u8], candidates: &[usize], is_indented: bool) -> Keep {
         self.watched = self.watched.saturating_sub(1);
-        let found = self.first_match(text);
+        let found = self.first_match(text, candidates);
         let role = found.as_ref().map(|found| found.rule.spec.role);
         let expected = std::mem::take(&mut self.expected);
         if is_indented || expected == Expected::Command || role.is_some_and(|role| role != Role::Harmless) {
@@ -172,10 +173,10 @@ impl<'r> Interpreter<'r> {
     }
 
     /// The first rule that matches and that holds on this builder.
-    fn first_match(&mut self, text: &[u8]) -> Option<Match<'r>> {
+    fn first_match(&mut self, text: &[u8], candidates: &[usize]) -> Option<Match<'r>> {
         let rules = self.rules;
-        let unmarked = text.strip_prefix(RUNNER_ERROR).map(|rest| rules.matches(rest));
-        for found in unmarked.into_iter().flatten().chain(rules.matches(text)) {
+        let unmarked = text.strip_prefix(RUNNER_ERROR).map(|rest| rules.matches(candidates, rest));
+        for found in unmarked.into_iter().flatten().chain(rules.matches(candidates, text)) {
             if found.rule.holds_on(self.builder.as_deref()) {
                 return Some(found);
             }

@@ -1,9 +1,25 @@
 //! Finds the words without which a pattern cannot match, so that most lines never meet a regex.
 
+use itertools::Itertools;
 use regex_syntax::hir::{Hir, HirKind};
 
+use super::word_search::SHORTEST_WORD;
+
+/// A word of this length is rare enough.
+const LONG_WORD: usize = 10;
+const MOST_SPELLINGS: usize = 64;
+
+type Words = Vec<Vec<u8>>;
+
+/// The ways that a match can begin.
+struct Spellings {
+    words: Words,
+    /// Whether each word is all of a match, so that what follows in the pattern can be added to it.
+    are_whole: bool,
+}
+
 /// Every match of `pattern` contains one of the returned strings. `None` if nothing is certain.
-pub fn required(pattern: &Hir) -> Option<Vec<Vec<u8>>> {
+pub fn required(pattern: &Hir) -> Option<Words> {
     match pattern.kind() {
         HirKind::Literal(literal) => Some(vec![literal.0.to_vec()]),
         HirKind::Capture(group) => required(&group.sub),
@@ -13,56 +29,58 @@ pub fn required(pattern: &Hir) -> Option<Vec<Vec<u8>>> {
         }
         HirKind::Alternation(choices) => Some(choices.iter().map(required).collect::<Option<Vec<_>>>()?.concat()),
         HirKind::Concat(parts) => {
-            let joined = (0..parts.len()).filter_map(|start| spellings(&parts[start..]).map(|(words, _)| words));
-            parts
-                .iter()
-                .filter_map(required)
-                .chain(joined)
-                .filter(|words| shortest(words) > 0)
-                .max_by_key(|words| shortest(words))
+            let of_one_part = parts.iter().filter_map(required);
+            let of_several = (0..parts.len()).filter_map(|start| Some(spellings(&parts[start..])?.words));
+            let options = of_one_part.chain(of_several).filter(|words| shortest(words) > 0);
+            options.min_by_key(|words| (shortest(words) < SHORTEST_WORD, commonness(words)))
         }
         _ => None,
     }
 }
 
-/// Each way that a match of `parts` can begin, and whether those are whole matches.
-fn spellings(parts: &[Hir]) -> Option<(Vec<Vec<u8>>, bool)> {
+/// A guess at how many lines have one of `words`. Paths and flags are mostly lower case, so other bytes are rarer.
+fn commonness(words: &Words) -> u64 {
+    let rarity = |word: &Vec<u8>| word.iter().map(|byte| if byte.is_ascii_lowercase() { 2 } else { 3 }).sum::<u32>();
+    words.iter().map(|word| 1 << 40_u32.saturating_sub(rarity(word))).sum()
+}
+
+/// Of `parts` in a row.
+fn spellings(parts: &[Hir]) -> Option<Spellings> {
     let mut words = vec![Vec::new()];
-    for part in parts {
-        let next = match part.kind() {
-            HirKind::Literal(literal) => Some((vec![literal.0.to_vec()], true)),
-            HirKind::Empty | HirKind::Look(_) => continue,
-            HirKind::Concat(inner) => spellings(inner),
-            HirKind::Alternation(choices) => {
-                let each =
-                    choices.iter().map(|choice| spellings(std::slice::from_ref(choice))).collect::<Option<Vec<_>>>();
-                each.map(|each| {
-                    (each.iter().flat_map(|(words, _)| words.clone()).collect(), each.iter().all(|(_, whole)| *whole))
-                })
-            }
-            HirKind::Repetition(repeat) if (repeat.min, repeat.max) == (0, Some(1)) => {
-                spellings(std::slice::from_ref(&repeat.sub))
-                    .map(|(words, whole)| ([words, vec![Vec::new()]].concat(), whole))
-            }
-            _ => None,
+    for part in parts.iter().filter(|part| !matches!(part.kind(), HirKind::Empty | HirKind::Look(_))) {
+        let endings = if shortest(&words) < LONG_WORD { spellings_of_one(part) } else { None };
+        let Some(endings) = endings else {
+            return (shortest(&words) > 0).then_some(Spellings { words, are_whole: false });
         };
-        // Words that are already long are rare enough.
-        let Some((endings, whole)) = next.filter(|_| shortest(&words) < 10) else {
-            return Some((words, false)).filter(|(words, _)| shortest(words) > 0);
-        };
-        words = words
-            .iter()
-            .flat_map(|word| endings.iter().map(move |ending| [&word[..], ending].concat()))
-            .take(64 + 1)
-            .collect();
-        if words.len() > 64 {
+        if words.len() * endings.words.len() > MOST_SPELLINGS {
             return None;
         }
-        if !whole {
-            return Some((words, false));
+        words = words.iter().cartesian_product(&endings.words).map(|(word, end)| [&word[..], end].concat()).collect();
+        if !endings.are_whole {
+            return Some(Spellings { words, are_whole: false });
         }
     }
-    Some((words, true))
+    Some(Spellings { words, are_whole: true })
+}
+
+fn spellings_of_one(part: &Hir) -> Option<Spellings> {
+    let of = |inner: &Hir| spellings(std::slice::from_ref(inner));
+    match part.kind() {
+        HirKind::Literal(literal) => Some(Spellings { words: vec![literal.0.to_vec()], are_whole: true }),
+        HirKind::Concat(inner) => spellings(inner),
+        HirKind::Alternation(choices) => {
+            let each: Vec<Spellings> = choices.iter().map(of).collect::<Option<_>>()?;
+            let are_whole = each.iter().all(|choice| choice.are_whole);
+            Some(Spellings { words: each.into_iter().flat_map(|choice| choice.words).collect(), are_whole })
+        }
+        HirKind::Repetition(repeat) if repeat.min > 0 => Some(Spellings { are_whole: false, ..of(&repeat.sub)? }),
+        HirKind::Repetition(repeat) if repeat.max == Some(1) => {
+            let mut optional = of(&repeat.sub)?;
+            optional.words.push(Vec::new());
+            Some(optional)
+        }
+        _ => None,
+    }
 }
 
 pub fn shortest(words: &[Vec<u8>]) -> usize {
@@ -72,7 +90,7 @@ pub fn shortest(words: &[Vec<u8>]) -> usize {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn picks_the_longest_certain_words() {
+    fn picks_the_rarest_certain_words() {
         let words = |pattern| {
             super::required(&regex_syntax::parse(pattern).unwrap())
                 .map(|words| words.into_iter().map(|word| String::from_utf8(word).unwrap()).collect::<Vec<_>>())
@@ -80,6 +98,7 @@ mod tests {
         assert_eq!(words(r"a\d+(?:disk full|no space)").unwrap(), ["disk full", "no space"]);
         assert_eq!(words(r"\w(?:error|fatal) ?: ").unwrap(), ["error : ", "error: ", "fatal : ", "fatal: "]);
         assert_eq!(words(r"\*{3}").unwrap(), ["***"]);
+        assert_eq!(words(r"^_+ test\w* ___+$").unwrap(), [" ___"]);
         assert_eq!(words(r"(?:maybe)?\d|certain"), None);
     }
 }

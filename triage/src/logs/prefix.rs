@@ -44,6 +44,8 @@ static OWN_TAG: LazyLock<Regex> =
 pub struct Prefix {
     /// Its digits stand for any number.
     learnt: Vec<u8>,
+    /// What stood before the last line of progress.
+    last: Vec<u8>,
 }
 
 impl Prefix {
@@ -56,7 +58,7 @@ impl Prefix {
         }
         let first = texts[0];
         let ends = first.iter().take(120).positions(u8::is_ascii_whitespace).collect_vec();
-        let candidates = ends.into_iter().rev().map(|end| Self { learnt: first[..=end].to_vec() });
+        let candidates = ends.into_iter().rev().map(|end| Self { learnt: first[..=end].to_vec(), last: Vec::new() });
         let mut shared = candidates.filter(|prefix| texts.iter().all(|text| prefix.after_learnt(text).is_some()));
         shared.find(|prefix| prefix.is_no_tools_own(&texts, rules)).unwrap_or_default()
     }
@@ -83,6 +85,18 @@ impl Prefix {
             Some(rest) if rest.len() < text.len() => without_known(rest),
             _ => text,
         }
+    }
+
+    pub fn remember(&mut self, prefix: &[u8]) {
+        prefix.clone_into(&mut self.last);
+    }
+
+    /// A quick way past a prefix that differs from the remembered one only in its digits.
+    #[inline]
+    pub fn strip_like_the_last<'l>(&self, line: &'l [u8]) -> Option<&'l [u8]> {
+        let (start, rest) = line.split_at_checked(self.last.len())?;
+        let is_alike = |(ours, theirs): (&u8, &u8)| ours == theirs || ours.is_ascii_digit() && theirs.is_ascii_digit();
+        (!start.is_empty() && self.last.iter().zip(start).all(is_alike)).then_some(rest)
     }
 
     /// Forgets what was learnt once a line lacks it, since it was then only how the log began.

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Result, ensure};
 use globset::{Glob, GlobSet};
+use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
@@ -101,6 +102,7 @@ pub struct Rule {
 }
 
 struct Patterns {
+    phrases: Vec<Finder<'static>>,
     pattern: Option<Regex>,
     unless: Option<Regex>,
     builders: GlobSet,
@@ -150,9 +152,9 @@ impl Rule {
     }
 
     pub fn apply(&self, line: &[u8]) -> Option<Groups<'_>> {
-        let Patterns { pattern, unless, .. } = self.patterns();
+        let Patterns { phrases, pattern, unless, .. } = self.patterns();
         let mut groups = Vec::new();
-        if !self.spec.phrases.iter().any(|phrase| self.has_phrase(line, phrase.as_bytes())) {
+        if !phrases.iter().any(|phrase| self.has_phrase(line, phrase)) {
             let pattern = pattern.as_ref().filter(|pattern| pattern.is_match(line))?;
             let captures = pattern.captures(line)?;
             let text = |name| Some((name, captures.name(name)?.as_bytes().to_vec()));
@@ -164,8 +166,9 @@ impl Rule {
         Some(Groups(groups))
     }
 
-    fn has_phrase(&self, line: &[u8], phrase: &[u8]) -> bool {
-        let mut starts = memchr::memmem::find_iter(line, phrase);
+    fn has_phrase(&self, line: &[u8], finder: &Finder) -> bool {
+        let phrase = finder.needle();
+        let mut starts = finder.find_iter(line);
         starts.any(|start| !self.whole_words || !is_inside_name(&line[..start], phrase, &line[start + phrase.len()..]))
     }
 
@@ -198,6 +201,7 @@ impl Patterns {
         let compile = |pattern: &String| RegexBuilder::new(pattern).unicode(false).build();
         let builders = spec.builders.iter().map(|pattern| Glob::new(pattern.trim()));
         Ok(Self {
+            phrases: spec.phrases.iter().map(|phrase| Finder::new(phrase).into_owned()).collect(),
             pattern: spec.pattern.as_ref().map(compile).transpose()?,
             unless: spec.unless.as_ref().map(compile).transpose()?,
             builders: GlobSet::new(builders.collect::<Result<Vec<_>, _>>()?)?,

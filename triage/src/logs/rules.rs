@@ -116,19 +116,16 @@ impl RuleSet {
         candidates.iter().any(|place| self.rules[*place].apply(line).is_some())
     }
 
-    /// The rules that match a cleaned line, in order of priority.
-    pub(super) fn matches(&self, line: &[u8]) -> impl Iterator<Item = Match<'_>> {
-        let mut candidates = self.candidates(line);
-        candidates.extend(&self.secondary);
-        candidates.sort_unstable();
-        candidates.into_iter().filter_map(move |priority| {
+    /// The rules that match a cleaned line that has these `candidates`, in order of priority.
+    pub(super) fn matches(&self, candidates: &[usize], line: &[u8]) -> impl Iterator<Item = Match<'_>> {
+        candidates.iter().copied().merge(self.secondary.iter().copied()).filter_map(move |priority| {
             let rule = &self.rules[priority];
             Some(Match { rule, priority, groups: rule.apply(line)? })
         })
     }
 
     pub(super) fn first_match(&self, line: &[u8]) -> Option<Match<'_>> {
-        self.matches(line).next()
+        self.matches(&self.candidates(line), line).next()
     }
 }
 
