@@ -139,6 +139,16 @@ impl Kind {
         self <= Self::Stalled
     }
 
+    /// Whether no change to the code brings it about.
+    pub fn is_beyond_a_commit(self) -> bool {
+        matches!(self, Self::Disk | Self::Network | Self::Checkout | Self::WorkerLost)
+    }
+
+    /// The kind that a verdict of `cause` gives it: an error in code that a machine caused is trouble with the host.
+    pub fn under(self, cause: Cause) -> Self {
+        if cause == Cause::Infra && !self.is_machine() { Self::Environment } else { self }
+    }
+
     /// Whether this describes a worker that runs no builds, rather than a failed build.
     pub fn is_absence(self) -> bool {
         matches!(self, Self::Offline | Self::Stalled)

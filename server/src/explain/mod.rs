@@ -6,15 +6,20 @@ mod remote;
 
 use fleetwatch_triage::{
     Cause, Confidence, Doubt, Finding, Kind,
-    cause::{Closeness, Layout, Named},
+    cause::{Closeness, Factor, Layout, Named, PARAMETERS, decide, signals_of_a_log},
     logs::{LAST_LINES, Reading, RuleSet, SetAside},
-    symptoms::{Nature, Symptom},
+    symptoms::{Signature, Symptom},
 };
 use itertools::Itertools;
 use serde::Serialize;
 
 pub use input::read;
 pub use remote::explain_build;
+
+use crate::views::factor_sentence;
+
+/// The sentences about the finding and the change say these more exactly.
+const SAID_BETTER: [Factor; 3] = [Factor::LogHintsAtMachine, Factor::LogShowsFailedTest, Factor::CommitsFit];
 
 #[derive(Debug, Serialize)]
 pub struct Explanation {
@@ -36,51 +41,22 @@ pub struct Explanation {
 /// What a log says on its own. Without history, nothing can be called a flake.
 pub fn explain_log(reading: Reading, changed: &[String], rules: &RuleSet, layout: &Layout) -> Explanation {
     let symptoms = Symptom::all(&reading.findings.iter().collect_vec());
-    let lead = symptoms.first().and_then(|lead| Some((lead.nature, lead.finding.as_ref()?)));
-    let is_only_the_end = lead.is_some_and(|(_, finding)| finding.rule == LAST_LINES);
-    let touched = touched(&reading.findings, changed, layout)
-        .filter(|_| lead.is_some_and(|(_, finding)| !finding.kind.is_machine()));
-    let (cause, confidence, why) = match lead.map(|(nature, finding)| (nature, finding.kind)) {
-        None => (Cause::Unknown, Confidence::Low, "No rule recognises an error in this log."),
-        Some((Nature::Machine | Nature::Exhaustion, _)) => {
-            let (confidence, why) = lead.map_or((Confidence::Low, ""), |(_, trouble)| confidence_in(trouble));
-            (Cause::Infra, confidence, why)
-        }
-        _ if touched.is_some() => (Cause::Commit, Confidence::High, ""),
-        Some((Nature::Code, Kind::Compile | Kind::Link | Kind::Configure | Kind::Docs)) => {
-            (Cause::Commit, Confidence::Medium, "Errors of this kind nearly always come from a change to the code.")
-        }
-        _ if is_only_the_end => {
-            (Cause::Unknown, Confidence::Low, "No rule recognises an error in this log, so this is how it ends.")
-        }
-        Some((Nature::Opaque, _)) => {
-            (Cause::Unknown, Confidence::Low, "The log shows where the build stopped, but not why.")
-        }
-        Some(_) => (
-            Cause::Unknown,
-            Confidence::Low,
-            "A log alone cannot tell a flake from a commit. The build's URL brings in its history.",
-        ),
-    };
-    let opening = lead.filter(|_| !is_only_the_end).map(|(_, finding)| {
-        let subject =
-            finding.test.as_ref().or(finding.file.as_ref()).map(|name| format!(" in {name}")).unwrap_or_default();
-        let section = reading.section.as_ref().map(|section| format!(", in step {section}")).unwrap_or_default();
-        format!("{}{subject}{section}, by rule {}.", finding.kind.label(), finding.rule)
-    });
-    let evidence = opening
-        .into_iter()
-        .chain(Some(why.to_owned()).filter(|why| !why.is_empty()))
-        .chain(change_evidence(touched, changed));
+    let lead = symptoms.into_iter().next().unwrap_or(Symptom::opaque(Signature::Unread));
+    let touched = touched(&reading.findings, changed, layout).filter(|_| !lead.kind.is_machine());
+    let signals = signals_of_a_log(&lead, touched.is_some());
+    let decision = decide(&signals, &PARAMETERS);
+
+    let mut evidence = what_it_shows(lead.finding.as_ref(), reading.section.as_deref());
+    let factors = decision.factors.iter().map(|weighed| weighed.factor).filter(|factor| !SAID_BETTER.contains(factor));
+    evidence.extend(factors.map(|factor| factor_sentence(factor, &signals)));
+    evidence.extend(change_evidence(touched, changed));
+    let trouble = lead.finding.filter(|_| decision.cause == Cause::Infra);
     Explanation {
-        cause,
-        kind: lead.map_or(Kind::Other, |(_, finding)| finding.kind),
-        confidence,
-        evidence: evidence.collect(),
-        hint: lead
-            .filter(|_| cause == Cause::Infra)
-            .and_then(|(_, finding)| rules.hint(&finding.rule))
-            .map(str::to_owned),
+        cause: decision.cause,
+        kind: lead.kind,
+        confidence: decision.confidence,
+        evidence,
+        hint: trouble.and_then(|finding| rules.hint(&finding.rule)).map(str::to_owned),
         suspects: Vec::new(),
         implicates_change: (!changed.is_empty()).then_some(touched.is_some()),
         findings: reading.findings,
@@ -88,23 +64,27 @@ pub fn explain_log(reading: Reading, changed: &[String], rules: &RuleSet, layout
     }
 }
 
-/// How sure a log alone can be that trouble with the machine failed the build, and why.
-fn confidence_in(trouble: &Finding) -> (Confidence, &'static str) {
-    match (trouble.doubt, trouble.kind) {
-        (Some(Doubt::InTest), _) => {
-            (Confidence::Medium, "A failed test reported it. It is a commit if other hosts began to fail so at once.")
+/// The leading finding in words, with any doubt about it.
+fn what_it_shows(lead: Option<&Finding>, section: Option<&str>) -> Vec<String> {
+    let Some(finding) = lead else { return vec!["No rule recognises an error in this log.".to_owned()] };
+    if finding.rule == LAST_LINES {
+        return vec!["No rule recognises an error in this log, so this is how it ends.".to_owned()];
+    }
+    let subject = finding.test.as_ref().or(finding.file.as_ref()).map(|name| format!(" in {name}")).unwrap_or_default();
+    let section = section.map(|section| format!(", in step {section}")).unwrap_or_default();
+    let mut sentences = vec![format!("{}{subject}{section}, by rule {}.", finding.kind.label(), finding.rule)];
+    if let Some(doubt) = finding.doubt {
+        sentences.push(doubt_sentence(doubt).to_owned());
+    }
+    sentences
+}
+
+fn doubt_sentence(doubt: Doubt) -> &'static str {
+    match doubt {
+        Doubt::InTest => "Only a failed test reported it.",
+        Doubt::NotShownFatal => {
+            "The build failed soon after, but nothing shows that this is why. A line that a pass prints too is not: see --baseline."
         }
-        (Some(Doubt::NotShownFatal), _) => (
-            Confidence::Medium,
-            "The build failed soon after, but nothing shows that this is why. A line that a pass prints too is not: see --baseline.",
-        ),
-        (None, Kind::Disk | Kind::Network | Kind::Checkout | Kind::WorkerLost | Kind::Device) => {
-            (Confidence::High, "That is trouble with the machine, and it is what ended the build.")
-        }
-        (None, _) => (
-            Confidence::Medium,
-            "That ended the build, and is usually the machine. It is a commit if several workers began to fail so at once.",
-        ),
     }
 }
 

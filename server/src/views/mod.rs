@@ -49,7 +49,7 @@ use crate::{
 
 pub use builder::pace;
 pub use builder_ref::BuilderRef;
-pub use reasons::evidence;
+pub use reasons::{evidence, factor_sentence};
 pub use report::Dates;
 pub use report_text::short_form;
 pub use scope::{Scope, Wish};

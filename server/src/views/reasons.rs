@@ -77,6 +77,9 @@ pub fn factor_sentence(factor: Factor, signals: &Signals) -> String {
         false => count(*failures, "build"),
     };
     let sentence = match factor {
+        Factor::LogShowsMachine if worker.is_empty() && *workers == 1 => {
+            "The log shows trouble with the machine".into()
+        }
         Factor::LogShowsMachine if *workers == 1 => format!("The log shows trouble with the machine, {worker}"),
         Factor::LogShowsMachine => "The logs show trouble with the machines".into(),
         Factor::LogHintsAtMachine => "The log shows trouble with the machine, but not that this ended the build".into(),
@@ -105,6 +108,10 @@ pub fn factor_sentence(factor: Factor, signals: &Signals) -> String {
         Factor::SameRevisionPassed => {
             let number = signals.same_revision_passed.unwrap_or_default();
             format!("Build {number} of the same revision did not fail this way")
+        }
+        Factor::MayFailElsewhere => "It is a commit if several workers began to fail so at once".into(),
+        Factor::MayBeKnownFlake => {
+            "A log alone cannot tell a flake from a commit. The build's URL brings in its history".into()
         }
 
         Factor::KnownFlake if signals.earlier_flakes == 0 => "It came and went again later".into(),

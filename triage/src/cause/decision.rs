@@ -36,6 +36,8 @@ pub enum Factor {
     KeepsToOneWorker,
     SiblingsPass,
     SameRevisionPassed,
+    MayFailElsewhere,
+    MayBeKnownFlake,
 
     KnownFlake,
     FlakyBuilder,
@@ -174,6 +176,11 @@ impl Factor {
             Self::SiblingsPass if is_steady && signals.sibling_passes > 0 => return 1.0 + f64::from(failures > 3),
             Self::SiblingsPass => false,
             Self::SameRevisionPassed => signals.same_revision_passed.is_some() && (!spreads || log.is_machine()),
+            Self::MayFailElsewhere => {
+                let is_host_trouble = matches!(log, LogSays::Machine | LogSays::PerhapsMachine);
+                start == Start::NoHistory && is_host_trouble && !signals.no_commit_could
+            }
+            Self::MayBeKnownFlake => start == Start::NoHistory && log == LogSays::FailedTest,
 
             Self::KnownFlake if is_known_flake => return (flakes.min(4) as f64).sqrt(),
             Self::KnownFlake => false,

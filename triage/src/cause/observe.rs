@@ -5,14 +5,14 @@ use itertools::Itertools;
 use super::{
     Corrections, End, Layout, LogSays, PARAMETERS, Proof, Reason, Signals, Start, Verdict, decide,
     flakiness::{Reputation, blips_before},
-    parameters::{MANY, MEMORY},
+    parameters::{MANY, MEMORY, STRONGEST_FIT},
     suspects::Suspects,
 };
 use crate::{
     Cause, Kind,
     facts::History,
     streaks::{Occurrence, Streak, occurrences},
-    symptoms::{Nature, Signature, Stage},
+    symptoms::{Nature, Signature, Stage, Symptom},
 };
 
 /// What a verdict is reached against.
@@ -72,7 +72,7 @@ impl Context<'_> {
         let workers = seen.iter().map(Occurrence::worker).unique().count();
         let remembered = self.corrections.before(&first.symptom.signature, build.builder, build.id, first.time());
         Signals {
-            log: log_says(seen),
+            log: log_says(first.symptom, seen.iter().map(|one| one.symptom)),
             no_commit_could: first.symptom.kind.is_machine() && seen.iter().all(|one| !a_commit_could_cause(*one)),
             failures: seen.len().min(builders + MANY),
             builders,
@@ -107,26 +107,46 @@ impl Context<'_> {
     }
 }
 
+/// What one log tells with no history. `names_a_change` says that it names a file which the commit in question changes.
+pub fn signals_of_a_log(symptom: &Symptom, names_a_change: bool) -> Signals {
+    let is_doubtful = symptom.finding.as_ref().is_some_and(|finding| finding.doubt.is_some());
+    let log = match log_says(symptom, [symptom].into_iter()) {
+        // In a fleet, the builds that follow make up for the doubt.
+        LogSays::Device if is_doubtful => LogSays::PerhapsMachine,
+        log => log,
+    };
+    Signals {
+        log,
+        no_commit_could: symptom.kind.is_beyond_a_commit(),
+        failures: 1,
+        builders: 1,
+        workers: 1,
+        start: Start::NoHistory,
+        fit: if names_a_change { STRONGEST_FIT } else { 0.0 },
+        ..Signals::default()
+    }
+}
+
 pub fn a_commit_could_cause(seen: Occurrence) -> bool {
     let symptoms = seen.build().symptoms.as_ref();
     let used_the_code = symptoms.is_none_or(|symptoms| symptoms.reached.1 > Stage::Setup && !symptoms.untested);
-    used_the_code && !matches!(seen.symptom.kind, Kind::Disk | Kind::Network | Kind::Checkout | Kind::WorkerLost)
+    used_the_code && !seen.symptom.kind.is_beyond_a_commit()
 }
 
-fn log_says(seen: &[Occurrence]) -> LogSays {
-    let symptom = seen[0].symptom;
-    let mut findings = seen.iter().filter_map(|one| one.symptom.finding.as_ref()).peekable();
+/// What the `first` symptom says. Trouble is doubtful only if it is so in `all` the builds that show it.
+fn log_says<'s>(first: &Symptom, all: impl Iterator<Item = &'s Symptom>) -> LogSays {
+    let mut findings = all.filter_map(|symptom| symptom.finding.as_ref()).peekable();
     let is_doubtful = findings.peek().is_some() && findings.all(|finding| finding.doubt.is_some());
-    match (&symptom.signature, symptom.nature) {
+    match (&first.signature, first.nature) {
         (Signature::Unread | Signature::Unreadable, _) => LogSays::Unread,
         (Signature::ManyTests(_), _) => LogSays::ManyTests,
         (_, Nature::Exhaustion) => LogSays::Exhaustion,
-        (_, Nature::Machine) if symptom.kind == Kind::Device => LogSays::Device,
+        (_, Nature::Machine) if first.kind == Kind::Device => LogSays::Device,
         (_, Nature::Machine) if is_doubtful => LogSays::PerhapsMachine,
         (_, Nature::Machine) => LogSays::Machine,
         (_, Nature::Test) => LogSays::FailedTest,
         // A program that crashes can do so by chance, unlike a compiler that rejects a file.
-        (_, Nature::Code) if matches!(symptom.kind, Kind::Crash | Kind::Sanitizer) => LogSays::FailedTest,
+        (_, Nature::Code) if matches!(first.kind, Kind::Crash | Kind::Sanitizer) => LogSays::FailedTest,
         (_, Nature::Code) => LogSays::BuildError,
         (_, Nature::Opaque) => LogSays::Vague,
     }
@@ -134,8 +154,7 @@ fn log_says(seen: &[Occurrence]) -> LogSays {
 
 fn verdict(signals: Signals, seen: &[Occurrence], suspects: &Suspects) -> Verdict {
     let decision = decide(&signals, &PARAMETERS);
-    let shown = seen[0].symptom.kind;
-    let kind = if decision.cause == Cause::Infra && !shown.is_machine() { Kind::Environment } else { shown };
+    let kind = seen[0].symptom.kind.under(decision.cause);
     let mut verdict = Verdict::new(decision.cause, kind, decision.confidence, Vec::new());
     if signals.log == LogSays::Unread {
         let why = seen.iter().find_map(|one| one.build().symptoms.as_ref()?.unreadable.clone());

@@ -80,6 +80,9 @@ fn factor_weights(factor: Factor) -> PerCause {
         Factor::KeepsToOneWorker => (3.0, 0.0, 0.0),
         Factor::SiblingsPass => (3.5, 0.0, 0.0),
         Factor::SameRevisionPassed => (0.0, -7.0, 2.0),
+        // A log alone cannot rule out what a history would show.
+        Factor::MayFailElsewhere => (0.0, 2.0, 0.0),
+        Factor::MayBeKnownFlake => (0.0, 0.0, 1.5),
 
         // Grows with the root of the number of times, up to four.
         Factor::KnownFlake => (0.0, 0.0, 3.2),
@@ -148,6 +151,7 @@ pub fn feature_weight(feature: Feature) -> f64 {
     }
 }
 
+/// Whether `examples/fit_suspects.rs` gives its weight.
 pub fn is_fitted(feature: Feature) -> bool {
     (feature as usize) < Feature::Reland as usize
 }

@@ -94,6 +94,8 @@ pub enum Start {
     Scattered,
     /// Many workers got it at about the same time.
     AtOnce,
+    /// There is one log, and no history at all.
+    NoHistory,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

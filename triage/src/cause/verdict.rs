@@ -177,9 +177,8 @@ impl Verdict {
     /// The verdict as a person has set it, with nothing left that argues against them. `shown` is what the log shows.
     pub fn corrected(self, correction: &Correction, shown: Kind) -> Self {
         let Correction { cause, culprit, note, .. } = correction;
-        let kind = if *cause == Cause::Infra && !shown.is_machine() { Kind::Environment } else { shown };
         let said = Reason::Corrected { note: note.clone(), culprit: culprit.clone() };
-        let mut verdict = Self::new(*cause, kind, Confidence::High, vec![said]);
+        let mut verdict = Self::new(*cause, shown.under(*cause), Confidence::High, vec![said]);
         verdict.reasons.extend(self.reasons.iter().filter(|reason| reason.is_what_the_log_showed()).cloned());
         verdict.error = self.error.clone();
         verdict.rule = self.rule.clone();
