@@ -9,7 +9,7 @@ use super::word_search::SHORTEST_WORD;
 const LONG_WORD: usize = 10;
 const MOST_SPELLINGS: usize = 64;
 
-type Words = Vec<Vec<u8>>;
+pub type Words = Vec<Vec<u8>>;
 
 /// The ways that a match can begin.
 struct Spellings {

@@ -15,6 +15,7 @@ mod outline;
 mod prefix;
 mod reader;
 mod rule;
+mod rule_index;
 mod rules;
 mod section;
 mod set_aside;

@@ -140,7 +140,7 @@ impl Rule {
     }
 
     /// Every line that it matches has one of these words. `None` if nothing is certain.
-    pub fn keywords(&self) -> Result<Option<Vec<Vec<u8>>>> {
+    pub fn keywords(&self) -> Result<Option<keywords::Words>> {
         let phrases = self.spec.phrases.iter().map(|phrase| phrase.as_bytes().to_vec());
         let Some(pattern) = &self.spec.pattern else { return Ok(Some(phrases.collect())) };
         let parsed = regex_syntax::ParserBuilder::new().unicode(false).utf8(false).build().parse(pattern)?;

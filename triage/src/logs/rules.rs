@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::{
     keywords,
     rule::{Groups, Role, Rule, RuleSpec},
-    word_search::{SHORTEST_WORD, WordSearch},
+    rule_index::RuleIndex,
 };
 
 const BUILT_IN: [&str; 9] = [
@@ -23,15 +23,16 @@ const BUILT_IN: [&str; 9] = [
     include_str!("../../rules/vague.toml"),
 ];
 
-/// All rules in order of priority, behind one keyword search.
+/// A line that only gives a file draws attention if its keywords are this long.
+const TELLING_WORD: usize = 6;
+
+/// All rules in order of priority.
 pub struct RuleSet {
     rules: Vec<Rule>,
-    keywords: WordSearch,
-    rule_of_keyword: Vec<usize>,
-    /// Rules with no certain keyword that is long enough, which every line must meet.
-    unfiltered: Vec<usize>,
-    /// Rules that matter only on a line that has drawn attention, so that their keywords are not searched for.
-    secondary: Vec<usize>,
+    /// The rules that draw attention to a line.
+    primary: RuleIndex,
+    /// Those that matter only on a line that has drawn attention. Their keywords are too common to look for in every line.
+    secondary: RuleIndex,
 }
 
 /// A rule that matched a line.
@@ -67,25 +68,22 @@ impl RuleSet {
     }
 
     fn index(rules: Vec<Rule>) -> Result<Self> {
-        let mut words = Vec::new();
-        let mut rule_of_keyword = Vec::new();
-        let mut unfiltered = Vec::new();
+        let mut primary = Vec::new();
         let mut secondary = Vec::new();
-        for (position, rule) in rules.iter().enumerate() {
-            if matches!(rule.spec.role, Role::Harmless | Role::Aftermath | Role::Retry) {
-                secondary.push(position);
-                continue;
+        for (place, rule) in rules.iter().enumerate() {
+            let words = rule.keywords()?;
+            let is_secondary = match rule.spec.role {
+                Role::Harmless | Role::Aftermath | Role::Retry => true,
+                Role::Location => words.as_ref().is_some_and(|words| keywords::shortest(words) < TELLING_WORD),
+                _ => false,
+            };
+            if is_secondary {
+                secondary.push((place, words));
+            } else {
+                primary.push((place, words));
             }
-            match rule.keywords()? {
-                Some(required) if rule.spec.role == Role::Location && keywords::shortest(&required) < 6 => {
-                    secondary.push(position)
-                }
-                Some(required) if keywords::shortest(&required) >= SHORTEST_WORD => words.extend(required),
-                _ => unfiltered.push(position),
-            }
-            rule_of_keyword.resize(words.len(), position);
         }
-        Ok(Self { rules, keywords: WordSearch::new(words), rule_of_keyword, unfiltered, secondary })
+        Ok(Self { rules, primary: RuleIndex::new(primary), secondary: RuleIndex::new(secondary) })
     }
 
     /// Changes whenever a rule does, so that stored logs can be read again.
@@ -102,14 +100,7 @@ impl RuleSet {
 
     /// The places of the rules that could draw attention to a line: none for nearly every line, and quick.
     pub(super) fn candidates(&self, line: &[u8]) -> Vec<usize> {
-        let mut candidates = self.keywords.all_in(line);
-        for word in &mut candidates {
-            *word = self.rule_of_keyword[*word];
-        }
-        candidates.extend(&self.unfiltered);
-        candidates.sort_unstable();
-        candidates.dedup();
-        candidates
+        self.primary.candidates(line)
     }
 
     pub(super) fn any_matches(&self, candidates: &[usize], line: &[u8]) -> bool {
@@ -118,7 +109,7 @@ impl RuleSet {
 
     /// The rules that match a cleaned line that has these `candidates`, in order of priority.
     pub(super) fn matches(&self, candidates: &[usize], line: &[u8]) -> impl Iterator<Item = Match<'_>> {
-        candidates.iter().copied().merge(self.secondary.iter().copied()).filter_map(move |priority| {
+        candidates.iter().copied().merge(self.secondary.candidates(line)).filter_map(move |priority| {
             let rule = &self.rules[priority];
             Some(Match { rule, priority, groups: rule.apply(line)? })
         })
@@ -152,7 +143,7 @@ mod tests {
     #[test]
     fn every_built_in_rule_keeps_to_its_examples() {
         let set = RuleSet::default();
-        let unfiltered = set.unfiltered.iter().map(|place| &set.rules[*place].spec.name);
+        let unfiltered = set.candidates(b"").into_iter().map(|place| &set.rules[place].spec.name);
         let mut faults = unfiltered.map(|name| format!("{name} has no keyword, and slows every line")).collect_vec();
         for rule in &set.rules {
             let RuleSpec { name, kind, hint, matches, ignores, .. } = &rule.spec;
