@@ -42,9 +42,7 @@ pub fn conclude(section: &Section, set_aside: &mut SetAsideList) -> Vec<Finding>
 
 /// The failed tests of a section that came after the one that failed the build. The rest may be consequences.
 pub fn later_tests(section: &Section, set_aside: &mut SetAsideList) -> Vec<Finding> {
-    for entry in section.entries.iter().filter(|entry| entry.evidence == Evidence::Trouble || entry.is_own_code()) {
-        set_aside.add(&entry.finding, Why::AfterTheFailure);
-    }
+    set_aside.add_errors_of(section, Why::AfterTheFailure);
     section.failed_tests().flat_map(|test| with_output(test, section)).collect()
 }
 

@@ -4,6 +4,7 @@ use super::{
     Baseline, Setting,
     excerpt::Keep,
     line,
+    locator::Locator,
     outline::{Mark, Outline},
     prefix::Prefix,
     rule::Role,
@@ -14,17 +15,11 @@ use super::{
 };
 use crate::{Finding, Kind, facts::Reproduction};
 
-/// How many lines may lie between an error and the line that gives its file.
-const LOCATION_REACH: u64 = 12;
 /// Every line is looked at for so long after an error, to see whether the job goes on.
 const WATCHED_LINES: u64 = 60;
 const RETRY_REACH: u64 = 8;
 /// How GitHub Actions and Azure Pipelines mark what fails a step.
 const RUNNER_ERROR: &[u8] = b"##[error]";
-
-/// Frames of the runtime that reports a crash, rather than of the code that crashed.
-const RUNTIME_FRAMES: [&str; 8] =
-    ["compiler-rt/lib/", "Signals.", "sysdeps/", "nptl/", "/stdlib/", "/assert/", "CrashRecovery", "san_"];
 
 /// What the next line is, by what came before it.
 #[derive(Default, PartialEq)]
@@ -54,8 +49,7 @@ pub struct Interpreter<'r> {
     watched: u64,
     /// How many lines back the last one that reported progress was.
     since_progress: Option<u64>,
-    /// A file named on its own line, for the error that comes next, and that line's position.
-    location: Option<(u64, String)>,
+    locator: Locator,
     /// A case named in a heading, for the failure that may come below, and that heading's position.
     heading: Option<(u64, String)>,
     first_failed_test: Option<String>,
@@ -80,7 +74,7 @@ impl<'r> Interpreter<'r> {
             expected: Expected::Anything,
             watched: 0,
             since_progress: None,
-            location: None,
+            locator: Locator::default(),
             heading: None,
             first_failed_test: None,
             is_echoing: false,
@@ -217,7 +211,7 @@ impl<'r> Interpreter<'r> {
                 self.was_interrupted = true;
                 Keep::Line
             }
-            Role::Location => self.locate(group("file").unwrap_or_default()),
+            Role::Location => self.locator.note(&group("file").unwrap_or_default(), &mut self.outline.current),
             Role::FailedTarget | Role::Stop | Role::TestsFailed | Role::Retry => self.command_ended(found, text),
             // lit stops at the command that fails, so the first failed test's last one is wanted.
             Role::Command if self.tests.name().is_some() && self.tests.name() == self.first_failed_test.as_deref() => {
@@ -405,7 +399,7 @@ impl<'r> Interpreter<'r> {
         if self.tests.is_passing() {
             return if finding.kind.is_machine() { self.set_aside(&finding, Why::TestPassed) } else { Keep::Nothing };
         }
-        self.take_location(&mut finding);
+        self.locator.fill_in(&mut finding, self.outline.current.now().position);
         let source = if spec.role == Role::Ending { Source::CiSystem } else { self.tests.source() };
         let evidence = match finding.kind {
             kind if kind.is_machine() => Evidence::Trouble,
@@ -421,33 +415,6 @@ impl<'r> Interpreter<'r> {
         self.watched = WATCHED_LINES;
         let entry = Entry { holds_in_tests: spec.in_tests, ..Entry::new(finding, evidence, source) };
         Keep::finding_if(self.outline.current.add(entry))
-    }
-
-    /// Gives an error the file that a line just before it named.
-    fn take_location(&mut self, finding: &mut Finding) {
-        let position = self.position();
-        let just_named = self.location.take().filter(|(named_at, _)| (*named_at..=named_at + 5).contains(&position));
-        if finding.file.is_some() || finding.kind.is_machine() {
-            return;
-        }
-        finding.file = just_named.map(|(_, file)| file);
-        let is_bare_error = ["error: ", "Error: ", "Fatal Error: "].iter().any(|start| finding.text.starts_with(start));
-        if finding.kind == Kind::Other && finding.file.is_some() && is_bare_error {
-            finding.kind = Kind::Compile;
-        }
-    }
-
-    fn locate(&mut self, file: String) -> Keep {
-        if RUNTIME_FRAMES.iter().any(|part| file.contains(part)) {
-            return Keep::Nothing;
-        }
-        let file = file.replace('\\', "/");
-        if self.outline.current.wants_file(LOCATION_REACH) {
-            self.outline.current.locate(file);
-            return Keep::Line;
-        }
-        self.location = Some((self.position(), file));
-        Keep::Nothing
     }
 
     fn set_aside(&mut self, finding: &Finding, why: Why) -> Keep {

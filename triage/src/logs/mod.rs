@@ -11,6 +11,7 @@ mod interpreter;
 mod keywords;
 mod last_lines;
 mod line;
+mod locator;
 mod outline;
 mod prefix;
 mod reader;

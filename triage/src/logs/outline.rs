@@ -45,10 +45,10 @@ impl Outline {
         }
         match std::mem::take(&mut self.mark) {
             Mark::Failed if self.failed.len() < MOST_FAILED => self.failed.push(section),
-            _ if !self.failed.is_empty() => self.drop_section(&section, Why::AfterTheFailure),
+            _ if !self.failed.is_empty() => self.set_aside.add_errors_of(&section, Why::AfterTheFailure),
             Mark::Warned if !section.entries.is_empty() => self.hold_in_reserve(section),
             Mark::None if has_specific_error => self.hold_in_reserve(section),
-            _ => self.drop_section(&section, Why::WentOn),
+            _ => self.set_aside.add_errors_of(&section, Why::WentOn),
         }
     }
 
@@ -93,7 +93,7 @@ impl Outline {
         self.begin(None, 0);
         match reserve {
             Some(section) if self.failed.is_empty() => self.failed.push(section),
-            Some(section) => self.drop_section(&section, Why::WentOn),
+            Some(section) => self.set_aside.add_errors_of(&section, Why::WentOn),
             None => {}
         }
         (self.failed, self.set_aside)
@@ -101,13 +101,7 @@ impl Outline {
 
     fn hold_in_reserve(&mut self, section: Section) {
         if let Some(earlier) = self.reserve.replace(section) {
-            self.drop_section(&earlier, Why::WentOn);
-        }
-    }
-
-    fn drop_section(&mut self, section: &Section, why: Why) {
-        for entry in section.entries.iter().filter(|entry| entry.evidence == Evidence::Trouble || entry.is_own_code()) {
-            self.set_aside.add(&entry.finding, why);
+            self.set_aside.add_errors_of(&earlier, Why::WentOn);
         }
     }
 }

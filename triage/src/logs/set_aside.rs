@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::section::{Evidence, Section};
 use crate::{Finding, Kind};
 
 const MOST: usize = 24;
@@ -42,6 +43,12 @@ impl SetAsideList {
         if is_new && self.0.len() < MOST {
             let Finding { rule, kind, line, text, .. } = finding.clone();
             self.0.push(SetAside { rule, kind, line, text, why });
+        }
+    }
+
+    pub fn add_errors_of(&mut self, section: &Section, why: Why) {
+        for entry in section.entries.iter().filter(|entry| entry.evidence == Evidence::Trouble || entry.is_own_code()) {
+            self.add(&entry.finding, why);
         }
     }
 
