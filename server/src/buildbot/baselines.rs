@@ -8,7 +8,10 @@ use fleetwatch_triage::{
 };
 use foldhash::HashMap;
 
-use super::{Error, Inspector, log_text::Parts};
+use super::{
+    Error, Inspector,
+    log_text::{Parts, stream},
+};
 
 /// A pass prints a line at about the place where the failure did, or else near its end.
 const MARGIN: u64 = 4000;
@@ -25,40 +28,44 @@ struct Remembered {
 }
 
 impl Baselines {
+    /// A baseline that settles whether passes print `doubtful` too. It is empty if there is no pass to ask.
+    pub(super) async fn of(
+        &self,
+        inspector: &Inspector<'_>,
+        step: &str,
+        doubtful: &Finding,
+    ) -> Result<Arc<Baseline>, Error> {
+        let key = (inspector.builder.to_owned(), step.to_owned());
+        let remembered = self.lock().get(&key).cloned();
+        if let Some(Remembered { pass, baseline }) = remembered
+            && (Some(pass) == inspector.last_pass || baseline.has(&doubtful.text))
+        {
+            return Ok(baseline);
+        }
+        let Some(pass) = inspector.last_pass else { return Ok(Arc::default()) };
+        let baseline = Arc::new(read_pass(inspector, pass, step, doubtful.line).await?);
+        self.lock().insert(key, Remembered { pass, baseline: baseline.clone() });
+        Ok(baseline)
+    }
+
     fn lock(&self) -> MutexGuard<'_, HashMap<(String, String), Remembered>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Inspector<'_> {
-    /// A baseline that settles whether passes print `doubtful` too. It is empty if there is no pass to ask.
-    pub(super) async fn baseline(&self, step: &str, doubtful: &Finding) -> Result<Arc<Baseline>, Error> {
-        let key = (self.builder.to_owned(), step.to_owned());
-        let remembered = self.baselines.lock().get(&key).cloned();
-        if let Some(Remembered { pass, baseline }) = remembered
-            && (Some(pass) == self.last_pass || baseline.has(&doubtful.text))
-        {
-            return Ok(baseline);
-        }
-        let Some(pass) = self.last_pass else { return Ok(Arc::default()) };
-        let baseline = Arc::new(self.read_pass(pass, step, doubtful.line).await?);
-        self.baselines.lock().insert(key, Remembered { pass, baseline: baseline.clone() });
-        Ok(baseline)
+async fn read_pass(inspector: &Inspector<'_>, pass: u32, name: &str, near_line: u64) -> Result<Baseline, Error> {
+    let Inspector { client, rules, builder, .. } = *inspector;
+    let mut reader = LogReader::of_pass(rules, Some(builder));
+    let steps = client.steps(pass).await?;
+    // A step that only warned may have had the very trouble that is in question.
+    let same = steps.iter().find(|remote| {
+        let step = remote.step();
+        step.name == name && step.outcome == Some(Outcome::Success)
+    });
+    if let Some(step) = same
+        && let Some(log) = client.logs(step.stepid).await?.iter().find(|log| log.is_stdio())
+    {
+        stream(client, log, Parts::around(log, &[near_line], MARGIN, TAIL), &mut reader).await?;
     }
-
-    async fn read_pass(&self, pass: u32, name: &str, near_line: u64) -> Result<Baseline, Error> {
-        let mut reader = LogReader::of_pass(self.rules, Some(self.builder));
-        let steps = self.client.steps(pass).await?;
-        // A step that only warned may have had the very trouble that is in question.
-        let same = steps.iter().find(|remote| {
-            let step = remote.step();
-            step.name == name && step.outcome == Some(Outcome::Success)
-        });
-        if let Some(step) = same
-            && let Some(log) = self.client.logs(step.stepid).await?.iter().find(|log| log.is_stdio())
-        {
-            self.client.stream(log, Parts::around(log, &[near_line], MARGIN, TAIL), &mut reader).await?;
-        }
-        Ok(reader.into_baseline())
-    }
+    Ok(reader.into_baseline())
 }

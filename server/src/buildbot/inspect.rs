@@ -8,7 +8,7 @@ use fleetwatch_triage::{
 };
 use itertools::Itertools;
 
-use super::{Baselines, Client, Error, wire::RemoteStep};
+use super::{Baselines, Client, Error, log_text, step_logs::StepLogs, wire::RemoteStep};
 
 const MOST_STEPS: usize = 200;
 const MOST_STEPS_READ: usize = 4;
@@ -65,7 +65,7 @@ impl Inspector<'_> {
         };
         let report = &mut found.report;
         for step in wanted.iter().take(MOST_STEPS_READ) {
-            let Some(logs) = self.read_step(id_of(step), step, &steps).await? else { return Ok(false) };
+            let Some(logs) = StepLogs::new(self, step).read(id_of(step), &steps).await? else { return Ok(false) };
             for read in logs {
                 report.reproduction.configure = report.reproduction.configure.take().or(read.reproduction.configure);
                 report.reproduction.command = report.reproduction.command.take().or(read.reproduction.command);
@@ -85,7 +85,7 @@ impl Inspector<'_> {
             && is_worth_reproducing
             && report.reproduction.configure.is_none()
         {
-            report.reproduction.configure = self.client.command_of(id_of(step)).await?;
+            report.reproduction.configure = log_text::command_of(self.client, id_of(step)).await?;
         }
         Ok(true)
     }

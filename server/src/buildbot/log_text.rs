@@ -55,71 +55,69 @@ impl Parts {
     }
 }
 
-impl Client {
-    pub(super) async fn stream(
-        &self,
-        log: &RemoteLog,
-        parts: Parts,
-        reader: &mut LogReader<'_>,
-    ) -> Result<Fetched, Error> {
-        let mut fetched = Fetched { state: parts.state, command: None };
-        if log.format == LogFormat::Deleted {
-            return Ok(Fetched { state: LogState::Pruned, ..fetched });
-        }
-        let mut bytes = 0;
-        let mut read_to = 0;
-        for range in parts.ranges {
-            for offset in range.clone().step_by(LINES_PER_REQUEST as usize) {
-                let limit = LINES_PER_REQUEST.min(range.end - offset);
-                let content = match self.log_lines(log.logid, offset, limit).await {
-                    Ok(content) if bytes < MOST_BYTES => content,
-                    Ok(_) | Err(Error::TooLong) => return self.stream_end(log, read_to, fetched, reader).await,
-                    Err(error) => return Err(error),
-                };
-                if content.is_empty() {
-                    let state = if bytes == 0 { LogState::Pruned } else { fetched.state };
-                    return Ok(Fetched { state, ..fetched });
-                }
-                if offset == 0 {
-                    fetched.command = first_header(&content, log.format);
-                }
-                reader.skip_to(offset + 1);
-                reader.feed(output(&content, log.format).as_bytes());
-                bytes += content.len();
-                read_to = offset + limit;
+pub async fn stream(
+    client: &Client,
+    log: &RemoteLog,
+    parts: Parts,
+    reader: &mut LogReader<'_>,
+) -> Result<Fetched, Error> {
+    let mut fetched = Fetched { state: parts.state, command: None };
+    if log.format == LogFormat::Deleted {
+        return Ok(Fetched { state: LogState::Pruned, ..fetched });
+    }
+    let mut bytes = 0;
+    let mut read_to = 0;
+    for range in parts.ranges {
+        for offset in range.clone().step_by(LINES_PER_REQUEST as usize) {
+            let limit = LINES_PER_REQUEST.min(range.end - offset);
+            let content = match client.log_lines(log.logid, offset, limit).await {
+                Ok(content) if bytes < MOST_BYTES => content,
+                Ok(_) | Err(Error::TooLong) => return stream_end(client, log, read_to, fetched, reader).await,
+                Err(error) => return Err(error),
+            };
+            if content.is_empty() {
+                let state = if bytes == 0 { LogState::Pruned } else { fetched.state };
+                return Ok(Fetched { state, ..fetched });
             }
-        }
-        Ok(fetched)
-    }
-
-    /// Gives up on the middle of a log that has proved too large.
-    async fn stream_end(
-        &self,
-        log: &RemoteLog,
-        read_to: u64,
-        fetched: Fetched,
-        reader: &mut LogReader<'_>,
-    ) -> Result<Fetched, Error> {
-        let offset = read_to.max(log.num_lines.saturating_sub(TAIL_LINES));
-        match self.log_lines(log.logid, offset, TAIL_LINES).await {
-            Ok(content) => {
-                reader.skip_to(offset + 1);
-                reader.feed(output(&content, log.format).as_bytes());
+            if offset == 0 {
+                fetched.command = first_header(&content, log.format);
             }
-            Err(Error::TooLong) => {}
-            Err(error) => return Err(error),
+            reader.skip_to(offset + 1);
+            reader.feed(output(&content, log.format).as_bytes());
+            bytes += content.len();
+            read_to = offset + limit;
         }
-        Ok(Fetched { state: LogState::Cut, ..fetched })
     }
+    Ok(fetched)
+}
 
-    /// The command that a step ran.
-    pub(super) async fn command_of(&self, step: u64) -> Result<Option<String>, Error> {
-        let logs = self.logs(step).await?;
-        let Some(log) = logs.iter().find(|log| log.format == LogFormat::Stream && log.num_lines > 0) else {
-            return Ok(None);
-        };
-        Ok(first_header(&self.log_lines(log.logid, 0, 1).await?, log.format))
+/// Gives up on the middle of a log that has proved too large.
+async fn stream_end(
+    client: &Client,
+    log: &RemoteLog,
+    read_to: u64,
+    fetched: Fetched,
+    reader: &mut LogReader<'_>,
+) -> Result<Fetched, Error> {
+    let offset = read_to.max(log.num_lines.saturating_sub(TAIL_LINES));
+    match client.log_lines(log.logid, offset, TAIL_LINES).await {
+        Ok(content) => {
+            reader.skip_to(offset + 1);
+            reader.feed(output(&content, log.format).as_bytes());
+        }
+        Err(Error::TooLong) => {}
+        Err(error) => return Err(error),
     }
+    Ok(Fetched { state: LogState::Cut, ..fetched })
+}
+
+/// The command that a step ran.
+pub async fn command_of(client: &Client, step: u64) -> Result<Option<String>, Error> {
+    let logs = client.logs(step).await?;
+    let Some(log) = logs.iter().find(|log| log.format == LogFormat::Stream && log.num_lines > 0) else {
+        return Ok(None);
+    };
+    Ok(first_header(&client.log_lines(log.logid, 0, 1).await?, log.format))
 }
 
 /// Buildbot writes a step's command first.

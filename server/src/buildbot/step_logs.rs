@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::{
     Effort, Error, Inspector,
-    log_text::Parts,
+    log_text::{Parts, stream},
     wire::{LogFormat, RemoteLog, text},
 };
 
@@ -27,103 +27,115 @@ pub struct ReadLog {
     pub log: Log,
     pub excerpt: Excerpt,
     pub reproduction: Reproduction,
-    /// Whether a test printed trouble that it takes other tests' word to believe.
-    has_hearsay: bool,
+    /// Whether a test printed machine trouble, which counts only if other tests print it too.
+    has_unconfirmed_trouble: bool,
 }
 
-impl Inspector<'_> {
+/// The logs of one failed step.
+pub struct StepLogs<'a> {
+    inspector: &'a Inspector<'a>,
+    step: &'a Step,
+}
+
+impl<'a> StepLogs<'a> {
+    pub fn new(inspector: &'a Inspector<'a>, step: &'a Step) -> Self {
+        Self { inspector, step }
+    }
+
     /// Most telling first. `None` if it takes more effort than is allowed.
-    pub(super) async fn read_step(&self, id: u64, step: &Step, all: &[Step]) -> Result<Option<Vec<ReadLog>>, Error> {
-        let mut logs = self.client.logs(id).await?;
+    pub async fn read(&self, id: u64, all: &[Step]) -> Result<Option<Vec<ReadLog>>, Error> {
+        let mut logs = self.inspector.client.logs(id).await?;
         logs.retain(|log| log.format != LogFormat::Html && log.name != "preamble" && !log.name.starts_with("warnings"));
         let stdio = logs.extract_if(.., |log| log.is_stdio()).next();
         let mut read = Vec::new();
         if let Some(stdio) = &stdio {
             if stdio.num_lines > SHORT_LOG {
-                let glance = self.glance(stdio, &logs, step).await?;
-                if self.is_enough(&glance, step, all) {
+                let glance = self.glance(stdio, &logs).await?;
+                if self.is_enough(&glance, all) {
                     return Ok(Some(glance));
                 }
-                if self.effort == Effort::Brief {
+                if self.inspector.effort == Effort::Brief {
                     return Ok(None);
                 }
             }
-            read.push(self.read_log(stdio, Parts::whole(stdio), step).await?);
+            read.push(self.read_log(stdio, Parts::whole(stdio)).await?);
         }
         if read.iter().flat_map(|one| &one.log.findings).all(is_vague) {
-            read.extend(self.read_others(logs.iter(), step).await?);
+            read.extend(self.read_others(logs.iter()).await?);
         }
         Ok(Some(read))
     }
 
     /// The logs of the first failed tests, the end of `stdio`, and the places where the builder failed last time.
-    async fn glance(&self, stdio: &RemoteLog, others: &[RemoteLog], step: &Step) -> Result<Vec<ReadLog>, Error> {
-        let places = self.earlier_logs(step).find(|log| log.name == stdio.name).map(landmarks).unwrap_or_default();
-        let mut end = self.read_log(stdio, Parts::around(stdio, &places, MARGIN, TAIL), step).await?;
+    async fn glance(&self, stdio: &RemoteLog, others: &[RemoteLog]) -> Result<Vec<ReadLog>, Error> {
+        let places = self.earlier_logs().find(|log| log.name == stdio.name).map(landmarks).unwrap_or_default();
+        let mut end = self.read_log(stdio, Parts::around(stdio, &places, MARGIN, TAIL)).await?;
         if end.log.findings.iter().any(|finding| finding.rule == "listed-test") {
-            end = self.read_log(stdio, Parts::around(stdio, &places, MARGIN, LONG_TAIL), step).await?;
+            end = self.read_log(stdio, Parts::around(stdio, &places, MARGIN, LONG_TAIL)).await?;
         }
         let mut read = Vec::new();
         if end.log.findings.first().is_some_and(|first| first.test.is_some()) {
-            read = self.read_others(others.iter().filter(|log| log.is_of_one_test()), step).await?;
+            read = self.read_others(others.iter().filter(|log| log.is_of_one_test())).await?;
         }
         read.push(end);
         Ok(read)
     }
 
-    fn is_enough(&self, glance: &[ReadLog], step: &Step, all: &[Step]) -> bool {
+    fn is_enough(&self, glance: &[ReadLog], all: &[Step]) -> bool {
         let logs = || glance.iter().map(|one| &one.log);
         let has_trouble = logs().flat_map(|log| &log.findings).any(|finding| finding.kind.is_machine());
         let shows_tests_output = glance.len() > 1;
-        if shows_tests_output && !has_trouble && !glance.iter().any(|one| one.has_hearsay) {
+        if shows_tests_output && !has_trouble && !glance.iter().any(|one| one.has_unconfirmed_trouble) {
             return true;
         }
-        let Some(earlier) = self.earlier else { return false };
+        let Some(earlier) = self.inspector.earlier else { return false };
         let red_steps =
             |steps: &[Step]| steps.iter().filter(|step| step.is_red()).map(|step| step.number).collect_vec();
         let now = Symptom::in_logs(logs(), &logs().flat_map(|log| &log.findings).collect_vec());
-        let earlier_findings = self.earlier_logs(step).flat_map(|log| &log.findings).collect_vec();
-        let before = Symptom::in_logs(self.earlier_logs(step), &earlier_findings);
+        let earlier_findings = self.earlier_logs().flat_map(|log| &log.findings).collect_vec();
+        let before = Symptom::in_logs(self.earlier_logs(), &earlier_findings);
         red_steps(&earlier.steps) == red_steps(all)
-            && logs().find_map(|log| log.section.as_ref())
-                == self.earlier_logs(step).find_map(|log| log.section.as_ref())
+            && logs().find_map(|log| log.section.as_ref()) == self.earlier_logs().find_map(|log| log.section.as_ref())
             && Symptom::are_the_same(&now, &before)
     }
 
-    fn earlier_logs(&self, step: &Step) -> impl Iterator<Item = &Log> {
-        self.earlier.iter().flat_map(|report| &report.logs).filter(|log| log.step == step.number)
+    fn earlier_logs(&self) -> impl Iterator<Item = &Log> {
+        self.inspector.earlier.iter().flat_map(|report| &report.logs).filter(|log| log.step == self.step.number)
     }
 
-    async fn read_others(&self, logs: impl Iterator<Item = &RemoteLog>, step: &Step) -> Result<Vec<ReadLog>, Error> {
+    async fn read_others(&self, logs: impl Iterator<Item = &RemoteLog>) -> Result<Vec<ReadLog>, Error> {
         let mut read = Vec::new();
         for log in logs.take(MOST_OTHER_LOGS).collect_vec() {
-            read.push(self.read_log(log, Parts::around(log, &[0], SHORT_LOG, TAIL), step).await?);
+            read.push(self.read_log(log, Parts::around(log, &[0], SHORT_LOG, TAIL)).await?);
         }
         Ok(read)
     }
 
-    async fn read_log(&self, log: &RemoteLog, parts: Parts, step: &Step) -> Result<ReadLog, Error> {
-        let setting = Setting { builder: Some(self.builder), baseline: None };
-        let mut reader = LogReader::new(self.rules, setting);
-        let fetched = self.client.stream(log, parts, &mut reader).await?;
+    async fn read_log(&self, log: &RemoteLog, parts: Parts) -> Result<ReadLog, Error> {
+        let setting = Setting { builder: Some(self.inspector.builder), baseline: None };
+        let mut reader = LogReader::new(self.inspector.rules, setting);
+        let fetched = stream(self.inspector.client, log, parts, &mut reader).await?;
         let mut reading = reader.finish();
         let mut usual = Vec::new();
         if let Some(doubtful) = reading.findings.first().filter(|first| first.doubt == Some(Doubt::NotShownFatal)) {
-            let baseline = self.baseline(&step.name, doubtful).await?;
+            let baseline = self.inspector.baselines.of(self.inspector, &self.step.name, doubtful).await?;
             if baseline.has(&doubtful.text) {
                 let setting = Setting { baseline: Some(&baseline), ..setting };
-                let again = LogReader::reread(self.rules, setting, &reading.excerpt);
+                let again = LogReader::reread(self.inspector.rules, setting, &reading.excerpt);
                 usual = baseline.lines_in(&reading.excerpt);
                 reading = Reading { findings: again.findings, ..reading };
             }
         }
         let command = reading.reproduction.command.or(fetched.command);
         Ok(ReadLog {
-            has_hearsay: reading.set_aside.iter().any(|aside| aside.why == Why::PrintedByTest && is_grave(aside.kind)),
+            has_unconfirmed_trouble: reading
+                .set_aside
+                .iter()
+                .any(|aside| aside.why == Why::PrintedByTest && is_grave(aside.kind)),
             reproduction: Reproduction { command, ..reading.reproduction },
             excerpt: reading.excerpt,
             log: Log {
-                step: step.number,
+                step: self.step.number,
                 name: text(&log.name),
                 slug: text(&log.slug),
                 lines: log.num_lines,
