@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
+use fastrand::Rng;
 use fleetwatch::simulator::{Master, Trouble};
 use fleetwatch_triage::{Span, text::thousands};
 
@@ -19,8 +20,9 @@ const FAILURES_TIMED: usize = 3;
 
 pub async fn measure(seed: u64) -> Result<Figures> {
     let (master, _) = simulated(seed, 212, 14).await?;
-    let log_bytes = lengthen_logs(&master);
-    let mut figures = first_start(&master).await?;
+    let mut random = Rng::with_seed(seed);
+    let log_bytes = lengthen_logs(&master, &mut random);
+    let mut figures = first_start(&master, &mut random).await?;
 
     let folder = tempfile::tempdir()?;
     let before = master.traffic();
@@ -41,22 +43,31 @@ pub async fn measure(seed: u64) -> Result<Figures> {
 }
 
 /// Returns the size of all the failed logs.
-fn lengthen_logs(master: &Master) -> usize {
+fn lengthen_logs(master: &Master, random: &mut Rng) -> usize {
     let mut bytes = 0;
     for build in &mut master.world().builds {
         let Some(trouble) = &build.trouble else { continue };
-        let long = lengthened(trouble, build.builder);
-        bytes += long.line_count() as usize * long.line(long.before / 2).len();
+        let long = lengthened(trouble, build.builder, random);
+        bytes += long.line_count() as usize * usual_line(&long).len();
         build.trouble = Some(Arc::new(long));
     }
     bytes
 }
 
-fn lengthened(trouble: &Trouble, builder: usize) -> Trouble {
+/// One from the middle of its longer stretch of progress.
+fn usual_line(trouble: &Trouble) -> String {
+    if trouble.before >= trouble.after {
+        trouble.line(trouble.before / 2)
+    } else {
+        trouble.line(trouble.line_count() - trouble.after / 2)
+    }
+}
+
+fn lengthened(trouble: &Trouble, builder: usize, random: &mut Rng) -> Trouble {
     let mut long = trouble.clone();
     if trouble.is_in_tests() {
-        long.before = TESTS / 2;
-        long.after = TESTS / 2;
+        long.before = random.u64(..TESTS);
+        long.after = TESTS - long.before;
         // About three in five of LLVM's builders give each failed test a log of its own.
         long.has_test_log = builder % 5 < 3;
     } else if trouble.is_in_the_build() {
@@ -65,7 +76,7 @@ fn lengthened(trouble: &Trouble, builder: usize) -> Trouble {
     long
 }
 
-async fn first_start(master: &Master) -> Result<Figures> {
+async fn first_start(master: &Master, random: &mut Rng) -> Result<Figures> {
     let folder = tempfile::tempdir()?;
     let poll_every = format!("{}s", POLL_EVERY.as_secs());
     let arguments = ["--request-rate", "5", "--backfill", "14d", "--poll-every", &poll_every];
@@ -84,7 +95,7 @@ async fn first_start(master: &Master) -> Result<Figures> {
             let worker = world.builders[builder].workers[0];
             let build = world.start(builder, worker);
             world.wait(Span::MINUTE);
-            world.finish(build, lengthened(&Trouble::tests(&[&format!("LLVM :: new-{index}.ll")]), 0).shared());
+            world.finish(build, lengthened(&Trouble::tests(&[&format!("LLVM :: new-{index}.ll")]), 0, random).shared());
         }
         let ended = Instant::now();
         wait_for_errors(&server, &[name]).await?;

@@ -48,6 +48,20 @@ impl Parts {
         Self::new(windows.chain([end]), LogState::Partial)
     }
 
+    /// All that is outside the `unwanted` stretches, as far as [`Self::whole`] goes.
+    pub fn without(log: &RemoteLog, unwanted: Vec<Range<u64>>) -> Self {
+        let whole = Self::whole(log);
+        let unwanted = merged(unwanted.into_iter());
+        let starts = [0].into_iter().chain(unwanted.iter().map(|stretch| stretch.end));
+        let ends = unwanted.iter().map(|stretch| stretch.start).chain([log.num_lines]);
+        let wanted = Self::new(starts.zip(ends).map(|(start, end)| start..end), LogState::Partial);
+        if wanted.lines() < whole.lines() { wanted } else { whole }
+    }
+
+    fn lines(&self) -> u64 {
+        self.ranges.iter().map(|range| range.end - range.start).sum()
+    }
+
     fn new(ranges: impl Iterator<Item = Range<u64>>, state: LogState) -> Self {
         let ranges = merged(ranges);
         let is_whole = ranges.iter().all(|range| range.start == 0);

@@ -6,6 +6,7 @@ mod inspect;
 mod link;
 mod log_text;
 mod pace;
+mod passing_tests;
 mod step_logs;
 mod wire;
 

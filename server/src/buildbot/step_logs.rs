@@ -2,7 +2,7 @@
 
 use fleetwatch_triage::{
     Doubt, Kind,
-    facts::{Excerpt, Log, Reproduction, Step},
+    facts::{Excerpt, Log, LogState, Reproduction, Step},
     logs::{LogReader, Reading, Setting, Why, is_vague},
     symptoms::Symptom,
 };
@@ -11,6 +11,7 @@ use itertools::Itertools;
 use super::{
     Effort, Error, Inspector,
     log_text::{Parts, stream},
+    passing_tests,
     wire::{LogFormat, RemoteLog, text},
 };
 
@@ -48,8 +49,8 @@ impl<'a> StepLogs<'a> {
         logs.retain(|log| log.format != LogFormat::Html && log.name != "preamble" && !log.name.starts_with("warnings"));
         let stdio = logs.extract_if(.., |log| log.is_stdio()).next();
         let mut read = Vec::new();
-        if let Some(stdio) = &stdio {
-            if stdio.num_lines > SHORT_LOG {
+        match &stdio {
+            Some(stdio) if stdio.num_lines > SHORT_LOG => {
                 let glance = self.glance(stdio, &logs).await?;
                 if self.is_enough(&glance, all) {
                     return Ok(Some(glance));
@@ -57,8 +58,10 @@ impl<'a> StepLogs<'a> {
                 if self.inspector.effort == Effort::Brief {
                     return Ok(None);
                 }
+                read.push(self.read_long_log(stdio).await?);
             }
-            read.push(self.read_log(stdio, Parts::whole(stdio)).await?);
+            Some(stdio) => read.push(self.read_log(stdio, Parts::whole(stdio)).await?),
+            None => {}
         }
         if read.iter().flat_map(|one| &one.log.findings).all(is_vague) {
             read.extend(self.read_others(logs.iter()).await?);
@@ -78,6 +81,19 @@ impl<'a> StepLogs<'a> {
             read = self.read_others(others.iter().filter(|log| log.is_of_one_test())).await?;
         }
         read.push(end);
+        Ok(read)
+    }
+
+    /// Leaves out the tests that passed, unless the log then fails to show what went wrong.
+    async fn read_long_log(&self, log: &RemoteLog) -> Result<ReadLog, Error> {
+        let passing = passing_tests::find(self.inspector.client, log).await?;
+        let read = self.read_log(log, Parts::without(log, passing)).await?;
+        let findings = &read.log.findings;
+        let is_only_listed =
+            findings.iter().any(|finding| finding.rule == "lit-summary" || finding.rule == "listed-test");
+        if read.log.state == LogState::Partial && (is_only_listed || findings.iter().all(is_vague)) {
+            return self.read_log(log, Parts::whole(log)).await;
+        }
         Ok(read)
     }
 

@@ -9,6 +9,8 @@ pub const CHECKOUT: usize = 1;
 pub const CONFIGURE: usize = 2;
 const BUILD: usize = 3;
 const TEST: usize = 4;
+/// Stands for a failed test's number until its place in the log is known.
+const SOME_COUNT: &str = "(1 of 1)";
 
 #[derive(Clone, Debug)]
 pub struct Trouble {
@@ -61,7 +63,7 @@ impl Trouble {
         let report = |name: &&str| {
             let path = name.rsplit(" :: ").next().unwrap_or_default();
             format!(
-                "FAIL: {name} (812 of 4096)\n{stars} TEST '{name}' FAILED {stars}\nExit Code: 1\n\nCommand Output (stderr):\n--\n\
+                "FAIL: {name} {SOME_COUNT}\n{stars} TEST '{name}' FAILED {stars}\nExit Code: 1\n\nCommand Output (stderr):\n--\n\
                  RUN: at line 1: opt -S test/{path} | FileCheck test/{path}\n\
                  test/{path}:18:10: error: CHECK: expected string not found in input\n--\n{stars}\n"
             )
@@ -117,6 +119,16 @@ impl Trouble {
         if self.summary.is_empty() { 0 } else { self.summary.len() as u64 + 1 }
     }
 
+    /// lit's number for the test that line `index` reports. Each failed test has as many lines as the others.
+    fn count_at(&self, index: u64) -> String {
+        let failed = self.summary.len() as u64;
+        let own_lines = self.lines.len() as u64;
+        let earlier_lines = index - 2;
+        let earlier_own_lines = earlier_lines.saturating_sub(self.before).min(own_lines);
+        let earlier_tests = earlier_lines - earlier_own_lines + earlier_own_lines * failed / own_lines.max(1);
+        format!("({} of {})", earlier_tests + 1, self.before + failed + self.after)
+    }
+
     /// A line as Buildbot stores it, after the letter of its stream.
     pub fn line(&self, index: u64) -> String {
         let own = index.checked_sub(2 + self.before).and_then(|index| self.lines.get(index as usize));
@@ -128,8 +140,11 @@ impl Trouble {
             _ if index + 1 == self.line_count() => "hprogram finished with exit code 1".to_owned(),
             _ if in_summary == Some(0) => format!("oFailed Tests ({}):", self.summary.len()),
             _ if let Some(place) = in_summary => format!("o{}", self.summary[place - 1]),
-            (_, Some(line), _) => format!("o{line}"),
-            (_, None, TEST) => format!("oPASS: LLVM :: CodeGen/Generic/case-{index}.ll ({index} of 4096)"),
+            (_, Some(line), _) => match line.strip_suffix(SOME_COUNT) {
+                Some(result) => format!("o{result}{}", self.count_at(index)),
+                None => format!("o{line}"),
+            },
+            (_, None, TEST) => format!("oPASS: LLVM :: CodeGen/Generic/case-{index}.ll {}", self.count_at(index)),
             (_, None, _) => {
                 format!("o[{index}/4096] Building CXX object lib/Support/CMakeFiles/Support.dir/Part{index}.cpp.o")
             }

@@ -47,7 +47,30 @@ async fn twenty_long_reds_cost_a_fraction_of_their_lines_and_the_first_shows_its
 }
 
 #[tokio::test]
-async fn a_new_failure_among_old_ones_is_read_whole() {
+async fn a_new_failures_output_is_found_without_fetching_the_tests_that_passed() {
+    for before in [0, 3, 17_001, 55_000, 109_000] {
+        let rig = Rig::new().await;
+        rig.world().fleet(&["a"]);
+        let trouble = Trouble { before, after: 110_000 - before, ..Trouble::tests(&[TEST, "Clang :: Sema/new.c"]) };
+        rig.world().fail(0, trouble.clone());
+        rig.sync().await;
+        let fetched = lines_fetched(&rig.master);
+        assert!(fetched < 8000, "{fetched} lines, with the failure after {before}");
+        let page = rig.serve().await.page("/builders/lab/a/2").await;
+        assert!(page.contains("test/MC/x.s:18:10: error") && page.contains("test/Sema/new.c:18:10: error"), "{before}");
+    }
+}
+
+#[tokio::test]
+async fn machine_trouble_among_passing_tests_is_not_skipped() {
+    let rig = Rig::new().await;
+    rig.world().fleet(&["a"]);
+    rig.world().fail(0, Trouble { before: 61_234, after: 40_000, ..Trouble::no_gpu() });
+    assert_eq!(rig.serve().await.failures("a").await[0]["kind"], "device");
+}
+
+#[tokio::test]
+async fn a_new_failure_among_old_ones_shows_its_output() {
     let rig = Rig::new().await;
     rig.world().fleet(&["a"]);
     for tests in [&[TEST][..], &[TEST], &[TEST, "Clang :: Sema/new.c"], &[TEST, "Clang :: Sema/new.c"]] {
