@@ -5,10 +5,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use axum::{Router, routing::post};
 use fastrand::Rng;
 use fleetwatch::simulator::{Master, Trouble};
 use fleetwatch_triage::{Span, text::thousands};
+use tokio::{net::TcpListener, sync::mpsc, time::timeout};
 
 use crate::{Figures, probe::*, shown};
 
@@ -16,6 +18,7 @@ use crate::{Figures, probe::*, shown};
 const TESTS: u64 = 110_000;
 const TARGETS: u64 = 7_000;
 const POLL_EVERY: Duration = Duration::from_secs(2);
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
 const FAILURES_TIMED: usize = 3;
 
 pub async fn measure(seed: u64) -> Result<Figures> {
@@ -79,14 +82,17 @@ fn lengthened(trouble: &Trouble, builder: usize, random: &mut Rng) -> Trouble {
 async fn first_start(master: &Master, random: &mut Rng) -> Result<Figures> {
     let folder = tempfile::tempdir()?;
     let poll_every = format!("{}s", POLL_EVERY.as_secs());
-    let arguments = ["--request-rate", "5", "--backfill", "14d", "--poll-every", &poll_every];
+    let arguments = ["--request-rate", "5", "--backfill", "14d", "--poll-every", &poll_every, "--config", "hook.toml"];
+    let (hook, mut messages) = webhook().await?;
+    std::fs::write(folder.path().join("hook.toml"), hook)?;
     let red = currently_red(master);
     let server = Server::start(fleetwatch(folder.path(), &master.url(), &arguments)).await?;
     wait_for_errors(&server, &red).await?;
     let label = format!("First start at 5 requests a second: verdicts for the {} builders that are red", red.len());
     let mut figures = vec![(label, shown(server.started.elapsed()))];
 
-    let mut slowest = Duration::ZERO;
+    let mut to_the_wall = Duration::ZERO;
+    let mut to_the_webhook = Duration::ZERO;
     for index in 0..FAILURES_TIMED {
         let name = format!("clang-new-{index}");
         {
@@ -98,14 +104,34 @@ async fn first_start(master: &Master, random: &mut Rng) -> Result<Figures> {
             world.finish(build, lengthened(&Trouble::tests(&[&format!("LLVM :: new-{index}.ll")]), 0, random).shared());
         }
         let ended = Instant::now();
-        wait_for_errors(&server, &[name]).await?;
-        slowest = slowest.max(ended.elapsed());
+        wait_for_errors(&server, std::slice::from_ref(&name)).await?;
+        to_the_wall = to_the_wall.max(ended.elapsed());
+        loop {
+            let (arrived, body) = timeout(LONGEST_WAIT, messages.recv()).await?.context("the webhook has stopped")?;
+            if body.contains(&name) {
+                to_the_webhook = to_the_webhook.max(arrived - ended);
+                break;
+            }
+        }
     }
     figures.push((
         format!("A failure's verdict during that backfill, polling every {poll_every}: the slowest of three"),
-        shown(slowest),
+        format!("{} to the wall, and {} to a webhook", shown(to_the_wall), shown(to_the_webhook)),
     ));
     Ok(figures)
+}
+
+/// The settings for a webhook that is told at once, and each message that it gets with its time.
+async fn webhook() -> Result<(String, mpsc::UnboundedReceiver<(Instant, String)>)> {
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let settings = format!(
+        "[[webhook]]\nname = 'hook'\nkind = 'json'\nurl = 'http://{}/'\nwait = '0s'\ncauses = ['commit', 'unknown']",
+        listener.local_addr()?
+    );
+    let (sender, messages) = mpsc::unbounded_channel();
+    let receive = async move |body: String| _ = sender.send((Instant::now(), body));
+    tokio::spawn(axum::serve(listener, Router::new().route("/", post(receive))).into_future());
+    Ok((settings, messages))
 }
 
 fn currently_red(master: &Master) -> Vec<String> {
@@ -127,7 +153,7 @@ async fn wait_for_errors(server: &Server, names: &[String]) -> Result<()> {
         if judged.filter(|row| names.iter().any(|name| row["name"] == *name)).count() == names.len() {
             return Ok(());
         }
-        anyhow::ensure!(began.elapsed() < Duration::from_secs(300), "no verdict on {names:?} in five minutes");
+        anyhow::ensure!(began.elapsed() < LONGEST_WAIT, "no verdict on {names:?} in five minutes");
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
 }
