@@ -10,14 +10,17 @@ use fleetwatch_triage::{
 use itertools::Itertools;
 
 use super::{Event, Message, round::Due};
-use crate::{snapshot::SourceState, views::Lens};
+use crate::{
+    snapshot::SourceState,
+    views::{self, Lens},
+};
 
 /// Keeps a `json` summary within the 20 kB that Standard Webhooks advises.
 const MOST_IN_SUMMARY: usize = 40;
 
 /// `incident` is as the webhook sees it.
 pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Event) -> Message {
-    let view = lens.incident(state, incident);
+    let view = views::incident::view(lens, state, incident);
     let verdict = &incident.verdict;
     let cause = verdict.cause.noun();
     let is_over = matches!(event, Event::Resolved | Event::Closed);
@@ -64,7 +67,7 @@ pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Eve
     ];
     let first_build = concerned.first().and_then(|affected| Some((affected.builder, affected.first?)));
     let log = first_build.map(|(builder, (id, number))| format!("{}#log", lens.build_link(state, builder, id, number)));
-    let suspect = suspect.map(|commit| lens.commit(commit));
+    let suspect = suspect.map(|commit| views::commit::view(lens, commit));
     let links = [
         ("Incident", Some(lens.absolute(&view.link))),
         ("Known issue", view.issue.clone()),

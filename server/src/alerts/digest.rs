@@ -9,7 +9,7 @@ use super::{Event, Message};
 use crate::{
     config::{Digest, Webhook},
     store::Store,
-    views::{Dates, Lens, Wish, short_form},
+    views::{self, Dates, Lens, Wish, short_form},
 };
 
 /// Digests go out at 08:00 UTC, and weekly ones on Monday. This is the first such Monday of Unix time.
@@ -22,16 +22,16 @@ pub fn last_due(every: Digest, now: Time) -> Time {
 
 /// The short form of the report on its builders.
 pub async fn compose(lens: Lens<'_>, store: &Store, webhook: &Webhook, every: Digest) -> Result<Message> {
-    let scope = lens.scope_of(&Wish::webhook(&webhook.name)).map_err(|reason| anyhow!(reason))?;
+    let scope = views::scope::of(lens, &Wish::webhook(&webhook.name)).map_err(|reason| anyhow!(reason))?;
     let lens = Lens { scope: scope.as_ref(), ..lens };
     let window = every.window();
-    let report = lens.report(store, Dates::Last(window)).await?;
+    let report = views::report::of(lens, store, Dates::Last(window)).await?;
     let builders = lens.builders().collect_vec();
     let data = json!({
         "window": window.to_string(),
-        "health": lens.stats(&builders, window).whole("all"),
+        "health": views::period_stats::of_window(lens, &builders, window).whole("all"),
         "red_builders": builders.iter().filter(|builder| builder.status.cause.is_some()).count(),
-        "flakes": lens.flakes(&builders, window).iter().take(MOST_FLAKES).collect_vec(),
+        "flakes": views::recurrence::flakes(lens, &builders, window).iter().take(MOST_FLAKES).collect_vec(),
         "lost": report.lost,
         "lost_before": report.lost_before,
     });

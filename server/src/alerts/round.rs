@@ -19,7 +19,7 @@ use crate::{
     config::Webhook,
     snapshot::SourceState,
     store::{LetterState, Outgoing, Record, Start, Store, Subject, Told, Topic},
-    views::Lens,
+    views::{self, Lens},
 };
 
 pub struct Round<'a> {
@@ -123,7 +123,7 @@ impl<'a> Round<'a> {
             webhook: self.webhook,
             incident: &incident,
             concerns: record.is_some() || start.precedes(whole),
-            silenced: self.lens.silence_on(state, &incident, self.now).is_some(),
+            silenced: views::silences::covering(self.lens, state, &incident, self.now).is_some(),
             claim: self.lens.snapshot.notes.claim_on(whole),
             clock: held.history.now,
             now: self.now,
@@ -207,7 +207,7 @@ impl<'a> Round<'a> {
                 for one in &seen.builders {
                     self.records.insert(Topic::Slowdown(source, one.builder), Record::Sent(state.held.history.now));
                 }
-                self.queue(compose::slowdown(self.lens, &self.lens.slowdown(state, whole, &seen)), &[]);
+                self.queue(compose::slowdown(self.lens, &views::slowdowns::view(self.lens, state, whole, &seen)), &[]);
             }
         }
     }

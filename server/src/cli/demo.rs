@@ -13,7 +13,7 @@ use crate::{
     simulator::{Master, Simulation},
     snapshot::SourceState,
     store::{Action, Entry, Silence, Subject},
-    views::Lens,
+    views::{self, Lens},
 };
 
 const SEED: u64 = 7;
@@ -79,7 +79,7 @@ async fn leave_notes(service: Service) -> Result<()> {
         let entry = Entry { by: by.clone(), note, ..Entry::new(offline.id, Action::Claimed) };
         service.store.claim(offline, &entry, |_| false).await?;
     }
-    if let Some(flake) = lens.flakes(&lens.builders().collect_vec(), Window::WEEK).first() {
+    if let Some(flake) = views::recurrence::flakes(lens, &lens.builders().collect_vec(), Window::WEEK).first() {
         service.store.tie_test(&flake.name, Some("https://git.example.org/llvm-project/issues/1")).await?;
     }
     let from = clock::now() + Span::DAY;

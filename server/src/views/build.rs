@@ -11,8 +11,9 @@ use fleetwatch_triage::{
 };
 
 use super::{
-    BuilderRef, Lens, evidence,
+    BuilderRef, Lens, commit, evidence,
     log::log_view,
+    verdict,
     verdict::{find_commit, working},
 };
 use crate::{
@@ -20,113 +21,107 @@ use crate::{
     store::{Judged, Store},
 };
 
-impl Lens<'_> {
-    pub fn build_row(self, state: &SourceState, build: &Build, judgements: &Judgements) -> BuildRow {
-        let (standing, label) = standing(build, judgements);
-        let verdict = judgements.verdict_of(build);
-        BuildRow {
-            builder: self.builder_link(state, build.builder),
-            build: self.build_label(state, build),
-            standing,
-            label,
-            error: verdict.and_then(|verdict| verdict.error.clone().or_else(|| evidence(verdict).into_iter().next())),
-            commit: build
-                .revision()
-                .map(|hash| Link::new(short_revision(hash.as_str()), self.links.commit(hash.as_str()))),
-            worker: build.worker.and_then(|worker| self.worker_link(state, worker)),
-            started: build.started,
-            duration: build.duration(),
+pub fn row(lens: Lens, state: &SourceState, build: &Build, judgements: &Judgements) -> BuildRow {
+    let (standing, label) = standing(build, judgements);
+    let verdict = judgements.verdict_of(build);
+    BuildRow {
+        builder: lens.builder_link(state, build.builder),
+        build: lens.build_label(state, build),
+        standing,
+        label,
+        error: verdict.and_then(|verdict| verdict.error.clone().or_else(|| evidence(verdict).into_iter().next())),
+        commit: build.revision().map(|hash| Link::new(short_revision(hash.as_str()), lens.links.commit(hash.as_str()))),
+        worker: build.worker.and_then(|worker| lens.worker_link(state, worker)),
+        started: build.started,
+        duration: build.duration(),
+    }
+}
+
+pub fn failure(lens: Lens, build: &Build, judgements: &Judgements) -> Option<Failure> {
+    let state = lens.snapshot.source(build.id.source())?;
+    let judgement = judgements.of(build)?;
+    Some(Failure {
+        source: state.source.name.clone(),
+        builder: state.held.history.tracks.get(build.builder.0 as usize)?.builder.name.clone(),
+        number: build.number,
+        worker: build.worker.and_then(|worker| lens.worker_link(state, worker)).map(|link| link.text),
+        revision: build.revision().map(|hash| hash.as_str().to_owned()),
+        finished_at: build.latest_event(),
+        verdict: verdict::view(lens, &judgement.verdict),
+        incident: judgement.incidents.first().copied(),
+        incidents: judgement.incidents.clone(),
+    })
+}
+
+/// The build with this number in `epoch`, or else in the newest epoch that has one.
+pub async fn find(
+    store: &Store,
+    builder: BuilderRef<'_>,
+    number: u32,
+    epoch: Option<Epoch>,
+) -> Result<Option<(Build, Judgements)>> {
+    let newest = builder.state.held.progress.epoch.0;
+    for epoch in epoch.map_or(0..=newest, |epoch| epoch.0..=epoch.0).rev().map(Epoch) {
+        let Judged { mut builds, judgements } =
+            store.builds_of(builder.state.held.source, builder.id(), (epoch, number.saturating_add(1)), 1).await?;
+        if let Some(build) = builds.pop().filter(|build| build.number == number && build.id.epoch() == epoch) {
+            return Ok(Some((build, judgements)));
         }
     }
+    Ok(None)
+}
 
-    pub fn failure(self, build: &Build, judgements: &Judgements) -> Option<Failure> {
-        let state = self.snapshot.source(build.id.source())?;
-        let judgement = judgements.of(build)?;
-        Some(Failure {
-            source: state.source.name.clone(),
-            builder: state.held.history.tracks.get(build.builder.0 as usize)?.builder.name.clone(),
-            number: build.number,
-            worker: build.worker.and_then(|worker| self.worker_link(state, worker)).map(|link| link.text),
-            revision: build.revision().map(|hash| hash.as_str().to_owned()),
-            finished_at: build.latest_event(),
-            verdict: self.verdict(&judgement.verdict),
-            incident: judgement.incidents.first().copied(),
-            incidents: judgement.incidents.clone(),
-        })
-    }
-
-    /// The build with this number in `epoch`, or else in the newest epoch that has one.
-    pub async fn find_build(
-        self,
-        store: &Store,
-        builder: BuilderRef<'_>,
-        number: u32,
-        epoch: Option<Epoch>,
-    ) -> Result<Option<(Build, Judgements)>> {
-        let newest = builder.state.held.progress.epoch.0;
-        for epoch in epoch.map_or(0..=newest, |epoch| epoch.0..=epoch.0).rev().map(Epoch) {
-            let Judged { mut builds, judgements } =
-                store.builds_of(builder.state.held.source, builder.id(), (epoch, number.saturating_add(1)), 1).await?;
-            if let Some(build) = builds.pop().filter(|build| build.number == number && build.id.epoch() == epoch) {
-                return Ok(Some((build, judgements)));
-            }
-        }
-        Ok(None)
-    }
-
-    pub async fn build(
-        self,
-        store: &Store,
-        builder: BuilderRef<'_>,
-        build: &Build,
-        judgements: &Judgements,
-    ) -> Result<BuildPage> {
-        let state = builder.state;
-        let verdict = judgements.verdict_of(build);
-        let Inspection { report, excerpts } = store.inspection(build.id).await?.unwrap_or_default();
-        let site = self.in_buildbot(builder, build);
-        let logs = report.logs.iter().enumerate().map(|(index, log)| {
-            let step = report.steps.iter().find(|step| step.number == log.step).map_or("", |step| &step.name);
-            let section = log.section.as_ref().map(|section| format!(", section {section}")).unwrap_or_default();
-            let buildbot = site.as_ref().map(|(site, builder)| site.log(*builder, build.number, log));
-            log_view(format!("Log {} of step {step}{section}", log.name), buildbot, log, excerpts.get(index))
-        });
-        let incidents = judgements.of(build).into_iter().flat_map(|judgement| &judgement.incidents).map(|id| {
-            let title =
-                state.held.incidents.get(*id).map(|incident| format!(": {}", incident.title)).unwrap_or_default();
-            Link::new(format!("Incident {id}{title}"), self.links.incident(*id))
-        });
-        let failing = failing_steps(&report.steps).next().map(|step| step.number);
-        let head = match build.revision() {
-            Some(revision) => find_commit(store, state, revision).await?,
-            None => None,
-        };
-        Ok(BuildPage {
-            row: self.build_row(state, build, judgements),
-            buildbot: site.as_ref().map(|(site, builder)| site.build(*builder, build.number)),
-            head: head.map(|commit| self.commit(&commit)),
-            working: verdict.and_then(working),
-            verdict: verdict.map(|verdict| self.verdict(verdict)),
-            blame: match verdict {
-                Some(verdict) => self.blame(store, state, verdict).await?,
-                None => Blame::default(),
-            },
-            incidents: incidents.collect(),
-            teams: self.contacts([builder.name()].into_iter()),
-            logs: logs.collect(),
-            steps: report
-                .steps
-                .iter()
-                .map(|step| StepRow {
-                    name: step.name.clone(),
-                    tolerated: step.is_red() && failing.is_some_and(|first| step.number < first),
-                    outcome: step.outcome,
-                    duration: step.duration,
-                })
-                .collect(),
-            commands: [report.reproduction.configure, report.reproduction.command].into_iter().flatten().collect(),
-        })
-    }
+pub async fn page(
+    lens: Lens<'_>,
+    store: &Store,
+    builder: BuilderRef<'_>,
+    build: &Build,
+    judgements: &Judgements,
+) -> Result<BuildPage> {
+    let state = builder.state;
+    let verdict = judgements.verdict_of(build);
+    let Inspection { report, excerpts } = store.inspection(build.id).await?.unwrap_or_default();
+    let site = lens.in_buildbot(builder, build);
+    let logs = report.logs.iter().enumerate().map(|(index, log)| {
+        let step = report.steps.iter().find(|step| step.number == log.step).map_or("", |step| &step.name);
+        let section = log.section.as_ref().map(|section| format!(", section {section}")).unwrap_or_default();
+        let buildbot = site.as_ref().map(|(site, builder)| site.log(*builder, build.number, log));
+        log_view(format!("Log {} of step {step}{section}", log.name), buildbot, log, excerpts.get(index))
+    });
+    let incidents = judgements.of(build).into_iter().flat_map(|judgement| &judgement.incidents).map(|id| {
+        let title = state.held.incidents.get(*id).map(|incident| format!(": {}", incident.title)).unwrap_or_default();
+        Link::new(format!("Incident {id}{title}"), lens.links.incident(*id))
+    });
+    let failing = failing_steps(&report.steps).next().map(|step| step.number);
+    let head = match build.revision() {
+        Some(revision) => find_commit(store, state, revision).await?,
+        None => None,
+    };
+    Ok(BuildPage {
+        row: row(lens, state, build, judgements),
+        buildbot: site.as_ref().map(|(site, builder)| site.build(*builder, build.number)),
+        head: head.map(|commit| commit::view(lens, &commit)),
+        working: verdict.and_then(working),
+        verdict: verdict.map(|verdict| verdict::view(lens, verdict)),
+        blame: match verdict {
+            Some(verdict) => verdict::blame(lens, store, state, verdict).await?,
+            None => Blame::default(),
+        },
+        incidents: incidents.collect(),
+        teams: lens.contacts([builder.name()].into_iter()),
+        logs: logs.collect(),
+        steps: report
+            .steps
+            .iter()
+            .map(|step| StepRow {
+                name: step.name.clone(),
+                tolerated: step.is_red() && failing.is_some_and(|first| step.number < first),
+                outcome: step.outcome,
+                duration: step.duration,
+            })
+            .collect(),
+        commands: [report.reproduction.configure, report.reproduction.command].into_iter().flatten().collect(),
+    })
 }
 
 /// How a build is drawn, and its result in a word.

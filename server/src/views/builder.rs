@@ -12,7 +12,10 @@ use fleetwatch_triage::{
 };
 use itertools::Itertools;
 
-use super::{BuilderRef, Lens, period_stats::PeriodStats};
+use super::{
+    BuilderRef, Lens, build, period_stats, period_stats::PeriodStats, readiness, recurrence, silences, slowdowns,
+    summary, verdict,
+};
 use crate::{
     ranges::{length, merged, overlap},
     store::{Judged, SourceData, Store, Subject},
@@ -20,90 +23,81 @@ use crate::{
 
 const BUILDS_PER_PAGE: usize = 50;
 
-impl Lens<'_> {
-    /// Lists the builds below the epoch and number `before`.
-    pub async fn builder(
-        self,
-        store: &Store,
-        builder: BuilderRef<'_>,
-        window: Window,
-        before: Option<(Epoch, u32)>,
-    ) -> Result<BuilderPage> {
-        let BuilderRef { state, track, status } = builder;
-        let Judged { mut builds, judgements } = match before {
-            None if track.builds().len() > BUILDS_PER_PAGE => {
-                let builds = track.latest(BUILDS_PER_PAGE + 1).iter().rev().cloned().collect();
-                Judged { builds, judgements: state.held.judgements.clone() }
-            }
-            _ => {
-                store
-                    .builds_of(
-                        builder.source(),
-                        builder.id(),
-                        before.unwrap_or((Epoch(u16::MAX), 0)),
-                        BUILDS_PER_PAGE + 1,
-                    )
-                    .await?
-            }
-        };
-        let has_older = builds.len() > BUILDS_PER_PAGE;
-        builds.truncate(BUILDS_PER_PAGE);
-        let older = builds.last().filter(|_| has_older);
-        let stats = self.stats(&[builder], window);
-        let since = state.held.history.now - SourceData::REVISED_FOR;
-        let health = stats.whole(builder.name());
-        let card = if window.span() <= SourceData::REVISED_FOR {
-            report_card(self, builder, &stats, track.builds(), &state.held.judgements)
-        } else {
-            // Cancelled builds, and a red streak from before the window, need room too.
-            let most = 2 * health.builds as usize + 500;
-            let stored = store.builds_of(builder.source(), builder.id(), (Epoch(u16::MAX), 0), most).await?;
-            report_card(self, builder, &stats, &stored.builds, &stored.judgements)
-        };
-        let pace = Pace { capacity: capacity(builder), ..pace(builder) };
-        let failure = builder.result().filter(|_| status.state == State::Failing);
-        let verdict = failure.and_then(|build| {
-            let link = Link { text: format!("Build {} and its log", build.number), ..self.build_label(state, build) };
-            Some((self.verdict(state.held.judgements.verdict_of(build)?), link))
-        });
-        Ok(BuilderPage {
-            summary: self.summary(builder),
-            family_link: self.links.family(builder.family()),
-            buildbot: self.site(state).zip(track.builder.remote).map(|(site, id)| site.builder(id)),
-            silences: self.silences(|subject| silence_subjects(builder).contains(subject)),
-            teams: self.contacts([builder.name()].into_iter()),
-            absence: status.absent.iter().map(|absence| absence.why.clone()).collect(),
-            verdict,
-            window,
-            health,
-            slowdowns: self.slowdowns_on(state, |id| id == builder.id(), &(stats.start().min(since)..Time::END)),
-            card,
-            readiness: self.readiness(builder, &pace),
-            pace,
-            workers: self.results_by_worker(builder),
-            signatures: self
-                .recurrences(&[builder], since, |_| true)
-                .into_iter()
-                .filter(|row| row.failures > 1)
-                .take(8)
-                .collect(),
-            older: older
-                .map(|last| format!("?window={window}&epoch={}&before={}#builds", last.id.epoch().0, last.number)),
-            builds: builds.iter().map(|build| self.build_row(state, build, &judgements)).collect(),
-        })
-    }
+/// Lists the builds below the epoch and number `before`.
+pub async fn page(
+    lens: Lens<'_>,
+    store: &Store,
+    builder: BuilderRef<'_>,
+    window: Window,
+    before: Option<(Epoch, u32)>,
+) -> Result<BuilderPage> {
+    let BuilderRef { state, track, status } = builder;
+    let Judged { mut builds, judgements } = match before {
+        None if track.builds().len() > BUILDS_PER_PAGE => {
+            let builds = track.latest(BUILDS_PER_PAGE + 1).iter().rev().cloned().collect();
+            Judged { builds, judgements: state.held.judgements.clone() }
+        }
+        _ => {
+            store
+                .builds_of(builder.source(), builder.id(), before.unwrap_or((Epoch(u16::MAX), 0)), BUILDS_PER_PAGE + 1)
+                .await?
+        }
+    };
+    let has_older = builds.len() > BUILDS_PER_PAGE;
+    builds.truncate(BUILDS_PER_PAGE);
+    let older = builds.last().filter(|_| has_older);
+    let stats = period_stats::of_window(lens, &[builder], window);
+    let since = state.held.history.now - SourceData::REVISED_FOR;
+    let health = stats.whole(builder.name());
+    let card = if window.span() <= SourceData::REVISED_FOR {
+        report_card(lens, builder, &stats, track.builds(), &state.held.judgements)
+    } else {
+        // Cancelled builds, and a red streak from before the window, need room too.
+        let most = 2 * health.builds as usize + 500;
+        let stored = store.builds_of(builder.source(), builder.id(), (Epoch(u16::MAX), 0), most).await?;
+        report_card(lens, builder, &stats, &stored.builds, &stored.judgements)
+    };
+    let pace = Pace { capacity: capacity(builder), ..pace(builder) };
+    let failure = builder.result().filter(|_| status.state == State::Failing);
+    let verdict = failure.and_then(|build| {
+        let link = Link { text: format!("Build {} and its log", build.number), ..lens.build_label(state, build) };
+        Some((verdict::view(lens, state.held.judgements.verdict_of(build)?), link))
+    });
+    Ok(BuilderPage {
+        summary: summary::of(lens, builder),
+        family_link: lens.links.family(builder.family()),
+        buildbot: lens.site(state).zip(track.builder.remote).map(|(site, id)| site.builder(id)),
+        silences: silences::current(lens, |subject| silence_subjects(builder).contains(subject)),
+        teams: lens.contacts([builder.name()].into_iter()),
+        absence: status.absent.iter().map(|absence| absence.why.clone()).collect(),
+        verdict,
+        window,
+        health,
+        slowdowns: slowdowns::of_source(lens, state, |id| id == builder.id(), &(stats.start().min(since)..Time::END)),
+        card,
+        readiness: readiness::checklist(lens, builder, &pace),
+        pace,
+        workers: results_by_worker(lens, builder),
+        signatures: recurrence::seen_since(lens, &[builder], since, |_| true)
+            .into_iter()
+            .filter(|row| row.failures > 1)
+            .take(8)
+            .collect(),
+        older: older.map(|last| format!("?window={window}&epoch={}&before={}#builds", last.id.epoch().0, last.number)),
+        builds: builds.iter().map(|build| build::row(lens, state, build, &judgements)).collect(),
+    })
+}
 
-    /// Its workers, and any others that it has used lately.
-    fn results_by_worker(self, builder: BuilderRef) -> Vec<WorkerRow> {
-        let results = builder.lately().into_group_map_by(|build| build.worker);
-        let row = |worker: &Worker| {
-            let own = results.get(&Some(worker.id));
-            (own.is_some() || worker.builders.contains(&builder.id())).then_some(())?;
-            let totals = builder.counted(own.into_iter().flatten().copied());
-            Some(WorkerRow { worker: self.worker_link(builder.state, worker.id)?, connected: worker.connected, totals })
-        };
-        builder.state.held.history.workers.iter().filter_map(row).collect()
-    }
+/// Its workers, and any others that it has used lately.
+fn results_by_worker(lens: Lens, builder: BuilderRef) -> Vec<WorkerRow> {
+    let results = builder.lately().into_group_map_by(|build| build.worker);
+    let row = |worker: &Worker| {
+        let own = results.get(&Some(worker.id));
+        (own.is_some() || worker.builders.contains(&builder.id())).then_some(())?;
+        let totals = builder.counted(own.into_iter().flatten().copied());
+        Some(WorkerRow { worker: lens.worker_link(builder.state, worker.id)?, connected: worker.connected, totals })
+    };
+    builder.state.held.history.workers.iter().filter_map(row).collect()
 }
 
 /// `builds` are the builder's, from before the window on.

@@ -1,6 +1,6 @@
-//! One builder of one source, and its summary for lists and the API.
+//! One builder of one source.
 
-use fleetwatch_app::model::{BuilderLine, BuilderSummary, Lag, Standing};
+use fleetwatch_app::model::Lag;
 use fleetwatch_triage::{
     Span, State, Totals,
     facts::{Build, BuilderId, SourceId, Track},
@@ -9,15 +9,7 @@ use fleetwatch_triage::{
 };
 use itertools::Itertools;
 
-use super::{Lens, build::standing};
-use crate::{
-    snapshot::SourceState,
-    store::{SourceData, Subject},
-};
-
-const RECENT_BUILDS: usize = 14;
-/// A pass older than this says little about the builder now.
-const OLD_PASS: Span = Span::DAY;
+use crate::{snapshot::SourceState, store::SourceData};
 
 #[derive(Clone, Copy)]
 pub struct BuilderRef<'a> {
@@ -105,80 +97,5 @@ impl<'a> BuilderRef<'a> {
             }
         }
         totals
-    }
-}
-
-impl<'a> Lens<'a> {
-    /// Every builder in view, inactive ones too.
-    pub fn builders(self) -> impl Iterator<Item = BuilderRef<'a>> {
-        let all = self.snapshot.sources.iter().flat_map(|state| BuilderRef::all_of(state));
-        all.filter(move |builder| self.has(builder.source(), builder.id()))
-    }
-
-    pub fn find_builder(self, source: &str, name: &str) -> Option<BuilderRef<'a>> {
-        BuilderRef::all_of(self.snapshot.source_named(source)?).find(|builder| builder.name() == name)
-    }
-
-    pub fn summary(self, builder: BuilderRef) -> BuilderSummary {
-        let BuilderRef { state, status, .. } = builder;
-        let incident = builder.incident();
-        let now = state.held.history.now;
-        let last_result_at = builder.result().and_then(Build::finished);
-        let verdict = builder.result().and_then(|build| state.held.judgements.verdict_of(build));
-        let reason = match status.state {
-            State::Offline if status.absent.is_empty() => Some("No worker is configured for it".to_owned()),
-            State::Offline | State::Stalled | State::Failing if incident.is_some() => {
-                incident.map(|incident| incident.title.clone())
-            }
-            State::Failing => verdict.map(|verdict| verdict.kind.label().to_owned()),
-            _ => None,
-        };
-        let absence = incident.filter(|incident| incident.verdict.kind.is_absence());
-        let since = absence.map(|incident| incident.opened).or(status.since);
-        let silence =
-            self.snapshot.notes.silence_of(&Subject::Builder(builder.source(), builder.id()), self.snapshot.taken);
-        BuilderSummary {
-            source: state.source.name.clone(),
-            name: builder.name().to_owned(),
-            family: builder.family().to_owned(),
-            state: status.state,
-            cause: status.cause,
-            since,
-            reason,
-            error: verdict.filter(|_| status.state == State::Failing).and_then(|verdict| verdict.error.clone()),
-            incident: incident.map(|incident| incident.id),
-            last_result_at,
-            silenced_until: silence.map(|silence| silence.until),
-            link: self.builder_link(state, builder.id()).href,
-            standing: match (status.cause, status.state) {
-                (Some(cause), _) => Standing::Broken(cause),
-                (None, State::Passing) if last_result_at.is_some_and(|at| now - at > OLD_PASS) => Standing::OldPass,
-                (None, State::Passing) => Standing::Passing,
-                (None, _) => Standing::Idle,
-            },
-            duration: since.map(|since| now - since),
-        }
-    }
-
-    /// By family, then by name.
-    pub fn in_order(self, builders: impl Iterator<Item = BuilderRef<'a>>) -> impl Iterator<Item = BuilderRef<'a>> {
-        builders.sorted_by_cached_key(|builder| (self.config.groups.rank(builder.family()), builder.name()))
-    }
-
-    /// Builders in order, each with its recent builds.
-    pub fn lines(self, builders: impl Iterator<Item = BuilderRef<'a>>) -> Vec<BuilderLine> {
-        let line = |builder: BuilderRef| {
-            let mark = |build: &Build| {
-                (
-                    standing(build, &builder.state.held.judgements).0,
-                    build.failed().then(|| self.build_label(builder.state, build)),
-                )
-            };
-            BuilderLine {
-                summary: self.summary(builder),
-                recent: builder.track.latest(RECENT_BUILDS).iter().map(mark).collect(),
-            }
-        };
-        self.in_order(builders).map(line).collect()
     }
 }

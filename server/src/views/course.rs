@@ -15,11 +15,9 @@ pub struct Course<'a> {
     pub records: Vec<(BuilderRef<'a>, Record<'a>)>,
 }
 
-impl<'a> Lens<'a> {
-    /// Of the active builders in view.
-    pub fn course(self) -> Option<Course<'a>> {
-        Course::of(self.in_order(self.builders().filter(BuilderRef::is_active)).collect())
-    }
+/// Of the active builders in view.
+pub fn in_view<'a>(lens: Lens<'a>) -> Option<Course<'a>> {
+    Course::of(lens.in_order(lens.builders().filter(BuilderRef::is_active)).collect())
 }
 
 impl<'a> Course<'a> {

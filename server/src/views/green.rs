@@ -4,53 +4,50 @@ use fleetwatch_app::model::{Blocker, Green};
 use fleetwatch_triage::{Cause, State, facts::Build, green::Record};
 use itertools::Itertools;
 
-use super::{BuilderRef, Lens, course::Course};
+use super::{BuilderRef, Lens, commit, course, course::Course, summary};
 
-impl Lens<'_> {
-    pub fn green(self) -> Green {
-        self.course().map(|course| self.green_on(&course)).unwrap_or_default()
-    }
+pub fn newest(lens: Lens) -> Green {
+    course::in_view(lens).map(|course| newest_on(lens, &course)).unwrap_or_default()
+}
 
-    pub(super) fn green_on(self, course: &Course) -> Green {
-        let Course { branch, records, .. } = course;
-        let place = course.newest_green();
-        let head = branch.commits.len() - 1;
-        // The builder that is furthest behind holds it back, and so does any that has failed since it was last good.
-        let next_of = |record: &Record| record.is_good.iter().rposition(|good| *good).map_or(0, |place| place + 1);
-        let hindmost = records.iter().map(|(_, record)| next_of(record)).min();
-        let blockers = records.iter().filter_map(|(builder, record)| {
-            let next = Some(next_of(record)).filter(|next| *next <= head)?;
-            let later = &record.builds[next..];
-            let is_stopped = builder.status.cause.is_some() || later.iter().flatten().any(|build| build.failed());
-            (Some(next) == hindmost || is_stopped).then(|| (next, self.blocker(*builder, later)))
-        });
-        let commit = place.map(|place| branch.commits[place].1);
-        Green {
-            revision: commit.map(|commit| commit.revision.as_str().to_owned()),
-            branch: Some(course.branch_name().to_owned()),
-            behind_commits: place.map(|place| head - place),
-            blocked_by: blockers.sorted_by_key(|(next, _)| *next).map(|(_, blocker)| blocker).collect(),
-            builders: records.len(),
-            commit: commit.map(|commit| self.commit(commit)),
-        }
+pub(super) fn newest_on(lens: Lens, course: &Course) -> Green {
+    let Course { branch, records, .. } = course;
+    let place = course.newest_green();
+    let head = branch.commits.len() - 1;
+    // The builder that is furthest behind holds it back, and so does any that has failed since it was last good.
+    let next_of = |record: &Record| record.is_good.iter().rposition(|good| *good).map_or(0, |place| place + 1);
+    let hindmost = records.iter().map(|(_, record)| next_of(record)).min();
+    let blockers = records.iter().filter_map(|(builder, record)| {
+        let next = Some(next_of(record)).filter(|next| *next <= head)?;
+        let later = &record.builds[next..];
+        let is_stopped = builder.status.cause.is_some() || later.iter().flatten().any(|build| build.failed());
+        (Some(next) == hindmost || is_stopped).then(|| (next, blocker(lens, *builder, later)))
+    });
+    let commit = place.map(|place| branch.commits[place].1);
+    Green {
+        revision: commit.map(|commit| commit.revision.as_str().to_owned()),
+        branch: Some(course.branch_name().to_owned()),
+        behind_commits: place.map(|place| head - place),
+        blocked_by: blockers.sorted_by_key(|(next, _)| *next).map(|(_, blocker)| blocker).collect(),
+        builders: records.len(),
+        commit: commit.map(|commit| commit::view(lens, commit)),
     }
+}
 
-    /// `later` are its builds since the last commit that is good on it.
-    fn blocker(self, builder: BuilderRef, later: &[Option<&Build>]) -> Blocker {
-        let held = &builder.state.held;
-        let is_broken =
-            |build: &&&Build| matches!(held.judgements.cause_of(build), Some(Cause::Commit | Cause::Unknown));
-        let broken = later.iter().flatten().find(is_broken);
-        let incident = match broken {
-            Some(build) => held.judgements.of(build).and_then(|judged| held.incidents.get(*judged.incidents.first()?)),
-            None => builder.incident(),
-        };
-        let reason = match (incident, builder.status.state) {
-            (Some(incident), _) => incident.title.clone(),
-            (None, State::Passing) if broken.is_none() => "It has not built a newer commit yet".to_owned(),
-            (None, _) => self.summary(builder).label().to_owned(),
-        };
-        let builder = self.builder_link(builder.state, builder.id());
-        Blocker { builder: builder.text, link: builder.href, reason, incident: incident.map(|incident| incident.id) }
-    }
+/// `later` are its builds since the last commit that is good on it.
+fn blocker(lens: Lens, builder: BuilderRef, later: &[Option<&Build>]) -> Blocker {
+    let held = &builder.state.held;
+    let is_broken = |build: &&&Build| matches!(held.judgements.cause_of(build), Some(Cause::Commit | Cause::Unknown));
+    let broken = later.iter().flatten().find(is_broken);
+    let incident = match broken {
+        Some(build) => held.judgements.of(build).and_then(|judged| held.incidents.get(*judged.incidents.first()?)),
+        None => builder.incident(),
+    };
+    let reason = match (incident, builder.status.state) {
+        (Some(incident), _) => incident.title.clone(),
+        (None, State::Passing) if broken.is_none() => "It has not built a newer commit yet".to_owned(),
+        (None, _) => summary::of(lens, builder).label().to_owned(),
+    };
+    let builder = lens.builder_link(builder.state, builder.id());
+    Blocker { builder: builder.text, link: builder.href, reason, incident: incident.map(|incident| incident.id) }
 }

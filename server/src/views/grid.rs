@@ -11,7 +11,7 @@ use fleetwatch_triage::{
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::{BuilderRef, Lens, build::standing, course::Course};
+use super::{BuilderRef, Lens, build::standing, course, course::Course, green};
 use crate::snapshot::SourceState;
 
 const ROWS: usize = 50;
@@ -37,131 +37,132 @@ pub struct Cut<'a, F> {
     pub shows: F,
 }
 
-impl<'a> Lens<'a> {
-    /// The commits below the one whose hash starts with `before`, newest first.
-    pub fn grid(self, before: Option<&str>) -> GridPage {
-        let Some(course) = self.course() else { return GridPage::default() };
-        let commits = &course.branch.commits;
-        let named = |start| commits.iter().position(|(_, commit)| commit.revision.as_str().starts_with(start));
-        let end = before.and_then(named).unwrap_or(commits.len());
-        let start = end.saturating_sub(ROWS);
-        let is_folded = course.records.len() > MOST_COLUMNS;
-        let columns = course.records.chunk_by(|(a, _), (b, _)| is_folded && a.family() == b.family()).collect_vec();
-        let incidents = course.state.held.incidents.lasting_until(commits[start].1.seen);
-        let bands = bands(&course, incidents.filter(|incident| incident.stands()));
-        let green = course.newest_green();
-        let row = |place| GridRow {
-            mark: (green == Some(place)).then_some("Newest green"),
-            ..self.grid_row(&course, &columns, &bands, place, &|_| true)
-        };
-        let older =
-            serde_urlencoded::to_string([("before", commits[start].1.revision.as_str())]).ok().filter(|_| start > 0);
-        let grid = Grid {
-            branch: course.branch_name().to_owned(),
-            is_folded,
-            columns: columns.iter().map(|column| self.heading(column, is_folded)).collect(),
-            rows: (start..end).rev().map(row).collect(),
-        };
-        GridPage { grid, green: self.green_on(&course), older: older.map(|query| self.scoped(format!("?{query}"))) }
+/// The commits below the one whose hash starts with `before`, newest first.
+pub fn page(lens: Lens, before: Option<&str>) -> GridPage {
+    let Some(course) = course::in_view(lens) else { return GridPage::default() };
+    let commits = &course.branch.commits;
+    let named = |start| commits.iter().position(|(_, commit)| commit.revision.as_str().starts_with(start));
+    let end = before.and_then(named).unwrap_or(commits.len());
+    let start = end.saturating_sub(ROWS);
+    let is_folded = course.records.len() > MOST_COLUMNS;
+    let columns = course.records.chunk_by(|(a, _), (b, _)| is_folded && a.family() == b.family()).collect_vec();
+    let incidents = course.state.held.incidents.lasting_until(commits[start].1.seen);
+    let bands = bands(&course, incidents.filter(|incident| incident.stands()));
+    let green = course.newest_green();
+    let row = |place| GridRow {
+        mark: (green == Some(place)).then_some("Newest green"),
+        ..grid_row(lens, &course, &columns, &bands, place, &|_| true)
+    };
+    let older =
+        serde_urlencoded::to_string([("before", commits[start].1.revision.as_str())]).ok().filter(|_| start > 0);
+    let grid = Grid {
+        branch: course.branch_name().to_owned(),
+        is_folded,
+        columns: columns.iter().map(|column| heading(lens, column, is_folded)).collect(),
+        rows: (start..end).rev().map(row).collect(),
+    };
+    GridPage {
+        grid,
+        green: green::newest_on(lens, &course),
+        older: older.map(|query| lens.scoped(format!("?{query}"))),
     }
+}
 
-    /// Where one breakage began and ended, on its builders and on some others of their families.
-    pub fn cut_grid(self, cut: Cut<'a, impl Fn(&Build) -> bool>) -> Option<Grid> {
-        let failing =
-            cut.builders.iter().filter_map(|id| BuilderRef::of(cut.state, *id)).take(MOST_FAILING).collect_vec();
-        let is_beside = |other: &BuilderRef| {
-            other.is_active()
-                && !cut.builders.contains(&other.id())
-                && failing.iter().any(|builder| builder.family() == other.family())
-        };
-        let beside =
-            self.in_order(BuilderRef::all_of(cut.state).filter(is_beside)).take(MOST_BESIDE.min(failing.len() * 2));
-        let beside = beside.collect_vec();
-        let mut course = Course::of(failing)?;
-        let span = span(&course, &cut)?;
-        for builder in beside {
-            let record = course.branch.record(builder.track, &cut.state.held.judgements);
-            let has_built_there = |record: &Record| record.builds[span.clone()].iter().any(Option::is_some);
-            course.records.extend(record.filter(has_built_there).map(|record| (builder, record)));
-        }
-        let columns = course.records.chunks(1).collect_vec();
-        let bands = bands(&course, cut.incident.into_iter());
-        let verdict = cut.incident.map(|incident| &incident.verdict);
-        let suspect = verdict.and_then(|verdict| course.place_of(verdict.suspects.first()?));
-        let fix = verdict.and_then(|verdict| course.place_of(verdict.fixed_by.as_ref()?));
-        let mark = |place| match Some(place) {
-            place if place == suspect => Some("Suspect"),
-            place if place == fix => Some("Fix"),
-            _ => None,
-        };
-        let was_built = |place: usize| course.records.iter().any(|(_, record)| record.builds[place].is_some());
-        let telling = span.filter(|place| was_built(*place) || mark(*place).is_some()).rev().collect_vec();
-        let middle = ROWS_AT_AN_END..telling.len().saturating_sub(ROWS_AT_AN_END);
-        let mut rows: Vec<GridRow> = Vec::new();
-        for (index, &place) in telling.iter().enumerate() {
-            match rows.last_mut() {
-                Some(above) if middle.contains(&index) && mark(place).is_none() => above.rows_left_out_below += 1,
-                _ => rows
-                    .push(GridRow { mark: mark(place), ..self.grid_row(&course, &columns, &bands, place, &cut.shows) }),
+/// Where one breakage began and ended, on its builders and on some others of their families.
+pub fn cut_to<'a>(lens: Lens<'a>, cut: Cut<'a, impl Fn(&Build) -> bool>) -> Option<Grid> {
+    let failing = cut.builders.iter().filter_map(|id| BuilderRef::of(cut.state, *id)).take(MOST_FAILING).collect_vec();
+    let is_beside = |other: &BuilderRef| {
+        other.is_active()
+            && !cut.builders.contains(&other.id())
+            && failing.iter().any(|builder| builder.family() == other.family())
+    };
+    let beside =
+        lens.in_order(BuilderRef::all_of(cut.state).filter(is_beside)).take(MOST_BESIDE.min(failing.len() * 2));
+    let beside = beside.collect_vec();
+    let mut course = Course::of(failing)?;
+    let span = span(&course, &cut)?;
+    for builder in beside {
+        let record = course.branch.record(builder.track, &cut.state.held.judgements);
+        let has_built_there = |record: &Record| record.builds[span.clone()].iter().any(Option::is_some);
+        course.records.extend(record.filter(has_built_there).map(|record| (builder, record)));
+    }
+    let columns = course.records.chunks(1).collect_vec();
+    let bands = bands(&course, cut.incident.into_iter());
+    let verdict = cut.incident.map(|incident| &incident.verdict);
+    let suspect = verdict.and_then(|verdict| course.place_of(verdict.suspects.first()?));
+    let fix = verdict.and_then(|verdict| course.place_of(verdict.fixed_by.as_ref()?));
+    let mark = |place| match Some(place) {
+        place if place == suspect => Some("Suspect"),
+        place if place == fix => Some("Fix"),
+        _ => None,
+    };
+    let was_built = |place: usize| course.records.iter().any(|(_, record)| record.builds[place].is_some());
+    let telling = span.filter(|place| was_built(*place) || mark(*place).is_some()).rev().collect_vec();
+    let middle = ROWS_AT_AN_END..telling.len().saturating_sub(ROWS_AT_AN_END);
+    let mut rows: Vec<GridRow> = Vec::new();
+    for (index, &place) in telling.iter().enumerate() {
+        match rows.last_mut() {
+            Some(above) if middle.contains(&index) && mark(place).is_none() => above.rows_left_out_below += 1,
+            _ => {
+                rows.push(GridRow { mark: mark(place), ..grid_row(lens, &course, &columns, &bands, place, &cut.shows) })
             }
         }
-        let columns = columns.iter().map(|column| self.heading(column, false)).collect();
-        Some(Grid { branch: course.branch_name().to_owned(), is_folded: false, columns, rows })
     }
+    let columns = columns.iter().map(|column| heading(lens, column, false)).collect();
+    Some(Grid { branch: course.branch_name().to_owned(), is_folded: false, columns, rows })
+}
 
-    fn heading(self, column: Column, is_folded: bool) -> GridColumn {
-        let (builder, _) = &column[0];
-        let link = if is_folded {
-            Link::new(builder.family(), self.links.grid("families", builder.family()))
-        } else {
-            self.builder_link(builder.state, builder.id())
-        };
-        GridColumn { name: link.text, link: link.href, builders: column.len() }
-    }
+fn heading(lens: Lens, column: Column, is_folded: bool) -> GridColumn {
+    let (builder, _) = &column[0];
+    let link = if is_folded {
+        Link::new(builder.family(), lens.links.grid("families", builder.family()))
+    } else {
+        lens.builder_link(builder.state, builder.id())
+    };
+    GridColumn { name: link.text, link: link.href, builders: column.len() }
+}
 
-    fn grid_row(
-        self,
-        course: &Course,
-        columns: &[Column],
-        bands: &Bands,
-        place: usize,
-        shows: &dyn Fn(&Build) -> bool,
-    ) -> GridRow {
-        let is_in_a_band = |builder: &BuilderRef| {
-            let own = bands.get(&builder.id()).filter(|_| builder.source() == course.state.held.source);
-            own.is_some_and(|own| own.iter().any(|band| band.contains(&place)))
-        };
-        let cell = |column: &Column| Cell {
-            is_in_a_band: column.iter().any(|(builder, _)| is_in_a_band(builder)),
-            is_good: column.iter().all(|(_, record)| record.is_good[place]),
-            build: self.worst_build(column, place, shows),
-        };
-        let commit = course.branch.commits[place].1;
-        GridRow {
-            revision: commit.revision.as_str().to_owned(),
-            title: commit.title.clone(),
-            link: self.links.commit(commit.revision.as_str()),
-            mark: None,
-            rows_left_out_below: 0,
-            cells: columns.iter().map(cell).collect(),
-        }
+fn grid_row(
+    lens: Lens,
+    course: &Course,
+    columns: &[Column],
+    bands: &Bands,
+    place: usize,
+    shows: &dyn Fn(&Build) -> bool,
+) -> GridRow {
+    let is_in_a_band = |builder: &BuilderRef| {
+        let own = bands.get(&builder.id()).filter(|_| builder.source() == course.state.held.source);
+        own.is_some_and(|own| own.iter().any(|band| band.contains(&place)))
+    };
+    let cell = |column: &Column| Cell {
+        is_in_a_band: column.iter().any(|(builder, _)| is_in_a_band(builder)),
+        is_good: column.iter().all(|(_, record)| record.is_good[place]),
+        build: worst_build(lens, column, place, shows),
+    };
+    let commit = course.branch.commits[place].1;
+    GridRow {
+        revision: commit.revision.as_str().to_owned(),
+        title: commit.title.clone(),
+        link: lens.links.commit(commit.revision.as_str()),
+        mark: None,
+        rows_left_out_below: 0,
+        cells: columns.iter().map(cell).collect(),
     }
+}
 
-    fn worst_build(self, column: Column, place: usize, shows: &dyn Fn(&Build) -> bool) -> Option<CellBuild> {
-        let builds = column.iter().filter_map(|(builder, record)| Some((builder, record.builds[place]?)));
-        let (builder, build) =
-            builds.min_by_key(|(builder, build)| standing(build, &builder.state.held.judgements).0)?;
-        let (standing, label) = standing(build, &builder.state.held.judgements);
-        Some(CellBuild {
-            builder: builder.name().to_owned(),
-            number: build.number,
-            cause: builder.state.held.judgements.cause_of(build),
-            link: self.build_link(builder.state, build.builder, build.id, build.number),
-            standing,
-            label,
-            is_other_trouble: build.failed() && !shows(build),
-        })
-    }
+fn worst_build(lens: Lens, column: Column, place: usize, shows: &dyn Fn(&Build) -> bool) -> Option<CellBuild> {
+    let builds = column.iter().filter_map(|(builder, record)| Some((builder, record.builds[place]?)));
+    let (builder, build) = builds.min_by_key(|(builder, build)| standing(build, &builder.state.held.judgements).0)?;
+    let (standing, label) = standing(build, &builder.state.held.judgements);
+    Some(CellBuild {
+        builder: builder.name().to_owned(),
+        number: build.number,
+        cause: builder.state.held.judgements.cause_of(build),
+        link: lens.build_link(builder.state, build.builder, build.id, build.number),
+        standing,
+        label,
+        is_other_trouble: build.failed() && !shows(build),
+    })
 }
 
 /// From before the first commit that may have caused it to after each builder's next result, or to the newest commit.

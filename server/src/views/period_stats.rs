@@ -34,48 +34,38 @@ struct Family<'a> {
     incidents: Vec<usize>,
 }
 
-impl<'a> Lens<'a> {
-    /// With the window before it, to compare with. `builders` must be grouped by source.
-    pub fn stats(self, builders: &[BuilderRef<'a>], window: Window) -> PeriodStats<'a> {
-        let period = self.period_of(window);
-        let earlier = period.start - window.span()..period.start;
-        let mut stats = self.stats_in(builders, Slots { period, step: window.step() });
-        if is_covered(builders, earlier.start) {
-            let is_by_day = window.step() == Span::DAY;
-            let slots = if is_by_day { Slots { period: earlier, step: Span::DAY } } else { Slots::whole(earlier) };
-            add_up(builders, &slots, |row, _, totals| stats.families[stats.rows[row].family].previous += totals);
-        }
-        stats
+/// With the window before it, to compare with. `builders` must be grouped by source.
+pub fn of_window<'a>(lens: Lens<'a>, builders: &[BuilderRef<'a>], window: Window) -> PeriodStats<'a> {
+    let period = lens.period_of(window);
+    let earlier = period.start - window.span()..period.start;
+    let mut stats = of_slots(lens, builders, Slots { period, step: window.step() });
+    if is_covered(builders, earlier.start) {
+        let is_by_day = window.step() == Span::DAY;
+        let slots = if is_by_day { Slots { period: earlier, step: Span::DAY } } else { Slots::whole(earlier) };
+        add_up(builders, &slots, |row, _, totals| stats.families[stats.rows[row].family].previous += totals);
     }
+    stats
+}
 
-    pub fn period_of(self, window: Window) -> Range<Time> {
-        let end = self.snapshot.clock() + Span(1);
-        if window.step() == Span::DAY {
-            return end.floor(Span::DAY) + Span::DAY - window.span()..end;
-        }
-        end - window.span()..end
-    }
-
-    /// Slots of a day may reach back past the builds that are held.
-    pub fn stats_in(self, builders: &[BuilderRef<'a>], slots: Slots) -> PeriodStats<'a> {
-        let names = builders.iter().map(BuilderRef::family).dedup().unique();
-        let names = names.sorted_by_cached_key(|name| self.config.groups.rank(name)).collect_vec();
-        let row = |&builder: &BuilderRef<'a>| {
-            let family = names.iter().position(|name| *name == builder.family()).unwrap_or_default();
-            Row { builder, family, totals: Totals::default() }
-        };
-        let mut rows = builders.iter().map(row).collect_vec();
-        let empty = |name| Family { name, slots: slots.empty(), previous: Totals::default(), incidents: Vec::new() };
-        let mut families = names.into_iter().map(empty).collect_vec();
-        add_up(builders, &slots, |row, slot, totals| {
-            rows[row].totals += totals;
-            families[rows[row].family].slots[slot] += totals;
-        });
-        let incidents = incidents_in(&slots.period, &rows, &mut families);
-        let mut stats = PeriodStats { lens: self, slots, rows, families, incidents };
-        stats.count_absences_as_broken();
-        stats
-    }
+/// Slots of a day may reach back past the builds that are held.
+pub fn of_slots<'a>(lens: Lens<'a>, builders: &[BuilderRef<'a>], slots: Slots) -> PeriodStats<'a> {
+    let names = builders.iter().map(BuilderRef::family).dedup().unique();
+    let names = names.sorted_by_cached_key(|name| lens.config.groups.rank(name)).collect_vec();
+    let row = |&builder: &BuilderRef<'a>| {
+        let family = names.iter().position(|name| *name == builder.family()).unwrap_or_default();
+        Row { builder, family, totals: Totals::default() }
+    };
+    let mut rows = builders.iter().map(row).collect_vec();
+    let empty = |name| Family { name, slots: slots.empty(), previous: Totals::default(), incidents: Vec::new() };
+    let mut families = names.into_iter().map(empty).collect_vec();
+    add_up(builders, &slots, |row, slot, totals| {
+        rows[row].totals += totals;
+        families[rows[row].family].slots[slot] += totals;
+    });
+    let incidents = incidents_in(&slots.period, &rows, &mut families);
+    let mut stats = PeriodStats { lens: lens, slots, rows, families, incidents };
+    stats.count_absences_as_broken();
+    stats
 }
 
 /// Part of a period is nothing to compare with.

@@ -7,29 +7,27 @@ use fleetwatch_triage::{
     text::{count, percent},
 };
 
-use super::{BuilderRef, Lens, builder::report_card};
+use super::{BuilderRef, Lens, builder::report_card, period_stats};
 use crate::config::Staging;
 
-impl Lens<'_> {
-    /// Over its latest days, so that a rough start does not count for ever. `None` unless it is a staging builder.
-    pub(super) fn readiness(self, builder: BuilderRef, pace: &Pace) -> Option<Readiness> {
-        let limits = &self.config.staging;
-        if !limits.has(&builder.state.source, &builder.track.builder) {
-            return None;
-        }
-        let held = &builder.state.held;
-        let stats = self.stats(&[builder], Window::of(limits.trial()));
-        let card = report_card(self, builder, &stats, builder.track.builds(), &held.judgements);
-        let observed = builder.track.builds().first().map_or(Span(0), |oldest| held.history.now - oldest.started);
-        let watched = observed.min(limits.trial());
-        let checks = vec![
-            days(observed, limits),
-            false_alarms(Share { part: card.false_alarms, whole: builder.track.count_since(stats.start()) }, limits),
-            offline(card.time_offline, watched, limits),
-            commits(pace.capacity.map(|capacity| capacity.measured.commits_per_build), limits),
-        ];
-        Some(Readiness { result: checks.iter().map(|check| check.result).min()?, checks })
+/// Over its latest days, so that a rough start does not count for ever. `None` unless it is a staging builder.
+pub(super) fn checklist(lens: Lens, builder: BuilderRef, pace: &Pace) -> Option<Readiness> {
+    let limits = &lens.config.staging;
+    if !limits.has(&builder.state.source, &builder.track.builder) {
+        return None;
     }
+    let held = &builder.state.held;
+    let stats = period_stats::of_window(lens, &[builder], Window::of(limits.trial()));
+    let card = report_card(lens, builder, &stats, builder.track.builds(), &held.judgements);
+    let observed = builder.track.builds().first().map_or(Span(0), |oldest| held.history.now - oldest.started);
+    let watched = observed.min(limits.trial());
+    let checks = vec![
+        days(observed, limits),
+        false_alarms(Share { part: card.false_alarms, whole: builder.track.count_since(stats.start()) }, limits),
+        offline(card.time_offline, watched, limits),
+        commits(pace.capacity.map(|capacity| capacity.measured.commits_per_build), limits),
+    ];
+    Some(Readiness { result: checks.iter().map(|check| check.result).min()?, checks })
 }
 
 fn days(observed: Span, limits: &Staging) -> Check {

@@ -13,33 +13,31 @@ use itertools::Itertools;
 use super::Lens;
 use crate::snapshot::SourceState;
 
-impl Lens<'_> {
-    /// On the workers of the builders in view, most often first.
-    pub fn repeat_offenders(self, period: Range<Time>) -> Vec<Repeat> {
-        let mut all = Vec::new();
-        for state in &self.snapshot.sources {
-            let is_in_view = |repeats: &&Repeats| self.seen(state, repeats.latest()).is_some();
-            let found = state.held.incidents.repeat_offenders(period.start, period.end);
-            all.extend(found.iter().filter(is_in_view).filter_map(|repeats| self.repeat(state, repeats)));
-        }
-        all.into_iter().sorted_by_key(|repeat| Reverse(repeat.times)).collect()
+/// On the workers of the builders in view, most often first.
+pub fn offenders(lens: Lens, period: Range<Time>) -> Vec<Repeat> {
+    let mut all = Vec::new();
+    for state in &lens.snapshot.sources {
+        let is_in_view = |repeats: &&Repeats| lens.seen(state, repeats.latest()).is_some();
+        let found = state.held.incidents.repeat_offenders(period.start, period.end);
+        all.extend(found.iter().filter(is_in_view).filter_map(|repeats| view(lens, state, repeats)));
     }
+    all.into_iter().sorted_by_key(|repeat| Reverse(repeat.times)).collect()
+}
 
-    pub(super) fn repeat(self, state: &SourceState, repeats: &Repeats) -> Option<Repeat> {
-        let times = repeats.incidents.len();
-        let worker = self.worker_link(state, repeats.worker)?;
-        Some(Repeat {
-            phrase: format!("the {} {} in {}", ordinal(times), fault(repeats.latest()), count(repeats.days(), "day")),
-            source: state.source.name.clone(),
-            worker: worker.text,
-            worker_link: worker.href,
-            times,
-            days: repeats.days(),
-            failures: repeats.incidents.iter().map(|incident| incident.failures()).sum(),
-            incidents: repeats.incidents.iter().map(|incident| incident.id).collect(),
-            link: self.links.incident(repeats.latest().id),
-        })
-    }
+pub(super) fn view(lens: Lens, state: &SourceState, repeats: &Repeats) -> Option<Repeat> {
+    let times = repeats.incidents.len();
+    let worker = lens.worker_link(state, repeats.worker)?;
+    Some(Repeat {
+        phrase: format!("the {} {} in {}", ordinal(times), fault(repeats.latest()), count(repeats.days(), "day")),
+        source: state.source.name.clone(),
+        worker: worker.text,
+        worker_link: worker.href,
+        times,
+        days: repeats.days(),
+        failures: repeats.incidents.iter().map(|incident| incident.failures()).sum(),
+        incidents: repeats.incidents.iter().map(|incident| incident.id).collect(),
+        link: lens.links.incident(repeats.latest().id),
+    })
 }
 
 /// To follow "the third".

@@ -36,29 +36,26 @@ impl Subject<'_> {
     }
 }
 
-impl Lens<'_> {
-    /// The paragraphs about one failed build: its bearing, its error, why, and how to reproduce it.
-    pub(super) async fn about_build(self, store: &Store, subject: &Subject<'_>) -> Result<String> {
-        let Subject { builder, build, verdict, reach } = subject;
-        let link = self.in_buildbot(*builder, build).map(|(site, builder)| site.build(builder, build.number));
-        let link = link.map(|url| format!(" [The build](<{url}>)")).unwrap_or_default();
-        let mut paragraphs = vec![markdown_text(&subject.bearing()) + &link];
-        paragraphs.extend(verdict.error.as_deref().map(|error| fenced(&shorten(error, 500))));
-        let reasons = evidence(verdict).into_iter().take(MOST_REASONS);
-        paragraphs.push(reasons.map(|reason| format!("- {}", markdown_text(&reason))).join("\n"));
-        let tests =
-            build.symptoms.iter().flat_map(|symptoms| &symptoms.all).filter_map(|symptom| symptom.signature.test());
-        let held = &builder.state.held;
-        let issues = &self.snapshot.notes.issues;
-        let incidents = held.judgements.of(build).into_iter().flat_map(|judged| &judged.incidents);
-        let of_incidents = incidents.filter_map(|id| issues.of_incident(held.source, held.incidents.get(*id)?));
-        let known = tests.filter_map(|test| issues.of_test(test)).chain(of_incidents).unique();
-        paragraphs.extend(known.map(|url| format!("This is a known issue: <{url}>")));
-        if *reach != Reach::FailsOtherwise {
-            let reproduction = store.inspection(build.id).await?.unwrap_or_default().report.reproduction;
-            let commands = [reproduction.configure, reproduction.command].into_iter().flatten().join("\n");
-            paragraphs.extend((!commands.is_empty()).then(|| format!("To reproduce it:\n\n{}", fenced(&commands))));
-        }
-        Ok(paragraphs.join("\n\n"))
+/// The paragraphs about one failed build: its bearing, its error, why, and how to reproduce it.
+pub(super) async fn about_build(lens: Lens<'_>, store: &Store, subject: &Subject<'_>) -> Result<String> {
+    let Subject { builder, build, verdict, reach } = subject;
+    let link = lens.in_buildbot(*builder, build).map(|(site, builder)| site.build(builder, build.number));
+    let link = link.map(|url| format!(" [The build](<{url}>)")).unwrap_or_default();
+    let mut paragraphs = vec![markdown_text(&subject.bearing()) + &link];
+    paragraphs.extend(verdict.error.as_deref().map(|error| fenced(&shorten(error, 500))));
+    let reasons = evidence(verdict).into_iter().take(MOST_REASONS);
+    paragraphs.push(reasons.map(|reason| format!("- {}", markdown_text(&reason))).join("\n"));
+    let tests = build.symptoms.iter().flat_map(|symptoms| &symptoms.all).filter_map(|symptom| symptom.signature.test());
+    let held = &builder.state.held;
+    let issues = &lens.snapshot.notes.issues;
+    let incidents = held.judgements.of(build).into_iter().flat_map(|judged| &judged.incidents);
+    let of_incidents = incidents.filter_map(|id| issues.of_incident(held.source, held.incidents.get(*id)?));
+    let known = tests.filter_map(|test| issues.of_test(test)).chain(of_incidents).unique();
+    paragraphs.extend(known.map(|url| format!("This is a known issue: <{url}>")));
+    if *reach != Reach::FailsOtherwise {
+        let reproduction = store.inspection(build.id).await?.unwrap_or_default().report.reproduction;
+        let commands = [reproduction.configure, reproduction.command].into_iter().flatten().join("\n");
+        paragraphs.extend((!commands.is_empty()).then(|| format!("To reproduce it:\n\n{}", fenced(&commands))));
     }
+    Ok(paragraphs.join("\n\n"))
 }

@@ -11,9 +11,11 @@ use fleetwatch_triage::{
 use itertools::Itertools;
 
 use super::{
-    BuilderRef, Lens,
+    BuilderRef, Lens, period_stats,
     period_stats::{PeriodStats, is_covered},
+    repeats,
     report_text::headline,
+    slowdowns,
 };
 use crate::{
     ranges::{length, overlap},
@@ -46,94 +48,92 @@ impl Dates {
     }
 }
 
-impl<'a> Lens<'a> {
-    pub async fn report(self, store: &Store, dates: Dates) -> Result<Report> {
-        let (period, shift) = match dates {
-            Dates::Last(window) => (self.period_of(window), window.span()),
-            Dates::Days { first, last } => {
-                let days = first..last + Span::DAY;
-                (overlap(&days, &(first..self.snapshot.clock() + Span(1))), length(&days))
-            }
-        };
-        let builders = self.builders().collect_vec();
-        let stats = self.stats_of_period(&builders, period.clone());
-        let totals = stats.totals();
-        // A period that has not ended is held against as much of the one before.
-        let earlier = period.start - shift..period.end - shift;
-        let before = is_covered(&builders, earlier.start).then(|| self.stats_of_period(&builders, earlier).totals());
-        let incidents = self.seen_in(&stats, &period);
-        let history_from = builders.iter().filter_map(|builder| builder.state.held.progress.covered_from).max();
-        let mut report = Report {
-            name: self.scope.map_or("all builders".to_owned(), |scope| scope.name.clone()),
-            from: period.start,
-            until: period.end,
-            history_from: history_from.filter(|from| *from > period.start),
-            headline: String::new(),
-            builders: builders.iter().filter(|builder| builder.is_active()).count(),
-            builds: totals.builds,
-            failures: totals.by_cause,
-            lost: totals.broken,
-            lost_before: before.map(|before| before.broken),
-            time_broken: totals.time_broken(),
-            incidents: incidents.len(),
-            costliest: self.costliest(&incidents, &period),
-            time_to_claim: time_to_claim(store, &incidents, &period).await?,
-            time_to_recover: time_to_recover(&incidents, &period),
-            flakes: self.worst_flakes(store, &period).await?,
-            repeat_offenders: self.repeat_offenders(period.clone()).into_iter().take(MOST_ROWS).collect(),
-            slowdowns: self.slowdowns(period).into_iter().take(MOST_ROWS).collect(),
-            link: self.scoped(self.links.to(format_args!("/report?{}", dates.query()))),
-        };
-        report.headline = headline(&report);
-        Ok(report)
-    }
-
-    fn stats_of_period(self, builders: &[BuilderRef<'a>], period: Range<Time>) -> PeriodStats<'a> {
-        if builders.iter().all(|builder| builder.state.held.revised_from() <= period.start) {
-            return self.stats_in(builders, Slots::whole(period));
+pub async fn of(lens: Lens<'_>, store: &Store, dates: Dates) -> Result<Report> {
+    let (period, shift) = match dates {
+        Dates::Last(window) => (lens.period_of(window), window.span()),
+        Dates::Days { first, last } => {
+            let days = first..last + Span::DAY;
+            (overlap(&days, &(first..lens.snapshot.clock() + Span(1))), length(&days))
         }
-        self.stats_in(builders, Slots { period, step: Span::DAY })
-    }
+    };
+    let builders = lens.builders().collect_vec();
+    let stats = stats_of_period(lens, &builders, period.clone());
+    let totals = stats.totals();
+    // A period that has not ended is held against as much of the one before.
+    let earlier = period.start - shift..period.end - shift;
+    let before = is_covered(&builders, earlier.start).then(|| stats_of_period(lens, &builders, earlier).totals());
+    let incidents = seen_in(lens, &stats, &period);
+    let history_from = builders.iter().filter_map(|builder| builder.state.held.progress.covered_from).max();
+    let mut report = Report {
+        name: lens.scope.map_or("all builders".to_owned(), |scope| scope.name.clone()),
+        from: period.start,
+        until: period.end,
+        history_from: history_from.filter(|from| *from > period.start),
+        headline: String::new(),
+        builders: builders.iter().filter(|builder| builder.is_active()).count(),
+        builds: totals.builds,
+        failures: totals.by_cause,
+        lost: totals.broken,
+        lost_before: before.map(|before| before.broken),
+        time_broken: totals.time_broken(),
+        incidents: incidents.len(),
+        costliest: costliest(lens, &incidents, &period),
+        time_to_claim: time_to_claim(store, &incidents, &period).await?,
+        time_to_recover: time_to_recover(&incidents, &period),
+        flakes: worst_flakes(lens, store, &period).await?,
+        repeat_offenders: repeats::offenders(lens, period.clone()).into_iter().take(MOST_ROWS).collect(),
+        slowdowns: slowdowns::begun_in(lens, period).into_iter().take(MOST_ROWS).collect(),
+        link: lens.scoped(lens.links.to(format_args!("/report?{}", dates.query()))),
+    };
+    report.headline = headline(&report);
+    Ok(report)
+}
 
-    fn seen_in(self, stats: &PeriodStats, period: &Range<Time>) -> Vec<Seen<'a>> {
-        let seen = stats.incidents.iter().filter_map(|(source, whole)| {
-            let state = self.snapshot.source(*source)?;
-            Some((state, self.seen(state, whole)?))
-        });
-        seen.filter(|(_, incident)| incident.opened < period.end).collect()
+fn stats_of_period<'a>(lens: Lens<'a>, builders: &[BuilderRef<'a>], period: Range<Time>) -> PeriodStats<'a> {
+    if builders.iter().all(|builder| builder.state.held.revised_from() <= period.start) {
+        return period_stats::of_slots(lens, builders, Slots::whole(period));
     }
+    period_stats::of_slots(lens, builders, Slots { period, step: Span::DAY })
+}
 
-    fn costliest(self, incidents: &[Seen], period: &Range<Time>) -> Vec<IncidentCost> {
-        let costs = incidents.iter().map(|(state, incident)| {
-            let seconds = incident.builders.iter().map(|hit| cost(state, incident, hit, period).0);
-            (Span(seconds.sum()), incident)
-        });
-        let costs = costs.filter(|(lost, _)| *lost > Span(0));
-        let worst = costs.k_smallest_by_key(MOST_ROWS, |(lost, incident)| (Reverse(*lost), incident.id));
-        let row = |(lost, incident): (Span, &Incident)| IncidentCost {
-            id: incident.id,
-            title: incident.title.clone(),
-            cause: incident.verdict.cause,
-            builders: incident.builders.len(),
-            lost,
-            opened_at: incident.opened,
-            link: self.links.incident(incident.id),
-        };
-        worst.map(row).collect()
-    }
+fn seen_in<'a>(lens: Lens<'a>, stats: &PeriodStats, period: &Range<Time>) -> Vec<Seen<'a>> {
+    let seen = stats.incidents.iter().filter_map(|(source, whole)| {
+        let state = lens.snapshot.source(*source)?;
+        Some((state, lens.seen(state, whole)?))
+    });
+    seen.filter(|(_, incident)| incident.opened < period.end).collect()
+}
 
-    async fn worst_flakes(self, store: &Store, period: &Range<Time>) -> Result<Vec<FlakeCount>> {
-        let mut tallies = store.flake_tallies(period).await?;
-        tallies.retain(|tally| self.snapshot.source(tally.source).is_some() && self.has(tally.source, tally.builder));
-        let by_test = tallies.into_iter().map(|tally| (tally.test, tally.failures)).into_group_map();
-        let flakes = by_test.into_iter().map(|(name, by_builder)| FlakeCount {
-            failures: by_builder.iter().sum(),
-            builders: by_builder.len(),
-            link: self.links.test(&name),
-            name,
-        });
-        Ok(flakes.k_smallest_by(MOST_ROWS, |a, b| b.failures.cmp(&a.failures).then(a.name.cmp(&b.name))).collect())
-    }
+fn costliest(lens: Lens, incidents: &[Seen], period: &Range<Time>) -> Vec<IncidentCost> {
+    let costs = incidents.iter().map(|(state, incident)| {
+        let seconds = incident.builders.iter().map(|hit| cost(state, incident, hit, period).0);
+        (Span(seconds.sum()), incident)
+    });
+    let costs = costs.filter(|(lost, _)| *lost > Span(0));
+    let worst = costs.k_smallest_by_key(MOST_ROWS, |(lost, incident)| (Reverse(*lost), incident.id));
+    let row = |(lost, incident): (Span, &Incident)| IncidentCost {
+        id: incident.id,
+        title: incident.title.clone(),
+        cause: incident.verdict.cause,
+        builders: incident.builders.len(),
+        lost,
+        opened_at: incident.opened,
+        link: lens.links.incident(incident.id),
+    };
+    worst.map(row).collect()
+}
+
+async fn worst_flakes(lens: Lens<'_>, store: &Store, period: &Range<Time>) -> Result<Vec<FlakeCount>> {
+    let mut tallies = store.flake_tallies(period).await?;
+    tallies.retain(|tally| lens.snapshot.source(tally.source).is_some() && lens.has(tally.source, tally.builder));
+    let by_test = tallies.into_iter().map(|tally| (tally.test, tally.failures)).into_group_map();
+    let flakes = by_test.into_iter().map(|(name, by_builder)| FlakeCount {
+        failures: by_builder.iter().sum(),
+        builders: by_builder.len(),
+        link: lens.links.test(&name),
+        name,
+    });
+    Ok(flakes.k_smallest_by(MOST_ROWS, |a, b| b.failures.cmp(&a.failures).then(a.name.cmp(&b.name))).collect())
 }
 
 /// A sick worker's builder may pass on a sibling, so an incident can cost less than its length.

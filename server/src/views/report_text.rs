@@ -115,37 +115,29 @@ pub fn short_form(report: &Report) -> Vec<(String, String)> {
     facts
 }
 
-impl Lens<'_> {
-    pub fn report_as_markdown(self, report: &Report) -> String {
-        let causes =
-            report.by_cause().map(|(cause, figures)| format!("| {} | {} |", cause.label(), figures.join(" | ")));
-        let mut blocks = vec![
-            format!("# {}", markdown_text(&report.title())),
-            format!("**{}**", report.headline),
-            format!(
-                "| Cause | Builder-hours | The period before | Failed builds |\n|---|--:|--:|--:|\n{}",
-                causes.format("\n")
-            ),
-            figures(report).iter().map(|(label, value)| format!("- {label}: {value}")).join("\n"),
-        ];
-        for Section { title, lines } in sections(report) {
-            let item = |line: &Line| {
-                format!(
-                    "- [{}]({}): {}",
-                    markdown_text(line.name),
-                    self.absolute(line.link),
-                    markdown_text(&line.remark)
-                )
-            };
-            blocks.push(format!("## {title}"));
-            blocks.push(lines.iter().map(item).join("\n"));
-        }
-        blocks.push(format!(
-            "From {} to {}. [The page]({})\n",
-            report.from.utc(),
-            report.until.utc(),
-            self.absolute(&report.link)
-        ));
-        blocks.join("\n\n")
+pub fn as_markdown(lens: Lens, report: &Report) -> String {
+    let causes = report.by_cause().map(|(cause, figures)| format!("| {} | {} |", cause.label(), figures.join(" | ")));
+    let mut blocks = vec![
+        format!("# {}", markdown_text(&report.title())),
+        format!("**{}**", report.headline),
+        format!(
+            "| Cause | Builder-hours | The period before | Failed builds |\n|---|--:|--:|--:|\n{}",
+            causes.format("\n")
+        ),
+        figures(report).iter().map(|(label, value)| format!("- {label}: {value}")).join("\n"),
+    ];
+    for Section { title, lines } in sections(report) {
+        let item = |line: &Line| {
+            format!("- [{}]({}): {}", markdown_text(line.name), lens.absolute(line.link), markdown_text(&line.remark))
+        };
+        blocks.push(format!("## {title}"));
+        blocks.push(lines.iter().map(item).join("\n"));
     }
+    blocks.push(format!(
+        "From {} to {}. [The page]({})\n",
+        report.from.utc(),
+        report.until.utc(),
+        lens.absolute(&report.link)
+    ));
+    blocks.join("\n\n")
 }

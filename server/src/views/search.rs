@@ -8,7 +8,7 @@ use fleetwatch_triage::logs::LogReader;
 use itertools::Itertools;
 use regex::{Regex, RegexBuilder};
 
-use super::{BuilderRef, Lens};
+use super::{BuilderRef, Lens, build, commit, incident, summary, test};
 use crate::{buildbot::BuildLink, snapshot::SourceState, store::Store};
 
 const MOST_RESULTS: usize = 25;
@@ -35,159 +35,157 @@ pub enum Search {
     Results(Box<SearchPage>),
 }
 
-impl<'a> Lens<'a> {
-    pub async fn search(self, store: &Store, query: &str, with_all: bool) -> Result<Search> {
-        let query = query.trim();
-        // A browser's address bar leaves the scheme out.
-        let with_scheme = BARE_URL.is_match(query).then(|| format!("https://{query}"));
-        let query = with_scheme.as_deref().unwrap_or(query);
-        if let Some(link) = self.named_page(query) {
-            return Ok(Search::Redirect(link));
-        }
-        if let Some(link) = BuildLink::find(query)
-            && let Some(builder) = self.linked_builder(&link, query)
-        {
-            let Some(number) = link.number else {
-                return Ok(Search::Redirect(self.builder_link(builder.state, builder.id()).href));
-            };
-            if let Some((build, _)) = self.find_build(store, builder, number, None).await? {
-                // llvm-ci comments on the pull request whose commit was built, unless the text names another.
-                let named = GITHUB.captures(query).filter(|found| self.may_watch(&found[1]));
-                let commit = named.as_ref().map(|found| &found[2]).or(build.revision().map(|hash| hash.as_str()));
-                if let Some(commit) = commit.filter(|_| NOTICE.is_match(query))
-                    && !self.find_commits(store, commit).await?.is_empty()
-                {
-                    let about = format!("{}/{}/{number}", builder.state.source.name, builder.name());
-                    let query = serde_urlencoded::to_string([("about", about)])?;
-                    return Ok(Search::Redirect(format!("{}?{query}", self.links.commit(commit))));
-                }
-                return Ok(Search::Redirect(self.build_label(builder.state, &build).href));
+pub async fn run(lens: Lens<'_>, store: &Store, query: &str, with_all: bool) -> Result<Search> {
+    let query = query.trim();
+    // A browser's address bar leaves the scheme out.
+    let with_scheme = BARE_URL.is_match(query).then(|| format!("https://{query}"));
+    let query = with_scheme.as_deref().unwrap_or(query);
+    if let Some(link) = named_page(lens, query) {
+        return Ok(Search::Redirect(link));
+    }
+    if let Some(link) = BuildLink::find(query)
+        && let Some(builder) = linked_builder(lens, &link, query)
+    {
+        let Some(number) = link.number else {
+            return Ok(Search::Redirect(lens.builder_link(builder.state, builder.id()).href));
+        };
+        if let Some((build, _)) = build::find(store, builder, number, None).await? {
+            // llvm-ci comments on the pull request whose commit was built, unless the text names another.
+            let named = GITHUB.captures(query).filter(|found| may_watch(lens, &found[1]));
+            let commit = named.as_ref().map(|found| &found[2]).or(build.revision().map(|hash| hash.as_str()));
+            if let Some(commit) = commit.filter(|_| NOTICE.is_match(query))
+                && !commit::find(lens, store, commit).await?.is_empty()
+            {
+                let about = format!("{}/{}/{number}", builder.state.source.name, builder.name());
+                let query = serde_urlencoded::to_string([("about", about)])?;
+                return Ok(Search::Redirect(format!("{}?{query}", lens.links.commit(commit))));
             }
+            return Ok(Search::Redirect(lens.build_label(builder.state, &build).href));
         }
-        let is_pasted = query.len() > LONGEST_PHRASE || query.contains('\n');
-        let github = GITHUB.captures(query).or_else(|| SHORT_REFERENCE.captures(query));
-        // Another repository's pull request has the same numbers, and is none of ours.
-        let is_foreign = github.as_ref().is_some_and(|found| !self.may_watch(&found[1]));
-        let number = PULL_REQUEST.captures(query).map(|found| found[1].to_owned());
-        let reference = github.as_ref().map(|found| &found[2]).or(number.as_deref()).unwrap_or(query);
-        let is_explicit = !is_pasted && (github.is_some() || number.is_some());
-        if !is_foreign && (is_explicit || !self.find_commits(store, reference).await?.is_empty()) {
-            return Ok(Search::Redirect(self.links.commit(reference)));
-        }
-        if let Ok(builder) = self.builders().filter(|builder| builder.name() == query).exactly_one() {
-            return Ok(Search::Redirect(self.builder_link(builder.state, builder.id()).href));
-        }
-        if !is_pasted && self.test(store, &query.replace('\0', "")).await?.is_some() {
-            return Ok(Search::Redirect(self.links.test(query)));
-        }
-        let mut findings = Vec::new();
-        if is_pasted {
-            let mut reader = LogReader::new(&self.config.rules, Default::default());
-            reader.feed(query.as_bytes());
-            findings = reader.finish().findings.into_iter().take(3).collect();
-        }
-        let telling = findings.first().map(|found| {
-            found
-                .test
-                .as_deref()
-                .or(found.file.as_deref().map(fleetwatch_triage::text::base_name))
-                .unwrap_or(&found.text)
-        });
-        let phrase: String = telling.unwrap_or(query).chars().take(LONGEST_PHRASE).collect();
-        Ok(Search::Results(Box::new(SearchPage {
-            findings,
-            ..self.matching(phrase, if with_all { MOST_ON_REQUEST } else { MOST_RESULTS })?
-        })))
     }
+    let is_pasted = query.len() > LONGEST_PHRASE || query.contains('\n');
+    let github = GITHUB.captures(query).or_else(|| SHORT_REFERENCE.captures(query));
+    // Another repository's pull request has the same numbers, and is none of ours.
+    let is_foreign = github.as_ref().is_some_and(|found| !may_watch(lens, &found[1]));
+    let number = PULL_REQUEST.captures(query).map(|found| found[1].to_owned());
+    let reference = github.as_ref().map(|found| &found[2]).or(number.as_deref()).unwrap_or(query);
+    let is_explicit = !is_pasted && (github.is_some() || number.is_some());
+    if !is_foreign && (is_explicit || !commit::find(lens, store, reference).await?.is_empty()) {
+        return Ok(Search::Redirect(lens.links.commit(reference)));
+    }
+    if let Ok(builder) = lens.builders().filter(|builder| builder.name() == query).exactly_one() {
+        return Ok(Search::Redirect(lens.builder_link(builder.state, builder.id()).href));
+    }
+    if !is_pasted && test::view(lens, store, &query.replace('\0', "")).await?.is_some() {
+        return Ok(Search::Redirect(lens.links.test(query)));
+    }
+    let mut findings = Vec::new();
+    if is_pasted {
+        let mut reader = LogReader::new(&lens.config.rules, Default::default());
+        reader.feed(query.as_bytes());
+        findings = reader.finish().findings.into_iter().take(3).collect();
+    }
+    let telling = findings.first().map(|found| {
+        found.test.as_deref().or(found.file.as_deref().map(fleetwatch_triage::text::base_name)).unwrap_or(&found.text)
+    });
+    let phrase: String = telling.unwrap_or(query).chars().take(LONGEST_PHRASE).collect();
+    Ok(Search::Results(Box::new(SearchPage {
+        findings,
+        ..matching(lens, phrase, if with_all { MOST_ON_REQUEST } else { MOST_RESULTS })?
+    })))
+}
 
-    /// The page of a build written as `BUILDER #45`, or of a worker's link into Buildbot.
-    fn named_page(self, query: &str) -> Option<String> {
-        if let Some((_, id)) = query.split_once("#/workers/") {
-            let id: u32 = id.split(['/', '?']).next()?.parse().ok()?;
-            let is_its_master = |state: &&Arc<SourceState>| {
-                query
-                    .split_once("://")
-                    .zip(state.source.home().split_once("://"))
-                    .is_some_and(|(a, b)| a.1.starts_with(b.1))
-            };
-            let state = self.snapshot.sources.iter().find(is_its_master)?;
-            let worker = state.held.history.workers.iter().find(|worker| worker.remote == Some(id))?;
-            return Some(self.worker_link(state, worker.id)?.href);
-        }
-        let (name, number) = query.rsplit_once('#')?;
-        let number: u32 = number.parse().ok()?;
-        let builder = self.builders().find(|builder| builder.name() == name.trim())?;
-        Some(format!("{}/{number}", self.builder_link(builder.state, builder.id()).href))
+/// The page of a build written as `BUILDER #45`, or of a worker's link into Buildbot.
+fn named_page(lens: Lens, query: &str) -> Option<String> {
+    if let Some((_, id)) = query.split_once("#/workers/") {
+        let id: u32 = id.split(['/', '?']).next()?.parse().ok()?;
+        let is_its_master = |state: &&Arc<SourceState>| {
+            query
+                .split_once("://")
+                .zip(state.source.home().split_once("://"))
+                .is_some_and(|(a, b)| a.1.starts_with(b.1))
+        };
+        let state = lens.snapshot.sources.iter().find(is_its_master)?;
+        let worker = state.held.history.workers.iter().find(|worker| worker.remote == Some(id))?;
+        return Some(lens.worker_link(state, worker.id)?.href);
     }
+    let (name, number) = query.rsplit_once('#')?;
+    let number: u32 = number.parse().ok()?;
+    let builder = lens.builders().find(|builder| builder.name() == name.trim())?;
+    Some(format!("{}/{number}", lens.builder_link(builder.state, builder.id()).href))
+}
 
-    /// False if the commits that are held show that this repository is not theirs.
-    fn may_watch(self, repository: &str) -> bool {
-        let commits = self.snapshot.sources.iter().flat_map(|state| state.held.history.commits.all());
-        let mut names = commits.map(|commit| commit.repository.trim_end_matches(".git")).dedup().peekable();
-        names.peek().is_none() || names.any(|name| name.is_empty() || name.eq_ignore_ascii_case(repository))
-    }
+/// False if the commits that are held show that this repository is not theirs.
+fn may_watch(lens: Lens, repository: &str) -> bool {
+    let commits = lens.snapshot.sources.iter().flat_map(|state| state.held.history.commits.all());
+    let mut names = commits.map(|commit| commit.repository.trim_end_matches(".git")).dedup().peekable();
+    names.peek().is_none() || names.any(|name| name.is_empty() || name.eq_ignore_ascii_case(repository))
+}
 
-    /// A notice names its builder; a bare link has only an id, which means something on its own master alone.
-    fn linked_builder(self, link: &BuildLink, text: &str) -> Option<BuilderRef<'a>> {
-        let on_its_master = |builder: &BuilderRef| builder.state.source.home() == link.source.home();
-        let named = NOTICE.captures(text).and_then(|found| {
-            self.builders().filter(|builder| *builder.name() == found[1]).find_or_first(on_its_master)
-        });
-        named.or_else(|| {
-            self.builders()
-                .filter(on_its_master)
-                .find(|builder| link.builder.is(builder.track.builder.remote, builder.name()))
-        })
-    }
+/// A notice names its builder; a bare link has only an id, which means something on its own master alone.
+fn linked_builder<'a>(lens: Lens<'a>, link: &BuildLink, text: &str) -> Option<BuilderRef<'a>> {
+    let on_its_master = |builder: &BuilderRef| builder.state.source.home() == link.source.home();
+    let named = NOTICE
+        .captures(text)
+        .and_then(|found| lens.builders().filter(|builder| *builder.name() == found[1]).find_or_first(on_its_master));
+    named.or_else(|| {
+        lens.builders()
+            .filter(on_its_master)
+            .find(|builder| link.builder.is(builder.track.builder.remote, builder.name()))
+    })
+}
 
-    fn matching(self, phrase: String, most: usize) -> Result<SearchPage> {
-        if phrase.is_empty() {
-            return Ok(SearchPage::default());
-        }
-        let pattern = RegexBuilder::new(&regex::escape(&phrase)).case_insensitive(true).build()?;
-        let has = |text: &str| pattern.is_match(text);
-        let sources = || self.snapshot.sources.iter();
-        let workers = sources().flat_map(|state| {
-            let found = state.held.history.workers.iter().filter(|worker| has(&worker.name));
-            found.filter_map(|worker| self.worker_link(state, worker.id))
-        });
-        let commits = sources().flat_map(|state| state.held.history.commits.all().iter().rev());
-        Ok(SearchPage {
-            builders: self.lines(self.builders().filter(|builder| has(builder.name())).take(4 * most)),
-            workers: workers.take(most).collect(),
-            commits: commits.filter(|commit| has(&commit.title)).take(most).map(|commit| self.commit(commit)).collect(),
-            incidents: self.incidents_matching(has, most),
-            failures: self.failures_matching(has, most),
-            findings: Vec::new(),
-            more: (most < MOST_ON_REQUEST).then(|| format!("{}&all=true", self.links.search(&phrase))),
-            most,
-            query: phrase,
-        })
+fn matching(lens: Lens, phrase: String, most: usize) -> Result<SearchPage> {
+    if phrase.is_empty() {
+        return Ok(SearchPage::default());
     }
+    let pattern = RegexBuilder::new(&regex::escape(&phrase)).case_insensitive(true).build()?;
+    let has = |text: &str| pattern.is_match(text);
+    let sources = || lens.snapshot.sources.iter();
+    let workers = sources().flat_map(|state| {
+        let found = state.held.history.workers.iter().filter(|worker| has(&worker.name));
+        found.filter_map(|worker| lens.worker_link(state, worker.id))
+    });
+    let commits = sources().flat_map(|state| state.held.history.commits.all().iter().rev());
+    Ok(SearchPage {
+        builders: summary::lines(lens, lens.builders().filter(|builder| has(builder.name())).take(4 * most)),
+        workers: workers.take(most).collect(),
+        commits: commits
+            .filter(|commit| has(&commit.title))
+            .take(most)
+            .map(|commit| commit::view(lens, commit))
+            .collect(),
+        incidents: incidents_matching(lens, has, most),
+        failures: failures_matching(lens, has, most),
+        findings: Vec::new(),
+        more: (most < MOST_ON_REQUEST).then(|| format!("{}&all=true", lens.links.search(&phrase))),
+        most,
+        query: phrase,
+    })
+}
 
-    fn incidents_matching(self, has: impl Fn(&str) -> bool + Copy, most: usize) -> Vec<IncidentView> {
-        let incidents = self.snapshot.sources.iter().flat_map(|state| {
-            state
-                .held
-                .incidents
-                .all()
-                .filter(|incident| incident.is_breakage())
-                .map(|incident| (state.held.source, incident))
-        });
-        let newest_first = incidents.sorted_by_cached_key(|(_, incident)| incident.opened).rev();
-        let found = newest_first.filter(|(_, one)| has(&one.title) || one.verdict.error.as_deref().is_some_and(has));
-        self.incidents(found.take(most))
-    }
+fn incidents_matching(lens: Lens, has: impl Fn(&str) -> bool + Copy, most: usize) -> Vec<IncidentView> {
+    let incidents = lens.snapshot.sources.iter().flat_map(|state| {
+        state
+            .held
+            .incidents
+            .all()
+            .filter(|incident| incident.is_breakage())
+            .map(|incident| (state.held.source, incident))
+    });
+    let newest_first = incidents.sorted_by_cached_key(|(_, incident)| incident.opened).rev();
+    let found = newest_first.filter(|(_, one)| has(&one.title) || one.verdict.error.as_deref().is_some_and(has));
+    incident::views(lens, found.take(most))
+}
 
-    fn failures_matching(self, has: impl Fn(&str) -> bool + Copy, most: usize) -> Vec<BuildRow> {
-        let by_builder = self.builders().map(|builder| {
-            let builds = builder.track.builds().iter().rev();
-            builds.filter_map(move |build| Some((build.started, builder.state, build, build.symptoms.as_ref()?)))
-        });
-        let found = by_builder.kmerge_by(|a, b| a.0 > b.0).filter(|(.., symptoms)| {
-            let mut findings = symptoms.all.iter().flat_map(|symptom| symptom.finding.iter().chain(&symptom.detail));
-            findings.any(|found| has(&found.text) || found.test.as_deref().is_some_and(has))
-        });
-        found.take(most).map(|(_, state, build, _)| self.build_row(state, build, &state.held.judgements)).collect()
-    }
+fn failures_matching(lens: Lens, has: impl Fn(&str) -> bool + Copy, most: usize) -> Vec<BuildRow> {
+    let by_builder = lens.builders().map(|builder| {
+        let builds = builder.track.builds().iter().rev();
+        builds.filter_map(move |build| Some((build.started, builder.state, build, build.symptoms.as_ref()?)))
+    });
+    let found = by_builder.kmerge_by(|a, b| a.0 > b.0).filter(|(.., symptoms)| {
+        let mut findings = symptoms.all.iter().flat_map(|symptom| symptom.finding.iter().chain(&symptom.detail));
+        findings.any(|found| has(&found.text) || found.test.as_deref().is_some_and(has))
+    });
+    found.take(most).map(|(_, state, build, _)| build::row(lens, state, build, &state.held.judgements)).collect()
 }

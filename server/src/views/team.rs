@@ -10,68 +10,66 @@ use fleetwatch_triage::{
 };
 use itertools::Itertools;
 
-use super::{BuilderRef, Lens, markdown::markdown_text};
+use super::{BuilderRef, Lens, green, incident, markdown::markdown_text, slowdowns};
 use crate::config::Team;
 
-impl Lens<'_> {
-    /// The lens's scope must be the team.
-    pub fn team(self, team: &Team, since: Time) -> TeamPage {
-        let mut needs_us = Vec::new();
-        let mut waiting = Vec::new();
-        let mut cleared = Vec::new();
-        for state in &self.snapshot.sources {
-            let recent = state.held.incidents.lasting_until(since).filter(|incident| incident.is_breakage());
-            for seen in recent.filter_map(|whole| self.seen(state, whole)) {
-                let incident = self.incident(state, &seen);
-                let duty = Duty { next_step: next_step(&seen, &incident), incident };
-                let is_ours = matches!(seen.verdict.cause, Cause::Infra | Cause::Unknown) && !seen.is_outage();
-                match seen.resolved {
-                    Some(at) if at >= since => cleared.push(duty),
-                    Some(_) => {}
-                    None if is_ours => needs_us.push(duty),
-                    None => waiting.push(duty),
-                }
+/// The lens's scope must be the team.
+pub fn page(lens: Lens, team: &Team, since: Time) -> TeamPage {
+    let mut needs_us = Vec::new();
+    let mut waiting = Vec::new();
+    let mut cleared = Vec::new();
+    for state in &lens.snapshot.sources {
+        let recent = state.held.incidents.lasting_until(since).filter(|incident| incident.is_breakage());
+        for seen in recent.filter_map(|whole| lens.seen(state, whole)) {
+            let incident = incident::view(lens, state, &seen);
+            let duty = Duty { next_step: next_step(&seen, &incident), incident };
+            let is_ours = matches!(seen.verdict.cause, Cause::Infra | Cause::Unknown) && !seen.is_outage();
+            match seen.resolved {
+                Some(at) if at >= since => cleared.push(duty),
+                Some(_) => {}
+                None if is_ours => needs_us.push(duty),
+                None => waiting.push(duty),
             }
         }
-        for open in [&mut needs_us, &mut waiting] {
-            open.sort_by_key(|duty| Reverse((duty.incident.builders.len(), duty.incident.opened_at)));
-        }
-        cleared.sort_by_key(|duty| Reverse(duty.incident.resolved_at));
-        let mut page = TeamPage {
-            name: team.name.clone(),
-            contact: team.contact.clone(),
-            builders: self.builders().filter(BuilderRef::is_active).count(),
-            needs_us,
-            waiting,
-            cleared,
-            since,
-            window: None,
-            slowdowns: self.current_slowdowns(),
-            green: self.green(),
-            hand_over: String::new(),
-        };
-        page.hand_over = self.hand_over(&page);
-        page
     }
+    for open in [&mut needs_us, &mut waiting] {
+        open.sort_by_key(|duty| Reverse((duty.incident.builders.len(), duty.incident.opened_at)));
+    }
+    cleared.sort_by_key(|duty| Reverse(duty.incident.resolved_at));
+    let mut page = TeamPage {
+        name: team.name.clone(),
+        contact: team.contact.clone(),
+        builders: lens.builders().filter(BuilderRef::is_active).count(),
+        needs_us,
+        waiting,
+        cleared,
+        since,
+        window: None,
+        slowdowns: slowdowns::current(lens),
+        green: green::newest(lens),
+        hand_over: String::new(),
+    };
+    page.hand_over = hand_over(lens, &page);
+    page
+}
 
-    fn hand_over(self, page: &TeamPage) -> String {
-        let mut note = format!("**{}, as of {}**\n", markdown_text(&page.name), self.snapshot.clock().utc());
-        let cleared = format!("Cleared since {}", page.since.utc());
-        for (heading, duties) in
-            [("Needs us", &page.needs_us), ("Waiting for others", &page.waiting), (&cleared, &page.cleared)]
-        {
-            let lines = duties.iter().map(|Duty { incident, next_step }| {
-                let title = markdown_text(&incident.title);
-                let link = self.absolute(&incident.link);
-                let builders = markdown_text(&list(&incident.builders, 3));
-                format!("\n- [{title}]({link}): {builders}, for {}. {}", incident.duration, markdown_text(next_step))
-            });
-            let lines = if duties.is_empty() { " nothing.".to_owned() } else { lines.into_iter().join("") };
-            let _ = write!(note, "\n{heading}:{lines}\n");
-        }
-        let green = page.green.revision.as_deref().map_or("none is known", short_revision);
-        note + &format!("\nThe newest green commit: {green}.")
+fn hand_over(lens: Lens, page: &TeamPage) -> String {
+    let mut note = format!("**{}, as of {}**\n", markdown_text(&page.name), lens.snapshot.clock().utc());
+    let cleared = format!("Cleared since {}", page.since.utc());
+    for (heading, duties) in
+        [("Needs us", &page.needs_us), ("Waiting for others", &page.waiting), (&cleared, &page.cleared)]
+    {
+        let lines = duties.iter().map(|Duty { incident, next_step }| {
+            let title = markdown_text(&incident.title);
+            let link = lens.absolute(&incident.link);
+            let builders = markdown_text(&list(&incident.builders, 3));
+            format!("\n- [{title}]({link}): {builders}, for {}. {}", incident.duration, markdown_text(next_step))
+        });
+        let lines = if duties.is_empty() { " nothing.".to_owned() } else { lines.into_iter().join("") };
+        let _ = write!(note, "\n{heading}:{lines}\n");
     }
+    let green = page.green.revision.as_deref().map_or("none is known", short_revision);
+    note + &format!("\nThe newest green commit: {green}.")
 }
 
 fn next_step(seen: &Incident, view: &IncidentView) -> String {

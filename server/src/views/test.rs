@@ -13,7 +13,7 @@ use fleetwatch_triage::{
 };
 use itertools::Itertools;
 
-use super::{BuilderRef, Lens, grid::Cut, markdown::markdown_text};
+use super::{BuilderRef, Lens, build, grid, grid::Cut, markdown::markdown_text, silences, verdict};
 use crate::{
     snapshot::SourceState,
     store::{Store, Subject, TestTally},
@@ -35,123 +35,115 @@ struct Found<'a> {
     verdict: Verdict,
 }
 
-impl<'a> Lens<'a> {
-    /// `None` if it has never failed on a builder in view.
-    pub async fn test(self, store: &Store, name: &str) -> Result<Option<TestView>> {
-        Ok(self.find_test(store, name).await?.map(|found| found.view))
-    }
+/// `None` if it has never failed on a builder in view.
+pub async fn view(lens: Lens<'_>, store: &Store, name: &str) -> Result<Option<TestView>> {
+    Ok(find(lens, store, name).await?.map(|found| found.view))
+}
 
-    async fn find_test(self, store: &Store, name: &str) -> Result<Option<Found<'a>>> {
-        let tallies = store.test_tallies(name).await?.into_iter().filter_map(|tally| {
-            let builder = BuilderRef::of(self.snapshot.source(tally.last_build.source())?, tally.builder)?;
-            self.has(builder.source(), builder.id()).then_some((builder, tally))
-        });
-        let tallies = tallies.sorted_by_key(|(_, tally)| Reverse(tally.last)).collect_vec();
-        let Some((_, latest)) = tallies.first() else { return Ok(None) };
-        let Some(verdict) = verdict_on(store, name, latest.last_build).await? else { return Ok(None) };
-        let first_seen = tallies.iter().map(|(_, tally)| tally.first).fold(latest.first, Ord::min);
-        let is_failing =
-            tallies.iter().any(|(builder, tally)| builder.result().is_some_and(|it| it.id == tally.last_build));
-        let now = self.snapshot.clock();
-        let state = match verdict.cause {
-            Cause::Commit if is_failing => TestState::Broken,
-            Cause::Flaky if now - latest.last < FLAKY_FOR => TestState::Flaky,
-            Cause::Unknown if now - first_seen < NEW_FOR => TestState::New,
-            Cause::Infra | Cause::Unknown if is_failing => TestState::Broken,
-            _ => TestState::Quiet,
-        };
-        let view = TestView {
-            name: name.to_owned(),
-            state,
-            failures: tallies.iter().map(|(_, tally)| tally.failures).sum(),
-            builders: tallies.iter().map(|(builder, _)| builder.name().to_owned()).collect(),
-            first_seen,
-            last_seen: latest.last,
-            issue: self.snapshot.notes.issues.of_test(name).cloned(),
-        };
-        Ok(Some(Found { view, tallies, verdict }))
-    }
+async fn find<'a>(lens: Lens<'a>, store: &Store, name: &str) -> Result<Option<Found<'a>>> {
+    let tallies = store.test_tallies(name).await?.into_iter().filter_map(|tally| {
+        let builder = BuilderRef::of(lens.snapshot.source(tally.last_build.source())?, tally.builder)?;
+        lens.has(builder.source(), builder.id()).then_some((builder, tally))
+    });
+    let tallies = tallies.sorted_by_key(|(_, tally)| Reverse(tally.last)).collect_vec();
+    let Some((_, latest)) = tallies.first() else { return Ok(None) };
+    let Some(verdict) = verdict_on(store, name, latest.last_build).await? else { return Ok(None) };
+    let first_seen = tallies.iter().map(|(_, tally)| tally.first).fold(latest.first, Ord::min);
+    let is_failing =
+        tallies.iter().any(|(builder, tally)| builder.result().is_some_and(|it| it.id == tally.last_build));
+    let now = lens.snapshot.clock();
+    let state = match verdict.cause {
+        Cause::Commit if is_failing => TestState::Broken,
+        Cause::Flaky if now - latest.last < FLAKY_FOR => TestState::Flaky,
+        Cause::Unknown if now - first_seen < NEW_FOR => TestState::New,
+        Cause::Infra | Cause::Unknown if is_failing => TestState::Broken,
+        _ => TestState::Quiet,
+    };
+    let view = TestView {
+        name: name.to_owned(),
+        state,
+        failures: tallies.iter().map(|(_, tally)| tally.failures).sum(),
+        builders: tallies.iter().map(|(builder, _)| builder.name().to_owned()).collect(),
+        first_seen,
+        last_seen: latest.last,
+        issue: lens.snapshot.notes.issues.of_test(name).cloned(),
+    };
+    Ok(Some(Found { view, tallies, verdict }))
+}
 
-    pub async fn test_page(self, store: &Store, name: &str, access: Access) -> Result<Option<TestPage>> {
-        let Some(Found { view, tallies, verdict }) = self.find_test(store, name).await? else { return Ok(None) };
-        let state = tallies[0].0.state;
-        let latest = store.failures_of_test(name, BuildId(i64::MAX), LATEST_FAILURES).await?;
-        let in_view = latest.builds.iter().filter(|build| self.has(build.id.source(), build.builder)).collect_vec();
-        let errors = in_view
-            .iter()
-            .filter_map(|build| Some(telling_part(&symptom_of(build, name)?.detail.as_ref()?.text)))
-            .counts();
-        let rows = in_view.iter().take(20).filter_map(|build| {
-            Some(self.build_row(self.snapshot.source(build.id.source())?, build, &latest.judgements))
-        });
-        let usual_gap = Span((view.last_seen - view.first_seen).0 / (view.failures as i64 - 1).max(1));
-        let quiet_for = self.snapshot.clock() - view.last_seen;
-        let can_close = view.state == TestState::Quiet && quiet_for > FLAKY_FOR.max(usual_gap * GAPS_TO_CLOSE);
-        Ok(Some(TestPage {
-            new_issue: self.new_issue_for(state, &view),
-            can_close: can_close && view.issue.is_some(),
-            blame: self.blame(store, state, &verdict).await?,
-            builders: tallies.iter().map(|(builder, tally)| self.test_on(*builder, name, tally)).collect(),
-            errors: errors
-                .into_iter()
-                .sorted_by_key(|(text, times)| (Reverse(*times), text.clone()))
-                .take(10)
-                .collect(),
-            builds: rows.collect(),
-            silences: self.silences(|subject| matches!(subject, Subject::Test(test) if test == name)),
-            grid: self.grid_of_test(name, &tallies),
-            test: view,
-            access,
-        }))
-    }
+pub async fn page(lens: Lens<'_>, store: &Store, name: &str, access: Access) -> Result<Option<TestPage>> {
+    let Some(Found { view, tallies, verdict }) = find(lens, store, name).await? else { return Ok(None) };
+    let state = tallies[0].0.state;
+    let latest = store.failures_of_test(name, BuildId(i64::MAX), LATEST_FAILURES).await?;
+    let in_view = latest.builds.iter().filter(|build| lens.has(build.id.source(), build.builder)).collect_vec();
+    let errors =
+        in_view.iter().filter_map(|build| Some(telling_part(&symptom_of(build, name)?.detail.as_ref()?.text))).counts();
+    let rows = in_view.iter().take(20).filter_map(|build| {
+        Some(build::row(lens, lens.snapshot.source(build.id.source())?, build, &latest.judgements))
+    });
+    let usual_gap = Span((view.last_seen - view.first_seen).0 / (view.failures as i64 - 1).max(1));
+    let quiet_for = lens.snapshot.clock() - view.last_seen;
+    let can_close = view.state == TestState::Quiet && quiet_for > FLAKY_FOR.max(usual_gap * GAPS_TO_CLOSE);
+    Ok(Some(TestPage {
+        new_issue: new_issue_for(lens, state, &view),
+        can_close: can_close && view.issue.is_some(),
+        blame: verdict::blame(lens, store, state, &verdict).await?,
+        builders: tallies.iter().map(|(builder, tally)| test_on(lens, *builder, name, tally)).collect(),
+        errors: errors.into_iter().sorted_by_key(|(text, times)| (Reverse(*times), text.clone())).take(10).collect(),
+        builds: rows.collect(),
+        silences: silences::current(lens, |subject| matches!(subject, Subject::Test(test) if test == name)),
+        grid: grid_of_test(lens, name, &tallies),
+        test: view,
+        access,
+    }))
+}
 
-    /// Around its latest breakage, or its latest flakes.
-    fn grid_of_test(self, name: &str, tallies: &[(BuilderRef<'a>, TestTally)]) -> Option<Grid> {
-        let (builder, latest) = tallies.first()?;
-        let held = &builder.state.held;
-        let incidents = &held.judgements.of(builder.track.build(latest.last_build)?)?.incidents;
-        let incidents = incidents.iter().filter_map(|id| held.incidents.get(*id));
-        let incident = incidents.find_or_first(|incident| incident.signature == name).filter(|one| one.is_breakage());
-        let since = incident.map_or(latest.last - FLAKES_IN_GRID, |incident| incident.opened);
-        let own = tallies.iter().filter(|(other, _)| other.source() == held.source);
-        self.cut_grid(Cut {
+/// Around its latest breakage, or its latest flakes.
+fn grid_of_test<'a>(lens: Lens<'a>, name: &str, tallies: &[(BuilderRef<'a>, TestTally)]) -> Option<Grid> {
+    let (builder, latest) = tallies.first()?;
+    let held = &builder.state.held;
+    let incidents = &held.judgements.of(builder.track.build(latest.last_build)?)?.incidents;
+    let incidents = incidents.iter().filter_map(|id| held.incidents.get(*id));
+    let incident = incidents.find_or_first(|incident| incident.signature == name).filter(|one| one.is_breakage());
+    let since = incident.map_or(latest.last - FLAKES_IN_GRID, |incident| incident.opened);
+    let own = tallies.iter().filter(|(other, _)| other.source() == held.source);
+    grid::cut_to(
+        lens,
+        Cut {
             state: builder.state,
             builders: own.map(|(other, _)| other.id()).collect(),
             incident,
             shows: |build: &Build| build.latest_event() >= since && symptom_of(build, name).is_some(),
-        })
-    }
+        },
+    )
+}
 
-    fn test_on(self, builder: BuilderRef, name: &str, tally: &TestTally) -> TestBuilder {
-        let mark = |build: &Build| match builder.state.held.judgements.cause_of(build) {
-            Some(cause) if symptom_of(build, name).is_some() => {
-                (Standing::Broken(cause), Some(self.build_label(builder.state, build)))
-            }
-            // A build that failed otherwise may never have run it.
-            Some(_) => (Standing::Idle, None),
-            None => (Standing::Passing, None),
-        };
-        let mut strip = builder.track.results().take(STRIP).map(mark).collect_vec();
-        strip.reverse();
-        TestBuilder {
-            builder: self.builder_link(builder.state, builder.id()),
-            failures: tally.failures,
-            lately: (
-                builder.lately().filter(|build| symptom_of(build, name).is_some()).count(),
-                builder.lately().count(),
-            ),
-            strip,
+fn test_on(lens: Lens, builder: BuilderRef, name: &str, tally: &TestTally) -> TestBuilder {
+    let mark = |build: &Build| match builder.state.held.judgements.cause_of(build) {
+        Some(cause) if symptom_of(build, name).is_some() => {
+            (Standing::Broken(cause), Some(lens.build_label(builder.state, build)))
         }
+        // A build that failed otherwise may never have run it.
+        Some(_) => (Standing::Idle, None),
+        None => (Standing::Passing, None),
+    };
+    let mut strip = builder.track.results().take(STRIP).map(mark).collect_vec();
+    strip.reverse();
+    TestBuilder {
+        builder: lens.builder_link(builder.state, builder.id()),
+        failures: tally.failures,
+        lately: (builder.lately().filter(|build| symptom_of(build, name).is_some()).count(), builder.lately().count()),
+        strip,
     }
+}
 
-    fn new_issue_for(self, state: &SourceState, test: &TestView) -> Option<String> {
-        let times = count(test.failures, "time");
-        let builders = markdown_text(&list(&test.builders, 5));
-        let evidence = self.absolute(&self.links.test(&test.name));
-        let body = format!("It has failed {times} since {}, on {builders}.\n\n{evidence}", test.first_seen.utc());
-        let title = format!("{} {}", test.name, if test.state == TestState::Flaky { "is flaky" } else { "fails" });
-        self.new_issue(state, &title, &body)
-    }
+fn new_issue_for(lens: Lens, state: &SourceState, test: &TestView) -> Option<String> {
+    let times = count(test.failures, "time");
+    let builders = markdown_text(&list(&test.builders, 5));
+    let evidence = lens.absolute(&lens.links.test(&test.name));
+    let body = format!("It has failed {times} since {}, on {builders}.\n\n{evidence}", test.first_seen.utc());
+    let title = format!("{} {}", test.name, if test.state == TestState::Flaky { "is flaky" } else { "fails" });
+    lens.new_issue(state, &title, &body)
 }
 
 fn symptom_of<'b>(build: &'b Build, name: &str) -> Option<&'b Symptom> {

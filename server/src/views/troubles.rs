@@ -9,101 +9,99 @@ use fleetwatch_triage::{
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-use super::{BuilderRef, Lens};
+use super::{BuilderRef, Lens, silences, summary};
 
 const MOST_WORKERS_NAMED: usize = 6;
 
-impl Lens<'_> {
-    /// A trouble's tiles are places among `builders`. Every broken builder is in one.
-    pub(super) fn troubles(self, builders: &[BuilderRef]) -> Vec<WallTrouble> {
-        let places: HashMap<_, _> = builders.iter().map(|builder| (builder.source(), builder.id())).zip(0..).collect();
-        let mut troubles = Vec::new();
-        for state in &self.snapshot.sources {
-            let held = &state.held;
-            let place = |builder| places.get(&(held.source, builder)).copied();
-            for whole in held.incidents.open() {
-                let seen = whole.seen_from(|builder| place(builder).is_some(), &held.history, &held.judgements);
-                let Some(seen) = seen.filter(Incident::is_open) else { continue };
-                let tiles = seen.still_broken().filter_map(|hit| place(hit.builder)).collect_vec();
-                troubles.push(self.trouble(&seen, tiles, builders));
-            }
+/// A trouble's tiles are places among `builders`. Every broken builder is in one.
+pub(super) fn all(lens: Lens, builders: &[BuilderRef]) -> Vec<WallTrouble> {
+    let places: HashMap<_, _> = builders.iter().map(|builder| (builder.source(), builder.id())).zip(0..).collect();
+    let mut troubles = Vec::new();
+    for state in &lens.snapshot.sources {
+        let held = &state.held;
+        let place = |builder| places.get(&(held.source, builder)).copied();
+        for whole in held.incidents.open() {
+            let seen = whole.seen_from(|builder| place(builder).is_some(), &held.history, &held.judgements);
+            let Some(seen) = seen.filter(Incident::is_open) else { continue };
+            let tiles = seen.still_broken().filter_map(|hit| place(hit.builder)).collect_vec();
+            troubles.push(trouble(lens, &seen, tiles, builders));
         }
-        let covered: HashSet<_> = troubles.iter().flat_map(|trouble| trouble.tiles.iter().copied()).collect();
-        let others = builders.iter().enumerate().filter(|(place, _)| !covered.contains(place));
-        let others = others.filter_map(|(place, builder)| self.lone_trouble(place, *builder)).collect_vec();
-        let absences = troubles.extract_if(.., |trouble| trouble.sort == TroubleSort::Absence).collect_vec();
-        troubles.extend(self.as_one(absences));
-        troubles.extend(others);
-        troubles
     }
+    let covered: HashSet<_> = troubles.iter().flat_map(|trouble| trouble.tiles.iter().copied()).collect();
+    let others = builders.iter().enumerate().filter(|(place, _)| !covered.contains(place));
+    let others = others.filter_map(|(place, builder)| lone_trouble(lens, place, *builder)).collect_vec();
+    let absences = troubles.extract_if(.., |trouble| trouble.sort == TroubleSort::Absence).collect_vec();
+    troubles.extend(as_one(lens, absences));
+    troubles.extend(others);
+    troubles
+}
 
-    fn trouble(self, incident: &Incident, tiles: Vec<usize>, builders: &[BuilderRef]) -> WallTrouble {
-        let state = builders[tiles[0]].state;
-        let verdict = &incident.verdict;
-        let sort = match verdict.cause {
-            _ if verdict.kind.is_absence() => TroubleSort::Absence,
-            _ if incident.is_outage() => TroubleSort::Outage,
-            cause => sort_of(cause),
-        };
-        let suspect = verdict.suspects.first();
-        let mut progress = Vec::new();
-        if let Some(fix) = &verdict.fixed_by {
-            progress.push(format!("Fixed by {fix}, waiting for {}", count(tiles.len(), "builder")));
-        } else if let Some(suspect) = suspect {
-            progress.push(format!("Suspect {suspect}{}", if verdict.suspect_is_sure { "" } else { " (unsure)" }));
-        }
-        progress.extend(rebuilding(incident, tiles.iter().map(|place| builders[*place])));
-        let briefly = |what: &str, note: &str| with_note(what, &shorten(note, 60));
-        let claim = self.snapshot.notes.claim_on(incident);
-        let claim = claim.map(|claim| briefly(&format!("Claimed by {}", claim.name), &claim.note));
-        let silence = self.silence_on(state, incident, self.snapshot.taken);
-        let worker = incident.workers.first().filter(|_| sort == TroubleSort::Absence);
-        WallTrouble {
-            sort,
-            title: incident.title.clone(),
-            link: self.links.incident(incident.id),
-            detail: worker.map(|id| state.held.history.worker(*id).name.clone()).or(verdict.error.clone()),
-            commit: suspect.and_then(|hash| state.held.history.commits.get(hash)).map(|commit| commit.title.clone()),
-            tiles,
-            age: Some(state.held.history.now - incident.opened),
-            in_hand: claim.or(silence.map(|silence| briefly("Silenced", &silence.reason))),
-            progress,
-        }
+fn trouble(lens: Lens, incident: &Incident, tiles: Vec<usize>, builders: &[BuilderRef]) -> WallTrouble {
+    let state = builders[tiles[0]].state;
+    let verdict = &incident.verdict;
+    let sort = match verdict.cause {
+        _ if verdict.kind.is_absence() => TroubleSort::Absence,
+        _ if incident.is_outage() => TroubleSort::Outage,
+        cause => sort_of(cause),
+    };
+    let suspect = verdict.suspects.first();
+    let mut progress = Vec::new();
+    if let Some(fix) = &verdict.fixed_by {
+        progress.push(format!("Fixed by {fix}, waiting for {}", count(tiles.len(), "builder")));
+    } else if let Some(suspect) = suspect {
+        progress.push(format!("Suspect {suspect}{}", if verdict.suspect_is_sure { "" } else { " (unsure)" }));
     }
+    progress.extend(rebuilding(incident, tiles.iter().map(|place| builders[*place])));
+    let briefly = |what: &str, note: &str| with_note(what, &shorten(note, 60));
+    let claim = lens.snapshot.notes.claim_on(incident);
+    let claim = claim.map(|claim| briefly(&format!("Claimed by {}", claim.name), &claim.note));
+    let silence = silences::covering(lens, state, incident, lens.snapshot.taken);
+    let worker = incident.workers.first().filter(|_| sort == TroubleSort::Absence);
+    WallTrouble {
+        sort,
+        title: incident.title.clone(),
+        link: lens.links.incident(incident.id),
+        detail: worker.map(|id| state.held.history.worker(*id).name.clone()).or(verdict.error.clone()),
+        commit: suspect.and_then(|hash| state.held.history.commits.get(hash)).map(|commit| commit.title.clone()),
+        tiles,
+        age: Some(state.held.history.now - incident.opened),
+        in_hand: claim.or(silence.map(|silence| briefly("Silenced", &silence.reason))),
+        progress,
+    }
+}
 
-    /// A builder can be broken with no incident, as by one lost connection or before its logs are read.
-    fn lone_trouble(self, place: usize, builder: BuilderRef) -> Option<WallTrouble> {
-        let cause = builder.status.cause?;
-        let summary = self.summary(builder);
-        Some(WallTrouble {
-            sort: sort_of(cause),
-            title: summary.reason.unwrap_or_else(|| "Failure".to_owned()),
-            link: summary.link,
-            detail: summary.error,
-            commit: None,
-            tiles: vec![place],
-            age: summary.duration,
-            in_hand: summary.silenced_until.map(|_| "Silenced".to_owned()),
-            progress: Vec::new(),
-        })
-    }
+/// A builder can be broken with no incident, as by one lost connection or before its logs are read.
+fn lone_trouble(lens: Lens, place: usize, builder: BuilderRef) -> Option<WallTrouble> {
+    let cause = builder.status.cause?;
+    let summary = summary::of(lens, builder);
+    Some(WallTrouble {
+        sort: sort_of(cause),
+        title: summary.reason.unwrap_or_else(|| "Failure".to_owned()),
+        link: summary.link,
+        detail: summary.error,
+        commit: None,
+        tiles: vec![place],
+        age: summary.duration,
+        in_hand: summary.silenced_until.map(|_| "Silenced".to_owned()),
+        progress: Vec::new(),
+    })
+}
 
-    /// Workers that run no builds share one card, which is as fresh as the latest that nobody has claimed.
-    fn as_one(self, mut absences: Vec<WallTrouble>) -> Option<WallTrouble> {
-        absences.sort_by_key(|one| (one.in_hand.is_some(), one.age));
-        let latest = absences.first()?.clone();
-        if absences.len() == 1 {
-            return Some(WallTrouble { detail: None, ..latest });
-        }
-        let workers = absences.iter().filter_map(|one| one.detail.as_ref()).collect_vec();
-        Some(WallTrouble {
-            title: format!("{} are offline or stalled", count(absences.len(), "worker")),
-            link: self.links.to("/incidents?open=true&cause=infra"),
-            detail: Some(list(&workers, MOST_WORKERS_NAMED)),
-            tiles: absences.iter().flat_map(|one| one.tiles.iter().copied()).unique().collect(),
-            ..latest
-        })
+/// Workers that run no builds share one card, which is as fresh as the latest that nobody has claimed.
+fn as_one(lens: Lens, mut absences: Vec<WallTrouble>) -> Option<WallTrouble> {
+    absences.sort_by_key(|one| (one.in_hand.is_some(), one.age));
+    let latest = absences.first()?.clone();
+    if absences.len() == 1 {
+        return Some(WallTrouble { detail: None, ..latest });
     }
+    let workers = absences.iter().filter_map(|one| one.detail.as_ref()).collect_vec();
+    Some(WallTrouble {
+        title: format!("{} are offline or stalled", count(absences.len(), "worker")),
+        link: lens.links.to("/incidents?open=true&cause=infra"),
+        detail: Some(list(&workers, MOST_WORKERS_NAMED)),
+        tiles: absences.iter().flat_map(|one| one.tiles.iter().copied()).unique().collect(),
+        ..latest
+    })
 }
 
 fn sort_of(cause: Cause) -> TroubleSort {

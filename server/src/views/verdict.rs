@@ -8,49 +8,47 @@ use fleetwatch_triage::{
 };
 
 use super::{
-    Lens,
+    Lens, commit,
     reasons::{evidence, factor_sentence, tie_phrase, what_if_phrase},
 };
 use crate::{snapshot::SourceState, store::Store};
 
 const MOST_IN_RANGE: usize = 100;
 
-impl Lens<'_> {
-    pub fn verdict(self, verdict: &Verdict) -> VerdictView {
-        VerdictView {
-            cause: verdict.cause,
-            kind: verdict.kind,
-            confidence: verdict.confidence,
-            error: verdict.error.clone(),
-            evidence: evidence(verdict),
-            hint: verdict.hint(&self.config.rules).map(str::to_owned),
-            suspects: verdict.suspects.iter().map(|hash| hash.as_str().to_owned()).collect(),
-            suspect_is_sure: verdict.suspect_is_sure,
-            candidates: verdict.candidates.iter().map(candidate).collect(),
-            fixed_by: verdict.fixed_by.as_ref().map(|hash| hash.as_str().to_owned()),
-            corrected: verdict.overruled.is_some(),
-        }
+pub fn view(lens: Lens, verdict: &Verdict) -> VerdictView {
+    VerdictView {
+        cause: verdict.cause,
+        kind: verdict.kind,
+        confidence: verdict.confidence,
+        error: verdict.error.clone(),
+        evidence: evidence(verdict),
+        hint: verdict.hint(&lens.config.rules).map(str::to_owned),
+        suspects: verdict.suspects.iter().map(|hash| hash.as_str().to_owned()).collect(),
+        suspect_is_sure: verdict.suspect_is_sure,
+        candidates: verdict.candidates.iter().map(candidate).collect(),
+        fixed_by: verdict.fixed_by.as_ref().map(|hash| hash.as_str().to_owned()),
+        corrected: verdict.overruled.is_some(),
     }
+}
 
-    pub(super) async fn blame(self, store: &Store, state: &SourceState, verdict: &Verdict) -> Result<Blame> {
-        let find = async |revision| find_commit(store, state, revision).await;
-        let mut blame = Blame { is_sure: verdict.suspect_is_sure, ..Blame::default() };
-        for one in &verdict.candidates {
-            let Some(commit) = find(&one.revision).await? else { continue };
-            let is_named = verdict.suspects.contains(&one.revision);
-            blame.candidates.push(CandidateRow { commit: self.commit(&commit), is_named, odds: candidate(one) });
-        }
-        if let Some(fix) = &verdict.fixed_by {
-            blame.fixed_by = find(fix).await?.map(|commit| self.commit(&commit));
-        }
-        let Some(range) = &verdict.range else { return Ok(blame) };
-        blame.range_size = range.count;
-        if let Some((first, last)) = find(&range.first).await?.zip(find(&range.last).await?) {
-            let commits = store.commit_range(&first, &last, MOST_IN_RANGE).await?;
-            blame.range = commits.iter().map(|commit| self.commit(commit)).collect();
-        }
-        Ok(blame)
+pub(super) async fn blame(lens: Lens<'_>, store: &Store, state: &SourceState, verdict: &Verdict) -> Result<Blame> {
+    let find = async |revision| find_commit(store, state, revision).await;
+    let mut blame = Blame { is_sure: verdict.suspect_is_sure, ..Blame::default() };
+    for one in &verdict.candidates {
+        let Some(commit) = find(&one.revision).await? else { continue };
+        let is_named = verdict.suspects.contains(&one.revision);
+        blame.candidates.push(CandidateRow { commit: commit::view(lens, &commit), is_named, odds: candidate(one) });
     }
+    if let Some(fix) = &verdict.fixed_by {
+        blame.fixed_by = find(fix).await?.map(|commit| commit::view(lens, &commit));
+    }
+    let Some(range) = &verdict.range else { return Ok(blame) };
+    blame.range_size = range.count;
+    if let Some((first, last)) = find(&range.first).await?.zip(find(&range.last).await?) {
+        let commits = store.commit_range(&first, &last, MOST_IN_RANGE).await?;
+        blame.range = commits.iter().map(|commit| commit::view(lens, commit)).collect();
+    }
+    Ok(blame)
 }
 
 /// `None` for a verdict that was not weighed: a person's, or one on a worker's absence.

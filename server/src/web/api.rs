@@ -27,7 +27,7 @@ use super::{
     parameters::{NoParameters, ScopeQuery, WindowQuery},
     reports, silences, teams,
 };
-use crate::store::Judged;
+use crate::{store::Judged, views};
 
 pub fn router() -> Router<App> {
     let (router, document) = OpenApiRouter::with_openapi(OpenApi::new(Info::new("fleetwatch", "1"), Paths::new()))
@@ -194,7 +194,9 @@ async fn status(view: View, _: Params<NoParameters>) -> Json<Sources> {
 #[utoipa::path(get, path = "/api/v1/builders", params(ScopeQuery), responses((status = OK, body = Builders)))]
 async fn builders(view: View, _: Params<NoParameters>) -> Json<Builders> {
     let lens = view.lens();
-    Json(Builders { builders: lens.in_order(lens.builders()).map(|builder| lens.summary(builder)).collect() })
+    Json(Builders {
+        builders: lens.in_order(lens.builders()).map(|builder| views::summary::of(lens, builder)).collect(),
+    })
 }
 
 /// One builder's record over a window.
@@ -205,7 +207,8 @@ async fn builder(
     Path((source, name)): Path<(String, String)>,
     Params(query): Params<WindowQuery>,
 ) -> Reply<Json<WholeBuilder>> {
-    let page = view.lens().builder(view.store(), view.find_builder(&source, &name)?, query.window, None).await?;
+    let page =
+        views::builder::page(view.lens(), view.store(), view.find_builder(&source, &name)?, query.window, None).await?;
     Ok(Json(WholeBuilder {
         summary: page.summary,
         health: page.health,
@@ -220,7 +223,7 @@ async fn builder(
 #[utoipa::path(get, path = "/api/v1/workers", params(WindowQuery, ScopeQuery),
     responses((status = OK, body = WorkersPage), (status = BAD_REQUEST, body = Problem)))]
 async fn workers(view: View, Params(query): Params<WindowQuery>) -> Reply<Json<WorkersPage>> {
-    Ok(Json(view.lens().workers(pages::held(query.window)?)))
+    Ok(Json(views::workers::page(view.lens(), pages::held(query.window)?)))
 }
 
 /// What flaked in a window of at most 14 days, most failures first.
@@ -235,7 +238,9 @@ async fn flakes(view: View, Params(query): Params<WindowQuery>) -> Reply<Json<Fl
     responses((status = OK, body = Slowdowns), (status = BAD_REQUEST, body = Problem)))]
 async fn slowdowns(view: View, Params(query): Params<SlowdownQuery>) -> Json<Slowdowns> {
     let lens = view.lens();
-    let slowdowns = query.since.map_or_else(|| lens.current_slowdowns(), |since| lens.slowdowns(since..Time::END));
+    let slowdowns = query
+        .since
+        .map_or_else(|| views::slowdowns::current(lens), |since| views::slowdowns::begun_in(lens, since..Time::END));
     Json(Slowdowns { slowdowns })
 }
 
@@ -243,7 +248,7 @@ async fn slowdowns(view: View, Params(query): Params<SlowdownQuery>) -> Json<Slo
 #[utoipa::path(get, path = "/api/v1/accuracy", params(AccuracyQuery, ScopeQuery),
     responses((status = OK, body = AccuracyPage), (status = BAD_REQUEST, body = Problem)))]
 async fn accuracy(view: View, Params(query): Params<AccuracyQuery>) -> Reply<Json<AccuracyPage>> {
-    Ok(Json(view.lens().accuracy(view.store(), query.window.unwrap_or(Window::MONTH)).await?))
+    Ok(Json(views::accuracy::page(view.lens(), view.store(), query.window.unwrap_or(Window::MONTH)).await?))
 }
 
 /// The grid: each commit's builds, newest first. Past 40 builders, a family is one column.
@@ -251,7 +256,7 @@ async fn accuracy(view: View, Params(query): Params<AccuracyQuery>) -> Reply<Jso
     responses((status = OK, body = Commits), (status = BAD_REQUEST, body = Problem)))]
 async fn grid(view: View, Params(query): Params<GridQuery>) -> Json<Commits> {
     let lens = view.lens();
-    let page = lens.grid(query.before.as_deref());
+    let page = views::grid::page(lens, query.before.as_deref());
     let next = page.older.map(|query| lens.links.to(format_args!("/api/v1/commits{query}")));
     Json(Commits { grid: page.grid, next })
 }
@@ -261,7 +266,9 @@ async fn grid(view: View, Params(query): Params<GridQuery>) -> Json<Commits> {
     responses((status = OK, body = Families), (status = BAD_REQUEST, body = Problem)))]
 async fn families(view: View, Params(query): Params<WindowQuery>) -> Json<Families> {
     let lens = view.lens();
-    Json(Families { families: lens.stats(&lens.builders().collect_vec(), query.window).families() })
+    Json(Families {
+        families: views::period_stats::of_window(lens, &lens.builders().collect_vec(), query.window).families(),
+    })
 }
 
 /// Failed builds with their verdicts, oldest first.
@@ -279,7 +286,7 @@ async fn failures(view: View, Params(query): Params<FailureQuery>) -> Reply<Json
         let Some(last) = builds.last() else { break };
         after = (last.latest_event(), last.id);
         let in_view = builds.iter().filter(|build| lens.has(build.id.source(), build.builder));
-        let rows = in_view.filter_map(|build| Some((build.id, lens.failure(build, &judgements)?)));
+        let rows = in_view.filter_map(|build| Some((build.id, views::build::failure(lens, build, &judgements)?)));
         found.extend(rows.take(limit + 1 - found.len()));
     }
     let next = cut_to(limit, &mut found).map(|(id, last)| {
@@ -303,8 +310,8 @@ async fn incidents(view: View, Params(query): Params<IncidentQuery>) -> Reply<Js
     responses((status = OK, body = WholeIncident), (status = NOT_FOUND, body = Problem)))]
 async fn incident(view: View, Path(id): Path<String>) -> Reply<Json<WholeIncident>> {
     let (state, incident) = view.incident(&id).await?;
-    let timeline = view.lens().timeline(view.store(), &incident).await?;
-    Ok(Json(WholeIncident { incident: view.lens().incident(state, &incident), timeline }))
+    let timeline = views::timeline::entries(view.lens(), view.store(), &incident).await?;
+    Ok(Json(WholeIncident { incident: views::incident::view(view.lens(), state, &incident), timeline }))
 }
 
 /// Whether a commit broke anything.
@@ -323,5 +330,5 @@ async fn commit(view: View, Path(reference): Path<String>) -> Reply<Json<CommitA
 #[utoipa::path(get, path = "/api/v1/green", params(ScopeQuery),
     responses((status = OK, body = Green), (status = BAD_REQUEST, body = Problem)))]
 async fn green(view: View, _: Params<NoParameters>) -> Json<Green> {
-    Json(view.lens().green())
+    Json(views::green::newest(view.lens()))
 }

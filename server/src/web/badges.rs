@@ -13,14 +13,14 @@ use super::{
     extract::{Params, View},
     parameters::{NoParameters, ScopeQuery},
 };
-use crate::snapshot::SourceState;
+use crate::{snapshot::SourceState, views};
 
 /// A builder's state as an SVG badge.
 #[utoipa::path(get, path = "/builders/{source}/{name}/badge.svg", params(("source" = String, Path), ("name" = String, Path)),
     responses((status = OK, content_type = "image/svg+xml", body = String)))]
 pub async fn builder_badge(view: View, Path((source, name)): Path<(String, String)>) -> Reply<impl IntoResponse> {
     let builder = view.find_builder(&source, &name)?;
-    let summary = view.lens().summary(builder);
+    let summary = views::summary::of(view.lens(), builder);
     Ok(badge_of(&view, &[builder.state], &name, &summary.label().to_lowercase(), summary.standing))
 }
 
@@ -48,7 +48,7 @@ pub async fn family_badge(view: View, Path(name): Path<String>) -> Reply<impl In
     responses((status = OK, content_type = "image/svg+xml", body = String)))]
 pub async fn green_badge(view: View, _: Params<NoParameters>) -> impl IntoResponse {
     let lens = view.lens();
-    let green = lens.green().revision;
+    let green = views::green::newest(lens).revision;
     let (status, standing) =
         green.as_deref().map_or(("none", Standing::Idle), |hash| (short_revision(hash), Standing::Passing));
     badge_of(&view, &lens.builders().map(|builder| builder.state).collect_vec(), "newest green", status, standing)

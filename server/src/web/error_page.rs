@@ -17,6 +17,7 @@ use super::{
     extract::View,
     session::Viewer,
 };
+use crate::views;
 
 /// Gives a [`Problem`] its body, here where the path and the snapshot are known.
 pub async fn present(view: View, Viewer(access): Viewer, request: Request, next: Next) -> Response {
@@ -42,7 +43,7 @@ pub async fn present(view: View, Viewer(access): Viewer, request: Request, next:
 /// The incident's page again, with the reason beside its forms.
 async fn refused_form(view: &View, id: &str, access: Access, why: &str) -> Reply<String> {
     let (state, incident) = view.incident(id).await?;
-    let page = view.lens().incident_page(view.store(), state, &incident, access).await?;
+    let page = views::incident::page(view.lens(), view.store(), state, &incident, access).await?;
     Ok(pages::incident(view.lens().frame(), IncidentPage { refusal: Some(why.to_owned()), ..page }))
 }
 

@@ -19,7 +19,7 @@ use super::{
     extract::{Params, View},
     parameters::{ScopeQuery, WindowQuery},
 };
-use crate::snapshot::SourceState;
+use crate::{snapshot::SourceState, views};
 
 const BUILD_COLUMNS: [&str; 12] = [
     "source",
@@ -110,7 +110,7 @@ fn build_row(state: &SourceState, build: &Build, judgements: &Judgements) -> [St
     responses((status = OK, content_type = "text/csv", body = String), (status = BAD_REQUEST, body = Problem)))]
 pub async fn rates(view: View, Params(query): Params<WindowQuery>) -> Reply<impl IntoResponse> {
     let lens = view.lens();
-    let families = lens.stats(&lens.builders().collect_vec(), query.window).families();
+    let families = views::period_stats::of_window(lens, &lens.builders().collect_vec(), query.window).families();
     let share = |share: Option<f64>| or_blank(share.map(|share| format!("{share:.4}")));
     let rows = families.iter().flat_map(|family| {
         family.series.periods().map(|(from, totals)| {

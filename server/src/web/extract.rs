@@ -15,7 +15,7 @@ use crate::{
     service::Service,
     snapshot::{Snapshot, SourceState},
     store::Store,
-    views::{BuilderRef, Lens, Scope, Wish},
+    views::{self, BuilderRef, Lens, Scope, Wish},
 };
 
 /// The one snapshot that a request sees from start to end.
@@ -38,7 +38,7 @@ impl View {
 
     /// The same snapshot, for builders that the path picks.
     pub fn of(self, wish: &Wish) -> Reply<Self> {
-        let scope = self.lens().scope_of(wish).map_err(Problem::not_found)?;
+        let scope = views::scope::of(self.lens(), wish).map_err(Problem::not_found)?;
         Ok(Self { scope: Arc::new(Ok(scope)), ..self })
     }
 
@@ -77,7 +77,7 @@ impl FromRequestParts<App> for View {
                 wish.take(&key, &value);
             }
             let snapshot = app.service.board.snapshot();
-            let scope = Arc::new(Lens::new(&app.service.config, &snapshot).scope_of(&wish));
+            let scope = Arc::new(views::scope::of(Lens::new(&app.service.config, &snapshot), &wish));
             Self { service: app.service.clone(), snapshot, scope }
         });
         Ok(view.clone())

@@ -12,6 +12,7 @@ use super::{
     parameters::{NoParameters, ScopeQuery},
     session::Viewer,
 };
+use crate::views;
 
 #[derive(Serialize, ToSchema)]
 pub struct Tests {
@@ -43,7 +44,7 @@ pub async fn tests(view: View, Params(query): Params<TestQuery>) -> Reply<Json<T
         let Some(last) = names.last() else { break };
         after = last.clone();
         for name in &names {
-            tests.extend(lens.test(view.store(), name).await?);
+            tests.extend(views::test::view(lens, view.store(), name).await?);
         }
     }
     let next = cut_to(limit, &mut tests).map(|last| {
@@ -57,11 +58,13 @@ pub async fn tests(view: View, Params(query): Params<TestQuery>) -> Reply<Json<T
 #[utoipa::path(get, path = "/api/v1/tests/{name}", params(("name" = String, Path), ScopeQuery),
     responses((status = OK, body = TestView), (status = NOT_FOUND, body = Problem)))]
 pub async fn test(view: View, Path(name): Path<String>, _: Params<NoParameters>) -> Reply<Json<TestView>> {
-    Ok(Json(view.lens().test(view.store(), &name.replace('\0', "")).await?.ok_or_else(|| unknown(&name))?))
+    Ok(Json(
+        views::test::view(view.lens(), view.store(), &name.replace('\0', "")).await?.ok_or_else(|| unknown(&name))?,
+    ))
 }
 
 pub async fn page(view: View, Viewer(access): Viewer, Path(name): Path<String>) -> Reply<Html<String>> {
-    let page = view.lens().test_page(view.store(), &name.replace('\0', ""), access).await?;
+    let page = views::test::page(view.lens(), view.store(), &name.replace('\0', ""), access).await?;
     Ok(Html(pages::test(view.lens().frame(), page.ok_or_else(|| unknown(&name))?)))
 }
 

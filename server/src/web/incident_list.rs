@@ -10,7 +10,7 @@ use super::{
     extract::View,
     paging::{BATCH, Cursor, cut_to, page_size},
 };
-use crate::store::IncidentFilter;
+use crate::{store::IncidentFilter, views};
 
 #[derive(Clone, Copy, Deserialize, Serialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -47,7 +47,7 @@ impl IncidentQuery {
             let rows = stored.iter().filter_map(|(source, whole)| {
                 let state = view.snapshot.source(*source)?;
                 let seen = lens.seen(state, whole).filter(|seen| !only_open || seen.is_open())?;
-                Some((Cursor(whole.opened, whole.id.0), lens.incident(state, &seen)))
+                Some((Cursor(whole.opened, whole.id.0), views::incident::view(lens, state, &seen)))
             });
             found.extend(rows.take(limit + 1 - found.len()));
         }

@@ -12,7 +12,10 @@ use super::{
     failing_tests::unknown,
     session::Authorised,
 };
-use crate::store::{Action, Entry};
+use crate::{
+    store::{Action, Entry},
+    views,
+};
 
 const LONGEST_URL: usize = 240;
 
@@ -25,7 +28,7 @@ pub struct IssueForm {
 }
 
 pub async fn tie_test(view: View, Authorised { form, .. }: Authorised<IssueForm>) -> Reply<Redirect> {
-    let test = view.lens().test(view.store(), &form.test.replace('\0', "")).await?;
+    let test = views::test::view(view.lens(), view.store(), &form.test.replace('\0', "")).await?;
     let test = test.ok_or_else(|| unknown(&form.test))?;
     view.store().tie_test(&test.name, form.url()?.as_deref()).await?;
     view.service.refresh_notes().await?;

@@ -15,7 +15,10 @@ use prometheus_client::{
 };
 
 use super::{error::Reply, extract::View};
-use crate::{clock, views::pace};
+use crate::{
+    clock,
+    views::{self, pace},
+};
 
 type Gauges = Family<Vec<(&'static str, String)>, Gauge<f64, AtomicU64>>;
 
@@ -75,7 +78,7 @@ pub async fn metrics(view: View) -> Reply<impl IntoResponse> {
             lag_seconds(&labels, age.0 as f64);
         }
     }
-    for worker in view.lens().worker_summaries(Window::DAY) {
+    for worker in views::workers::summaries(view.lens(), Window::DAY) {
         let labels = [("source", worker.source.as_str()), ("worker", &worker.name)];
         busy(&labels, worker.busy);
         connected(&labels, f64::from(worker.state != WorkerState::Offline));

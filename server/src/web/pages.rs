@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     store::SourceData,
-    views::{BuilderRef, Search},
+    views::{self, BuilderRef, Search},
 };
 
 type Page = Reply<Html<String>>;
@@ -42,11 +42,11 @@ pub struct Choices {
 
 pub async fn overview(view: View, Params(choices): Params<Choices>) -> Html<String> {
     let lens = view.lens();
-    Html(pages::overview(lens.frame(), lens.overview(choices.window, choices.inactive)))
+    Html(pages::overview(lens.frame(), views::overview::page(lens, choices.window, choices.inactive)))
 }
 
 pub async fn wall(view: View, Params(choices): Params<Choices>) -> Html<String> {
-    let (frame, page) = view.lens().wall();
+    let (frame, page) = views::wall::page(view.lens());
     Html(pages::wall(frame, page, choices.theme))
 }
 
@@ -63,13 +63,13 @@ pub struct GridChoices {
 
 pub async fn grid(view: View, Params(choices): Params<GridChoices>) -> Html<String> {
     let lens = view.lens();
-    Html(pages::grid(lens.frame(), lens.grid(choices.before.as_deref())))
+    Html(pages::grid(lens.frame(), views::grid::page(lens, choices.before.as_deref())))
 }
 
 pub async fn family(view: View, Path(name): Path<String>, Params(choices): Params<Choices>) -> Page {
     let missing =
         || Problem::not_found(format!("No builder is in a family `{name}`. The overview lists the families."));
-    let page = view.lens().family(&name, choices.window, choices.all).ok_or_else(missing)?;
+    let page = views::overview::family_page(view.lens(), &name, choices.window, choices.all).ok_or_else(missing)?;
     Ok(Html(pages::family(view.lens().frame(), page)))
 }
 
@@ -80,10 +80,14 @@ pub async fn builder(
 ) -> Page {
     let builder = view.find_builder(&source, &name)?;
     let epoch = choices.epoch.map_or(builder.state.held.progress.epoch, Epoch);
-    let page = view
-        .lens()
-        .builder(view.store(), builder, choices.window, choices.before.map(|number| (epoch, number)))
-        .await?;
+    let page = views::builder::page(
+        view.lens(),
+        view.store(),
+        builder,
+        choices.window,
+        choices.before.map(|number| (epoch, number)),
+    )
+    .await?;
     Ok(Html(pages::builder(view.lens().frame(), page)))
 }
 
@@ -99,11 +103,11 @@ pub async fn build(
             "Build {number} of {name} is not held. It may be older than the backfill, or newer than the last poll."
         ))
     };
-    let build = lens
-        .find_build(view.store(), builder, number.parse().map_err(|_| missing())?, choices.epoch.map(Epoch))
-        .await?;
+    let build =
+        views::build::find(view.store(), builder, number.parse().map_err(|_| missing())?, choices.epoch.map(Epoch))
+            .await?;
     let (build, judgements) = build.ok_or_else(missing)?;
-    Ok(Html(pages::build(lens.frame(), lens.build(view.store(), builder, &build, &judgements).await?)))
+    Ok(Html(pages::build(lens.frame(), views::build::page(lens, view.store(), builder, &build, &judgements).await?)))
 }
 
 pub async fn worker(
@@ -113,7 +117,10 @@ pub async fn worker(
 ) -> Page {
     let missing =
         || Problem::not_found(format!("No worker `{name}` is known on `{source}`. Search for a part of its name."));
-    Ok(Html(pages::worker(view.lens().frame(), view.lens().worker(&source, &name, choices.all).ok_or_else(missing)?)))
+    Ok(Html(pages::worker(
+        view.lens().frame(),
+        views::worker::page(view.lens(), &source, &name, choices.all).ok_or_else(missing)?,
+    )))
 }
 
 /// Unlike the API, a page ignores parameters that are not its own, such as `utm_source`.
@@ -139,7 +146,7 @@ pub async fn incident(view: View, Viewer(access): Viewer, Path(id): Path<String>
     if incident.id.to_string() != id {
         return Ok(Redirect::temporary(&lens.links.incident(incident.id)).into_response());
     }
-    Ok(Html(pages::incident(lens.frame(), lens.incident_page(view.store(), state, &incident, access).await?))
+    Ok(Html(pages::incident(lens.frame(), views::incident::page(lens, view.store(), state, &incident, access).await?))
         .into_response())
 }
 
@@ -160,7 +167,7 @@ pub async fn commit(view: View, Path(reference): Path<String>, Params(choices): 
 
 pub async fn commit_page(view: &View, reference: &str, asked: Option<(BuilderRef<'_>, u32)>) -> Reply<CommitPage> {
     let lens = view.lens();
-    let copies = lens.find_commits(view.store(), reference).await?;
+    let copies = views::commit::find(lens, view.store(), reference).await?;
     if copies.is_empty() {
         return Err(Problem::not_found(match reference.trim_start_matches('#').parse::<u32>() {
             Ok(number) => format!(
@@ -174,7 +181,7 @@ pub async fn commit_page(view: &View, reference: &str, asked: Option<(BuilderRef
             ),
         }));
     }
-    Ok(lens.commit_page(view.store(), &copies, asked).await?)
+    Ok(views::commit::page(lens, view.store(), &copies, asked).await?)
 }
 
 pub async fn flakes(view: View, Params(choices): Params<Choices>) -> Page {
@@ -183,7 +190,7 @@ pub async fn flakes(view: View, Params(choices): Params<Choices>) -> Page {
 }
 
 pub async fn workers(view: View, Params(choices): Params<Choices>) -> Page {
-    Ok(Html(pages::workers(view.lens().frame(), view.lens().workers(held(choices.window)?))))
+    Ok(Html(pages::workers(view.lens().frame(), views::workers::page(view.lens(), held(choices.window)?))))
 }
 
 /// For figures that need each build, and so cannot come from daily totals.
@@ -197,16 +204,16 @@ pub fn held(window: Window) -> Reply<Window> {
 pub fn flakes_in(view: &View, window: Window) -> Reply<Vec<Recurrence>> {
     let window = held(window)?;
     let lens = view.lens();
-    Ok(lens.flakes(&lens.builders().collect_vec(), window))
+    Ok(views::recurrence::flakes(lens, &lens.builders().collect_vec(), window))
 }
 
 pub async fn accuracy(view: View, Params(choices): Params<WindowChoice>) -> Page {
-    let page = view.lens().accuracy(view.store(), choices.window.unwrap_or(Window::MONTH)).await?;
+    let page = views::accuracy::page(view.lens(), view.store(), choices.window.unwrap_or(Window::MONTH)).await?;
     Ok(Html(pages::accuracy(view.lens().frame(), page)))
 }
 
 pub async fn search(view: View, Params(choices): Params<Choices>) -> Reply<Response> {
-    Ok(match view.lens().search(view.store(), &choices.q, choices.all).await? {
+    Ok(match views::search::run(view.lens(), view.store(), &choices.q, choices.all).await? {
         Search::Redirect(to) => Redirect::to(&to).into_response(),
         Search::Results(page) => Html(pages::search(view.lens().frame(), *page)).into_response(),
     })
@@ -223,6 +230,6 @@ pub struct DeliveryChoices {
 }
 
 pub async fn deliveries(view: View, Viewer(access): Viewer, Params(choices): Params<DeliveryChoices>) -> Page {
-    let page = view.lens().deliveries(view.store(), choices.before, access).await?;
+    let page = views::deliveries::page(view.lens(), view.store(), choices.before, access).await?;
     Ok(Html(pages::deliveries(view.lens().frame(), page)))
 }

@@ -18,7 +18,7 @@ use super::{
     error::{Problem, Reply},
     extract::{Params, View},
 };
-use crate::views::{Dates, Wish, short_form};
+use crate::views::{self, Dates, Wish, short_form};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -39,12 +39,12 @@ pub async fn page(view: View, team: Option<Path<String>>, Params(query): Params<
     let view = narrowed(view, team)?;
     let lens = view.lens();
     let dates = query.dates(&view)?;
-    let report = lens.report(view.store(), dates).await?;
+    let report = views::report::of(lens, view.store(), dates).await?;
     let picked_by = lens.scope.filter(|_| !is_a_teams).map(|scope| scope.query.as_str()).unwrap_or_default();
     let page = ReportPage {
         window: if let Dates::Last(window) = dates { Some(window) } else { None },
         picked_by: url::form_urlencoded::parse(picked_by.as_bytes()).into_owned().collect(),
-        markdown: lens.report_as_markdown(&report),
+        markdown: views::report_text::as_markdown(lens, &report),
         markdown_link: lens.scoped(lens.links.to(format_args!("/report.md?{}", dates.query()))),
         short_form: short_form(&report),
         report,
@@ -58,8 +58,11 @@ pub async fn markdown(
     Params(query): Params<ReportQuery>,
 ) -> Reply<impl IntoResponse> {
     let view = narrowed(view, team)?;
-    let report = view.lens().report(view.store(), query.dates(&view)?).await?;
-    Ok(([(header::CONTENT_TYPE, "text/markdown; charset=utf-8")], view.lens().report_as_markdown(&report)))
+    let report = views::report::of(view.lens(), view.store(), query.dates(&view)?).await?;
+    Ok((
+        [(header::CONTENT_TYPE, "text/markdown; charset=utf-8")],
+        views::report_text::as_markdown(view.lens(), &report),
+    ))
 }
 
 #[derive(serde::Serialize, utoipa::ToSchema)]
@@ -74,8 +77,8 @@ pub struct ReportReply {
 #[utoipa::path(get, path = "/api/v1/report", params(ReportQuery),
     responses((status = OK, body = ReportReply), (status = BAD_REQUEST, body = Problem)))]
 pub async fn report(view: View, Params(query): Params<ReportQuery>) -> Reply<Json<ReportReply>> {
-    let report = view.lens().report(view.store(), query.dates(&view)?).await?;
-    Ok(Json(ReportReply { markdown: view.lens().report_as_markdown(&report), report }))
+    let report = views::report::of(view.lens(), view.store(), query.dates(&view)?).await?;
+    Ok(Json(ReportReply { markdown: views::report_text::as_markdown(view.lens(), &report), report }))
 }
 
 fn narrowed(view: View, team: Option<Path<String>>) -> Reply<View> {

@@ -21,6 +21,7 @@ use crate::{
     clock,
     config::Period,
     store::{Action, Entry, Silence, Subject},
+    views,
 };
 
 const LONGEST_SILENCE: Span = Span::days(90);
@@ -55,12 +56,17 @@ pub struct SilenceForm {
 #[utoipa::path(get, path = "/api/v1/silences", params(ScopeQuery), responses((status = OK, body = Silences)))]
 pub async fn silences(view: View, _: Params<NoParameters>) -> Json<Silences> {
     let lens = view.lens();
-    Json(Silences { silences: lens.silences(|subject| lens.concerns(subject)) })
+    Json(Silences { silences: views::silences::current(lens, |subject| views::silences::concerns(lens, subject)) })
 }
 
 pub async fn page(view: View, Viewer(access): Viewer, Params(choices): Params<Choices>) -> Html<String> {
     let lens = view.lens();
-    Html(pages::silences(lens.frame(), lens.silences(|subject| lens.concerns(subject)), choices.target, access))
+    Html(pages::silences(
+        lens.frame(),
+        views::silences::current(lens, |subject| views::silences::concerns(lens, subject)),
+        choices.target,
+        access,
+    ))
 }
 
 pub async fn add(view: View, Authorised { form, author }: Authorised<SilenceForm>) -> Reply<Redirect> {
@@ -120,7 +126,7 @@ async fn set(view: &View, subjects: &[Subject], form: &SilenceForm, author: &Aut
 
 /// One for each open incident that a silence of `subject` bears on.
 fn entries(view: &View, subject: &Subject, author: &Author, action: &Action, note: &str) -> Vec<Entry> {
-    let incidents = view.lens().incidents_of(subject);
+    let incidents = views::silences::incidents_of(view.lens(), subject);
     incidents.into_iter().map(|id| author.entry(id, action.clone(), note)).collect()
 }
 
@@ -139,7 +145,7 @@ async fn subject(view: &View, target: &str) -> Reply<Subject> {
     match target.split_once(':').map(|(sort, rest)| (sort, rest, rest.split_once('/'))).ok_or_else(advice)? {
         ("incident", id, _) => Ok(Subject::Incident(view.incident(id).await?.1.id)),
         ("test", name, _) => {
-            let test = view.lens().test(view.store(), &name.replace('\0', "")).await?;
+            let test = views::test::view(view.lens(), view.store(), &name.replace('\0', "")).await?;
             Ok(Subject::Test(test.ok_or_else(|| Problem::not_found(format!("No test `{name}` has failed.")))?.name))
         }
         ("builder", _, Some((source, name))) => {

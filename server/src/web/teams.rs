@@ -10,7 +10,7 @@ use super::{
     error::{Problem, Reply},
     extract::{Params, View},
 };
-use crate::views::{Lens, Wish};
+use crate::views::{self, Lens, Wish};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -39,9 +39,9 @@ impl TeamQuery {
     fn answer(&self, lens: Lens, name: &str) -> Reply<TeamPage> {
         let team = lens.config.groups.team(name).ok_or_else(|| Problem::not_found("There is no such team."))?;
         if let Some(since) = self.since {
-            return Ok(lens.team(team, since));
+            return Ok(views::team::page(lens, team, since));
         }
         let window = self.window.unwrap_or(Window::DAY);
-        Ok(TeamPage { window: Some(window), ..lens.team(team, lens.snapshot.clock() - window.span()) })
+        Ok(TeamPage { window: Some(window), ..views::team::page(lens, team, lens.snapshot.clock() - window.span()) })
     }
 }

@@ -1,0 +1,165 @@
+//! What every view is made from: a snapshot, the builders in view, and links to what is in it.
+
+use std::ops::Range;
+
+use fleetwatch_app::{
+    Links,
+    model::{Contact, Frame, Link, SourceStatus},
+    web_url,
+};
+use fleetwatch_triage::{
+    Span, Time, Window,
+    facts::{Build, BuildId, BuilderId, SourceId, WorkerId},
+    incidents::Incident,
+};
+use itertools::Itertools;
+
+use super::{BuilderRef, Scope};
+use crate::{
+    buildbot::Site,
+    config::Config,
+    snapshot::{Snapshot, SourceState},
+};
+
+/// One snapshot, seen with the settings that name things in it.
+#[derive(Clone, Copy)]
+pub struct Lens<'a> {
+    pub config: &'a Config,
+    pub snapshot: &'a Snapshot,
+    pub links: Links<'a>,
+    /// `None` for every builder.
+    pub scope: Option<&'a Scope>,
+}
+
+impl<'a> Lens<'a> {
+    pub fn new(config: &'a Config, snapshot: &'a Snapshot) -> Self {
+        Self { config, snapshot, links: Links { prefix: config.prefix() }, scope: None }
+    }
+
+    pub fn frame(self) -> Frame {
+        Frame {
+            prefix: self.links.prefix.to_owned(),
+            sources: self.snapshot.sources.iter().map(|state| self.status(state)).collect(),
+            now: self.snapshot.taken,
+            version: self.snapshot.label(),
+            scope: self.scope.map(|scope| (scope.name.clone(), scope.query.clone())),
+            teams: self.config.groups.teams.iter().map(|team| team.name.clone()).collect(),
+            failing_webhooks: self.snapshot.failing_webhooks.clone(),
+            simulated: self.config.simulated,
+        }
+    }
+
+    pub fn status(self, state: &SourceState) -> SourceStatus {
+        let progress = &state.held.progress;
+        SourceStatus {
+            name: state.source.name.clone(),
+            url: state.source.home(),
+            polls: state.activity.polls,
+            backfilling: progress.backfilling || !progress.started,
+            last_success: progress.last_success,
+            error: state.problem(self.snapshot.taken),
+            clock: Some(progress.clock).filter(|clock| *clock > Time(0)),
+            unread_logs: state.activity.unread_logs,
+            standstill: state.standstill(self.snapshot.taken).map(|length| length.to_string()),
+            set_aside: state.set_aside(),
+            log_error: state.log_error.clone(),
+        }
+    }
+
+    /// Every builder in view, inactive ones too.
+    pub fn builders(self) -> impl Iterator<Item = BuilderRef<'a>> {
+        let all = self.snapshot.sources.iter().flat_map(|state| BuilderRef::all_of(state));
+        all.filter(move |builder| self.has(builder.source(), builder.id()))
+    }
+
+    pub fn find_builder(self, source: &str, name: &str) -> Option<BuilderRef<'a>> {
+        BuilderRef::all_of(self.snapshot.source_named(source)?).find(|builder| builder.name() == name)
+    }
+
+    /// By family, then by name.
+    pub fn in_order(self, builders: impl Iterator<Item = BuilderRef<'a>>) -> impl Iterator<Item = BuilderRef<'a>> {
+        builders.sorted_by_cached_key(|builder| (self.config.groups.rank(builder.family()), builder.name()))
+    }
+
+    pub fn has(self, source: SourceId, builder: BuilderId) -> bool {
+        self.scope.is_none_or(|scope| scope.has(source, builder))
+    }
+
+    /// The incident as the builders in view see it, if it has any of them.
+    pub fn seen(self, state: &SourceState, incident: &Incident) -> Option<Incident> {
+        incident.seen_from(|builder| self.has(state.held.source, builder), &state.held.history, &state.held.judgements)
+    }
+
+    pub fn period_of(self, window: Window) -> Range<Time> {
+        let end = self.snapshot.clock() + Span(1);
+        if window.step() == Span::DAY {
+            return end.floor(Span::DAY) + Span::DAY - window.span()..end;
+        }
+        end - window.span()..end
+    }
+
+    /// The store can be a poll ahead of the snapshot, so a builder may not be known yet.
+    pub(super) fn builder_link(self, state: &SourceState, builder: BuilderId) -> Link {
+        let name =
+            state.held.history.tracks.get(builder.0 as usize).map_or("a new builder", |track| &track.builder.name);
+        Link::new(name, self.links.builder(&state.source.name, name))
+    }
+
+    pub(super) fn worker_link(self, state: &SourceState, worker: WorkerId) -> Option<Link> {
+        let name = &state.held.history.workers.get(worker.0 as usize)?.name;
+        Some(Link::new(name, self.links.worker(&state.source.name, name)))
+    }
+
+    /// After a master's reset numbers repeat, so a link then says which history it means.
+    pub fn build_link(self, state: &SourceState, builder: BuilderId, id: BuildId, number: u32) -> String {
+        let link = format!("{}/{number}", self.builder_link(state, builder).href);
+        if state.held.progress.epoch.0 == 0 { link } else { format!("{link}?epoch={}", id.epoch().0) }
+    }
+
+    pub(super) fn build_label(self, state: &SourceState, build: &Build) -> Link {
+        Link::new(format!("#{}", build.number), self.build_link(state, build.builder, build.id, build.number))
+    }
+
+    /// Where to link into Buildbot's own pages. The simulator has none.
+    pub(super) fn site(self, state: &SourceState) -> Option<Site> {
+        (!self.config.simulated).then(|| Site::of(&state.source))
+    }
+
+    /// The site and the builder's id on it, unless the master has been reset since the build and has forgotten it.
+    pub(super) fn in_buildbot(self, builder: BuilderRef, build: &Build) -> Option<(Site, u32)> {
+        let remote = builder.track.builder.remote.filter(|_| build.id.epoch() == builder.state.held.progress.epoch);
+        self.site(builder.state).zip(remote)
+    }
+
+    /// GitHub's form for a new issue in the source's repository, filled in.
+    pub(super) fn new_issue(self, state: &SourceState, title: &str, body: &str) -> Option<String> {
+        let commit_url = web_url(&state.held.history.commits.all().last()?.link)?;
+        let (repository, _) = commit_url.split_once("/commit/")?;
+        let query = serde_urlencoded::to_string([("title", title), ("body", body)]).ok()?;
+        Some(format!("{repository}/issues/new?{query}"))
+    }
+
+    pub(super) fn contacts<'n>(self, builders: impl Iterator<Item = &'n str> + Clone) -> Vec<Contact> {
+        let teams =
+            self.config.groups.teams.iter().filter(|team| builders.clone().any(|name| team.builders.matches(name)));
+        teams
+            .map(|team| Contact {
+                team: Link::new(&team.name, self.links.team(&team.name)),
+                contact: team.contact.clone(),
+            })
+            .collect()
+    }
+
+    /// A path of ours that has a query, with the scope added.
+    pub fn scoped(self, link: String) -> String {
+        match self.scope {
+            Some(scope) => format!("{link}&{}", scope.query),
+            None => link,
+        }
+    }
+
+    /// A path of ours as a URL that works from anywhere.
+    pub fn absolute(self, path: &str) -> String {
+        format!("{}{path}", self.config.origin())
+    }
+}

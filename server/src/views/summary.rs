@@ -1,0 +1,69 @@
+//! A builder's summary, for lists and the API.
+
+use fleetwatch_app::model::{BuilderLine, BuilderSummary, Standing};
+use fleetwatch_triage::{Span, State, facts::Build};
+
+use super::{BuilderRef, Lens, build::standing};
+use crate::store::Subject;
+
+const RECENT_BUILDS: usize = 14;
+/// A pass older than this says little about the builder now.
+const OLD_PASS: Span = Span::DAY;
+
+pub fn of(lens: Lens, builder: BuilderRef) -> BuilderSummary {
+    let BuilderRef { state, status, .. } = builder;
+    let incident = builder.incident();
+    let now = state.held.history.now;
+    let last_result_at = builder.result().and_then(Build::finished);
+    let verdict = builder.result().and_then(|build| state.held.judgements.verdict_of(build));
+    let reason = match status.state {
+        State::Offline if status.absent.is_empty() => Some("No worker is configured for it".to_owned()),
+        State::Offline | State::Stalled | State::Failing if incident.is_some() => {
+            incident.map(|incident| incident.title.clone())
+        }
+        State::Failing => verdict.map(|verdict| verdict.kind.label().to_owned()),
+        _ => None,
+    };
+    let absence = incident.filter(|incident| incident.verdict.kind.is_absence());
+    let since = absence.map(|incident| incident.opened).or(status.since);
+    let silence =
+        lens.snapshot.notes.silence_of(&Subject::Builder(builder.source(), builder.id()), lens.snapshot.taken);
+    BuilderSummary {
+        source: state.source.name.clone(),
+        name: builder.name().to_owned(),
+        family: builder.family().to_owned(),
+        state: status.state,
+        cause: status.cause,
+        since,
+        reason,
+        error: verdict.filter(|_| status.state == State::Failing).and_then(|verdict| verdict.error.clone()),
+        incident: incident.map(|incident| incident.id),
+        last_result_at,
+        silenced_until: silence.map(|silence| silence.until),
+        link: lens.builder_link(state, builder.id()).href,
+        standing: match (status.cause, status.state) {
+            (Some(cause), _) => Standing::Broken(cause),
+            (None, State::Passing) if last_result_at.is_some_and(|at| now - at > OLD_PASS) => Standing::OldPass,
+            (None, State::Passing) => Standing::Passing,
+            (None, _) => Standing::Idle,
+        },
+        duration: since.map(|since| now - since),
+    }
+}
+
+/// Builders in order, each with its recent builds.
+pub fn lines<'a>(lens: Lens<'a>, builders: impl Iterator<Item = BuilderRef<'a>>) -> Vec<BuilderLine> {
+    let line = |builder: BuilderRef| {
+        let mark = |build: &Build| {
+            (
+                standing(build, &builder.state.held.judgements).0,
+                build.failed().then(|| lens.build_label(builder.state, build)),
+            )
+        };
+        BuilderLine {
+            summary: of(lens, builder),
+            recent: builder.track.latest(RECENT_BUILDS).iter().map(mark).collect(),
+        }
+    };
+    lens.in_order(builders).map(line).collect()
+}
