@@ -73,6 +73,11 @@ impl Progress {
         }
     }
 
+    /// Whether backfill has still to fetch some builds, to reach `backfill` back.
+    pub fn lacks_results(&self, backfill: Span) -> bool {
+        self.older_builds > 0 && self.builds_reach.is_none_or(|reach| reach > self.clock - backfill)
+    }
+
     /// What has been set aside, in words.
     pub fn missing(&self) -> Option<String> {
         let windows: Vec<_> = self.gaps.iter().map(|(after, to)| format!("{} to {to}", after + 1)).collect();

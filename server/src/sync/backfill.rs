@@ -1,6 +1,6 @@
 //! Works back through history between polls, most useful first.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use fleetwatch_triage::{
@@ -8,12 +8,20 @@ use fleetwatch_triage::{
     facts::{Build, Builder, BuilderId},
     slowdowns::Slowdown,
 };
-use tokio::time::Instant;
+use tokio::{sync::Mutex, time::Instant};
 
-use super::{Intake, Recorder, Syncer, inspection::BATCH, timekeeping::is_a_real_date};
+use super::{
+    Intake, Parts, Recorder,
+    inspection::{BATCH, Inspections},
+    intake::new_builds,
+    judging::archive_period,
+    slowdowns,
+    timekeeping::is_a_real_date,
+};
 use crate::{
-    buildbot::{self, RemoteBuild},
-    store::Progress,
+    buildbot::{self, Client, Lane, RemoteBuild},
+    config::Config,
+    store::{Progress, SourceData, Store},
 };
 
 const BUILD_WINDOW: u32 = 500;
@@ -43,10 +51,29 @@ enum Chore {
     Sample(Slowdown),
 }
 
-impl Syncer {
+pub struct Backfill {
+    config: Arc<Config>,
+    name: String,
+    client: Client,
+    store: Store,
+    recorder: Arc<Mutex<Recorder>>,
+    inspections: Arc<Inspections>,
+    /// Where the last request failed.
+    failed_window: Option<u32>,
+    /// When the windows that were set aside are tried again.
+    gaps_due: Instant,
+}
+
+impl Backfill {
+    pub fn new(parts: Parts) -> Self {
+        let Parts { config, name, client, store, recorder, inspections } = parts;
+        let client = client.in_lane(Lane::Backfill);
+        Self { config, name, client, store, recorder, inspections, failed_window: None, gaps_due: Instant::now() }
+    }
+
     /// Runs until nothing is left to fetch or judge.
-    pub(super) async fn backfill(&self) -> Result<()> {
-        if !self.recorder.lock().await.needs_backfill() {
+    pub async fn run(&mut self) -> Result<()> {
+        if !self.is_needed(self.recorder.lock().await.held()) {
             return Ok(());
         }
         let mut publish_at = Instant::now();
@@ -54,36 +81,27 @@ impl Syncer {
         // A master that refuses its logs is asked for only so many after each poll.
         while unreadable < BATCH {
             let mut recorder = self.recorder.lock().await;
-            let Some(chore) = recorder.next_chore().await? else {
+            let Some(chore) = self.next_chore(recorder.held()).await? else {
                 recorder.judge().await?;
-                if recorder.unsampled_slowdown().is_some() {
+                if slowdowns::unsampled(recorder.held()).is_some() {
                     continue;
                 }
-                recorder.activity.unread_logs = 0;
-                recorder.advance(|progress| progress.backfilling = false).await?;
-                // What is open now gets its first verdict.
-                recorder.unjudged = true;
-                recorder.judge().await?;
-                recorder.publish();
-                return Ok(());
+                return recorder.finish_backfill().await;
             };
-            let progress = recorder.held.progress.clone();
+            let progress = recorder.held().progress.clone();
             drop(recorder);
             match chore {
                 Chore::Results(horizon) => self.older_results(progress, horizon).await?,
                 Chore::Gaps => self.fill_gaps(progress).await?,
                 Chore::Probe(builder, remote) => self.probe(progress, builder, remote).await?,
-                Chore::Inspect(builds) => unreadable += self.inspect_in_background(builds).await?,
+                Chore::Inspect(builds) => unreadable += self.inspections.inspect_in_background(builds).await?,
                 Chore::Archive => self.recorder.lock().await.judge_archive().await?,
-                Chore::Sample(slowdown) => self.sample(slowdown).await?,
+                Chore::Sample(slowdown) => slowdowns::sample(slowdown, &self.client, &self.recorder).await?,
             }
             if Instant::now() >= publish_at {
                 let mut recorder = self.recorder.lock().await;
                 let began = Instant::now();
-                recorder.judge().await?;
-                recorder.activity.unread_logs =
-                    recorder.writer.store.count_uninspected(recorder.held.source, recorder.held.progress.epoch).await?;
-                recorder.publish();
+                recorder.show_backfill().await?;
                 // Most of the time goes to fetching, however long judging takes.
                 publish_at = Instant::now() + PUBLISH_EVERY.max(began.elapsed() * 5);
             }
@@ -91,14 +109,62 @@ impl Syncer {
         Ok(())
     }
 
-    async fn older_results(&self, from: Progress, horizon: Time) -> Result<()> {
+    /// Makes all that was put off due now.
+    pub fn stop_waiting(&mut self) {
+        self.inspections.retries().stop_waiting();
+        self.gaps_due = Instant::now();
+    }
+
+    fn is_needed(&self, held: &SourceData) -> bool {
+        held.progress.backfilling
+            || self.inspections.retries().is_any_due()
+            || self.gaps_are_due(&held.progress)
+            || archive_period(held).is_some()
+            || slowdowns::unsampled(held).is_some()
+    }
+
+    fn gaps_are_due(&self, progress: &Progress) -> bool {
+        !progress.gaps.is_empty() && self.gaps_due <= Instant::now()
+    }
+
+    async fn next_chore(&self, held: &SourceData) -> Result<Option<Chore>> {
+        let progress = &held.progress;
+        let history = &held.history;
+        if progress.lacks_results(self.config.backfill) {
+            return Ok(Some(Chore::Results(progress.clock - self.config.backfill)));
+        }
+        if self.gaps_are_due(progress) {
+            return Ok(Some(Chore::Gaps));
+        }
+        let mut quiet = history.tracks.iter().filter(|track| {
+            let has_result = track.results().next().is_some_and(|build| build.id.epoch() == progress.epoch);
+            progress.older_builds > 0 && !has_result && !track.builder.probed && !track.builder.retired
+        });
+        if let Some(probe) = quiet.find_map(|track| Some(Chore::Probe(track.builder.id, track.builder.remote?))) {
+            return Ok(Some(probe));
+        }
+        let mut builds = self.inspections.unread_failures(held).await?;
+        if builds.is_empty() {
+            builds = self.inspections.doubtful_passes(held, history.tracks.iter().map(|track| track.builder.id));
+        }
+        if !builds.is_empty() {
+            return Ok(Some(Chore::Inspect(builds)));
+        }
+        self.inspections.retries().forget_the_due();
+        if archive_period(held).is_some() {
+            return Ok(Some(Chore::Archive));
+        }
+        Ok(slowdowns::unsampled(held).cloned().map(Chore::Sample))
+    }
+
+    async fn older_results(&mut self, from: Progress, horizon: Time) -> Result<()> {
         let (mut builds, after) = match self.fetch_batch(from.older_builds, horizon).await {
             Ok(batch) => batch,
             Err(error) => return self.set_window_aside(from.older_builds, error).await,
         };
         let lowest = lowest_recent(&builds, horizon);
         let (next, reach) = if builds.is_empty() {
-            (self.background.newest_build(Some(after)).await?.map_or(0, |build| build.id.min(after)), from.builds_reach)
+            (self.client.newest_build(Some(after)).await?.map_or(0, |build| build.id.min(after)), from.builds_reach)
         } else if has_passed(&builds, after, horizon) {
             builds.retain(|build| lowest.is_some_and(|lowest| build.id >= lowest));
             (lowest.map_or(from.older_builds, |lowest| lowest - 1), Some(horizon))
@@ -113,10 +179,10 @@ impl Syncer {
             self.older_changes(oldest.max(horizon - COMMIT_LEAD) - COMMIT_LEAD).await?;
         }
         let mut recorder = self.recorder.lock().await;
-        if recorder.held.progress.epoch != from.epoch {
+        if recorder.held().progress.epoch != from.epoch {
             return Ok(());
         }
-        let batch = recorder.take_in(&builds).await?;
+        let batch = new_builds(&builds, recorder.held(), &self.store).await?;
         let advance = |progress: &mut Progress| {
             progress.older_builds = next;
             progress.builds_reach = reach;
@@ -126,11 +192,11 @@ impl Syncer {
     }
 
     /// A window that fails again, although a poll has worked in between, must not keep all older history out.
-    async fn set_window_aside(&self, to: u32, error: anyhow::Error) -> Result<()> {
+    async fn set_window_aside(&mut self, to: u32, error: anyhow::Error) -> Result<()> {
         let mut recorder = self.recorder.lock().await;
         let is_its_own = error.downcast_ref::<buildbot::Error>().is_some_and(|error| !error.asks_for_patience());
-        let has_room = recorder.held.progress.gaps.len() < MOST_GAPS;
-        if !is_its_own || !has_room || recorder.failed_window.replace(to) != Some(to) {
+        let has_room = recorder.held().progress.gaps.len() < MOST_GAPS;
+        if !is_its_own || !has_room || self.failed_window.replace(to) != Some(to) {
             return Err(error);
         }
         let after = to.saturating_sub(BUILD_WINDOW);
@@ -143,12 +209,12 @@ impl Syncer {
     }
 
     /// Tries the windows that were set aside. What still fails is halved, so that one bad build keeps out only itself.
-    async fn fill_gaps(&self, from: Progress) -> Result<()> {
+    async fn fill_gaps(&mut self, from: Progress) -> Result<()> {
         let mut gaps = Vec::new();
         let mut builds = Vec::new();
         let (tried, untried) = from.gaps.split_at(from.gaps.len().min(GAPS_AT_ONCE));
         for &(after, to) in tried {
-            match self.background.builds_between(after, to).await {
+            match self.client.builds_between(after, to).await {
                 Ok(found) => builds.extend(found),
                 Err(_) if to - after > 1 && from.gaps.len() + gaps.len() < MOST_GAPS => {
                     gaps.extend([(after, after.midpoint(to)), (after.midpoint(to), to)]);
@@ -163,11 +229,11 @@ impl Syncer {
         }
         let mut recorder = self.recorder.lock().await;
         let pause = if gaps == tried { POLLS_BETWEEN_RETRIES } else { 1 };
-        recorder.gaps_due = Instant::now() + self.config.poll_every * pause;
-        if recorder.held.progress.epoch != from.epoch {
+        self.gaps_due = Instant::now() + self.config.poll_every * pause;
+        if recorder.held().progress.epoch != from.epoch {
             return Ok(());
         }
-        let batch = recorder.take_in(&builds).await?;
+        let batch = new_builds(&builds, recorder.held(), &self.store).await?;
         let advance = |progress: &mut Progress| {
             progress.gaps = [untried, &gaps].concat();
             progress.covered_from = progress.covered_from.into_iter().chain(oldest).min();
@@ -178,13 +244,13 @@ impl Syncer {
 
     /// The builds from `newest` down, as far as one batch goes, and the id below those that it covers.
     async fn fetch_batch(&self, newest: u32, horizon: Time) -> Result<(Vec<RemoteBuild>, u32)> {
-        let wanted = self.recorder.lock().await.held.history.tracks.len() * BATCH_PER_BUILDER;
+        let wanted = self.recorder.lock().await.held().history.tracks.len() * BATCH_PER_BUILDER;
         let mut builds = Vec::new();
         let mut to = newest;
         let deadline = Instant::now() + PUBLISH_EVERY;
         loop {
             let after = to.saturating_sub(BUILD_WINDOW);
-            let window = match self.background.builds_between(after, to).await {
+            let window = match self.client.builds_between(after, to).await {
                 // What has come is stored first, so that an unsteady master still makes progress.
                 Err(_) if to < newest => return Ok((builds, to)),
                 window => window?,
@@ -200,15 +266,16 @@ impl Syncer {
 
     async fn older_changes(&self, until: Time) -> Result<()> {
         loop {
-            let from = self.recorder.lock().await.held.progress.clone();
+            let from = self.recorder.lock().await.held().progress.clone();
             if from.older_changes == 0 || from.changes_reach.is_some_and(|reach| reach <= until) {
                 return Ok(());
             }
             let after = from.older_changes.saturating_sub(CHANGE_WINDOW);
-            let changes = self.background.changes_between(after, from.older_changes).await?;
-            let next = match changes.is_empty() {
-                true => self.background.newest_change(Some(after)).await?.map_or(0, |change| change.id.min(after)),
-                false => after,
+            let changes = self.client.changes_between(after, from.older_changes).await?;
+            let next = if changes.is_empty() {
+                self.client.newest_change(Some(after)).await?.map_or(0, |change| change.id.min(after))
+            } else {
+                after
             };
             let reach = changes
                 .iter()
@@ -217,75 +284,28 @@ impl Syncer {
                 .map(|change| change.seen())
                 .or(from.changes_reach);
             let mut recorder = self.recorder.lock().await;
-            if recorder.held.progress.epoch == from.epoch {
-                let batch = Intake::new(&recorder.held).changes(&changes);
-                recorder
-                    .commit(batch, |progress| (progress.older_changes, progress.changes_reach) = (next, reach))
-                    .await?;
+            if recorder.held().progress.epoch == from.epoch {
+                let batch = Intake::new(recorder.held()).changes(&changes);
+                let advance = |progress: &mut Progress| {
+                    progress.older_changes = next;
+                    progress.changes_reach = reach;
+                };
+                recorder.commit(batch, advance).await?;
             }
         }
     }
 
     async fn probe(&self, from: Progress, builder: BuilderId, remote: u32) -> Result<()> {
-        let builds = self.background.last_builds_of(remote).await?;
+        let builds = self.client.last_builds_of(remote).await?;
         let mut recorder = self.recorder.lock().await;
-        if recorder.held.progress.epoch != from.epoch {
+        if recorder.held().progress.epoch != from.epoch {
             return Ok(());
         }
-        let mut batch = recorder.take_in(&builds).await?;
+        let mut batch = new_builds(&builds, recorder.held(), &self.store).await?;
         let known =
-            batch.builders.pop().unwrap_or_else(|| Builder::clone(&recorder.held.history.track(builder).builder));
+            batch.builders.pop().unwrap_or_else(|| Builder::clone(&recorder.held().history.track(builder).builder));
         batch.builders = vec![Builder { probed: true, ..known }];
         recorder.commit(batch, |_| ()).await
-    }
-}
-
-impl Recorder {
-    fn needs_backfill(&self) -> bool {
-        let retry_is_due = self.postponed.values().any(|(_, due)| *due <= Instant::now());
-        let has_chores = self.gaps_are_due() || self.archive_period().is_some() || self.unsampled_slowdown().is_some();
-        self.held.progress.backfilling || retry_is_due || has_chores
-    }
-
-    /// Whether backfill has still to fetch some builds.
-    pub(super) fn lacks_results(&self) -> bool {
-        let progress = &self.held.progress;
-        progress.older_builds > 0 && progress.builds_reach.is_none_or(|reach| reach > self.horizon())
-    }
-
-    fn horizon(&self) -> Time {
-        self.held.progress.clock - self.config.backfill
-    }
-
-    fn gaps_are_due(&self) -> bool {
-        !self.held.progress.gaps.is_empty() && self.gaps_due <= Instant::now()
-    }
-
-    async fn next_chore(&mut self) -> Result<Option<Chore>> {
-        let progress = &self.held.progress;
-        let history = &self.held.history;
-        if self.lacks_results() {
-            return Ok(Some(Chore::Results(self.horizon())));
-        }
-        if self.gaps_are_due() {
-            return Ok(Some(Chore::Gaps));
-        }
-        let mut quiet = history.tracks.iter().filter(|track| {
-            let has_result = track.results().next().is_some_and(|build| build.id.epoch() == progress.epoch);
-            progress.older_builds > 0 && !has_result && !track.builder.probed && !track.builder.retired
-        });
-        if let Some(probe) = quiet.find_map(|track| Some(Chore::Probe(track.builder.id, track.builder.remote?))) {
-            return Ok(Some(probe));
-        }
-        let mut builds = self.unread_failures().await?;
-        if builds.is_empty() {
-            builds = self.doubtful_passes(history.tracks.iter().map(|track| track.builder.id));
-        }
-        if !builds.is_empty() {
-            return Ok(Some(Chore::Inspect(builds)));
-        }
-        self.postponed.retain(|_, (_, due)| *due > Instant::now());
-        Ok(self.archive_period().map(|_| Chore::Archive).or(self.unsampled_slowdown().cloned().map(Chore::Sample)))
     }
 }
 

@@ -1,6 +1,11 @@
 //! Fetches the steps and logs of builds that failed, or that passed suspiciously fast.
 
-use std::{cmp::Reverse, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{
+    cmp::Reverse,
+    panic::AssertUnwindSafe,
+    sync::{Arc, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 use anyhow::Result;
 use fleetwatch_triage::{
@@ -10,12 +15,16 @@ use fleetwatch_triage::{
 };
 use futures_util::FutureExt;
 use itertools::Itertools;
-use tokio::time::{Instant, timeout_at};
+use tokio::{
+    sync::Mutex,
+    time::{Instant, timeout_at},
+};
 
-use super::{Recorder, Syncer};
+use super::{Recorder, master_failure, retries::Retries};
 use crate::{
-    buildbot::{self, Effort, Inspector},
-    store::Batch,
+    buildbot::{self, Baselines, Client, Effort, Inspector, Lane},
+    config::Config,
+    store::{Batch, SourceData, Store},
 };
 
 /// A poll leaves to backfill the logs that it cannot read in this time, and backfill stores what it has this often.
@@ -23,11 +32,28 @@ const BUDGET: Duration = Duration::from_secs(2);
 /// Inspections are stored in batches of at most this many.
 pub const BATCH: usize = 25;
 
-impl Syncer {
+pub struct Inspections {
+    config: Arc<Config>,
+    client: Client,
+    store: Store,
+    recorder: Arc<Mutex<Recorder>>,
+    baselines: Baselines,
+    retries: std::sync::Mutex<Retries>,
+}
+
+impl Inspections {
+    pub fn new(config: Arc<Config>, client: Client, store: Store, recorder: Arc<Mutex<Recorder>>) -> Self {
+        Self { config, client, store, recorder, baselines: Baselines::default(), retries: Default::default() }
+    }
+
+    pub fn retries(&self) -> MutexGuard<'_, Retries> {
+        self.retries.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Inspects what a poll has just seen end, as far as that is quick.
-    pub(super) async fn inspect_fresh(&self, mut ended: Vec<Build>) -> Result<()> {
+    pub async fn inspect_fresh(&self, mut ended: Vec<Build>) -> Result<()> {
         let deadline = Instant::now() + BUDGET;
-        let progress = self.recorder.lock().await.held.progress.clone();
+        let progress = self.recorder.lock().await.held().progress.clone();
         // At first start, every builder's result comes before anyone's logs.
         if progress.last_success.is_none() {
             return Ok(());
@@ -38,7 +64,7 @@ impl Syncer {
             others.iter().map(|build| build.builder).unique().filter(|_| !progress.backfilling).collect_vec();
         loop {
             if queue.is_empty() {
-                queue = self.recorder.lock().await.doubtful_passes(builders.iter().copied());
+                queue = self.doubtful_passes(self.recorder.lock().await.held(), builders.iter().copied());
                 queue.retain(|_| Instant::now() < deadline);
             }
             if queue.is_empty() {
@@ -46,23 +72,20 @@ impl Syncer {
             }
             // One log that cannot be fetched must not sink the poll. It is postponed.
             let outcome = self.inspect(std::mem::take(&mut queue), Effort::Brief, deadline).await;
-            if super::master_failure(outcome.map(|_| ()))?.is_err()
-                || self.recorder.lock().await.held.progress.backfilling
-            {
+            if master_failure(outcome.map(|_| ()))?.is_err() || self.recorder.lock().await.held().progress.backfilling {
                 return Ok(());
             }
         }
     }
 
     /// Returns how many of the builds had logs that the master would not give.
-    pub(super) async fn inspect_in_background(&self, builds: Vec<Build>) -> Result<usize> {
+    pub async fn inspect_in_background(&self, builds: Vec<Build>) -> Result<usize> {
         self.inspect(builds, Effort::Thorough, Instant::now() + BUDGET).await
     }
 
     /// Inspects builds in turn until the deadline or the master's failure, and stores what was found.
     async fn inspect(&self, builds: Vec<Build>, effort: Effort, deadline: Instant) -> Result<usize> {
         let mut batch = Batch::default();
-        let mut too_long = Vec::new();
         let mut failure = None;
         let wanted = builds.len();
         for build in builds {
@@ -73,7 +96,7 @@ impl Syncer {
             };
             match found.map_err(anyhow::Error::downcast::<buildbot::Error>) {
                 Ok(Some(found)) => batch.inspections.push((with_symptoms(build, &found), found)),
-                Ok(None) => too_long.push(build.id),
+                Ok(None) => self.retries().note_slow(build.id),
                 Err(error) => failure = Some((build.id, error?)),
             }
             if failure.is_some() || Instant::now() >= deadline {
@@ -81,25 +104,24 @@ impl Syncer {
             }
         }
         let has_left_over = batch.inspections.len() + usize::from(failure.is_some()) < wanted;
-        let mut recorder = self.recorder.lock().await;
-        recorder.slow_logs.extend(too_long);
-        let unreadable = recorder.store_inspections(batch, has_left_over).await?;
+        let unreadable = self.store_inspections(batch, has_left_over).await?;
         let Some((id, error)) = failure else { return Ok(unreadable) };
-        recorder.postpone(id);
+        self.retries().postpone(id, self.config.poll_every);
         Err(error.into())
     }
 
     /// `batch` holds the inspections that are not stored yet.
     async fn inspect_one(&self, build: &Build, effort: Effort, batch: &Batch) -> Result<Option<Inspection>> {
         let Some(outcome) = build.outcome() else { return Ok(None) };
-        let builder = self.recorder.lock().await.held.history.track(build.builder).builder.clone();
+        let builder = self.recorder.lock().await.held().history.track(build.builder).builder.clone();
         let streak = self.store.streak_before(build).await?;
         let unstored = batch.inspections.iter().filter(|(other, found)| {
             other.builder == build.builder && streak.has(other) && !found.report.logs.is_empty()
         });
         let unstored = unstored.min_by_key(|(other, _)| Reverse(other.number)).map(|(_, found)| &found.report);
+        let lane = if effort == Effort::Brief { Lane::Live } else { Lane::Backfill };
         let inspector = Inspector {
-            client: if effort == Effort::Brief { &self.live } else { &self.background },
+            client: &self.client.in_lane(lane),
             rules: &self.config.rules,
             baselines: &self.baselines,
             builder: &builder.name,
@@ -116,82 +138,76 @@ impl Syncer {
             }
         }
     }
-}
 
-fn with_symptoms(build: Build, found: &Inspection) -> Build {
-    let symptoms = build.outcome().and_then(|outcome| Symptoms::of(outcome, &found.report));
-    let compiled = build.outcome() == Some(Outcome::Skipped) && found.report.shows_a_good_compile();
-    Build { compiled, inspected: found.report.unreadable.is_none(), symptoms: symptoms.map(Arc::new), ..build }
-}
-
-impl Recorder {
     /// Returns how many of them are to be tried again, because their logs could not be read.
-    async fn store_inspections(&mut self, mut batch: Batch, has_left_over: bool) -> Result<usize> {
+    async fn store_inspections(&self, mut batch: Batch, has_left_over: bool) -> Result<usize> {
+        let mut recorder = self.recorder.lock().await;
         // After a reset, these ids belong to other builds.
-        batch.inspections.retain(|(build, _)| build.id.epoch() == self.held.progress.epoch);
+        batch.inspections.retain(|(build, _)| build.id.epoch() == recorder.held().progress.epoch);
         let mut unreadable = 0;
         for (build, _) in &batch.inspections {
-            self.slow_logs.remove(&build.id);
             if build.inspected {
-                self.postponed.remove(&build.id);
+                self.retries().note_done(build.id);
             } else {
-                self.postpone(build.id);
+                self.retries().postpone(build.id, self.config.poll_every);
                 unreadable += 1;
             }
         }
-        let history = &self.held.history;
+        let history = &recorder.held().history;
         batch.inspections.retain(|(build, _)| {
             // A poll and backfill can both have had a try, and a try that fails again is no news.
             let held = history.track(build.builder).build(build.id);
             held.is_none_or(|held| !held.inspected && (build.inspected || held.symptoms != build.symptoms))
         });
-        self.commit(batch, |progress| progress.backfilling |= has_left_over).await?;
+        recorder.commit(batch, |progress| progress.backfilling |= has_left_over).await?;
         Ok(unreadable)
     }
 
-    fn postpone(&mut self, id: BuildId) {
-        let tries = self.postponed.get(&id).map_or(0, |(tries, _)| *tries) + 1;
-        let pause = (self.config.poll_every * 2_u32.pow(tries.min(16))).min(Duration::from_secs(3600));
-        self.postponed.insert(id, (tries, Instant::now() + pause));
-    }
-
-    pub(super) fn may_inspect(&self, build: &Build) -> bool {
-        let is_due = self.postponed.get(&build.id).is_none_or(|(_, due)| *due <= Instant::now());
-        is_due && !build.inspected && build.id.epoch() == self.held.progress.epoch
+    fn may_inspect(&self, build: &Build, held: &SourceData) -> bool {
+        !build.inspected && build.id.epoch() == held.progress.epoch && !self.retries().must_wait(build.id)
     }
 
     /// The failures to read next, most useful first.
-    pub(super) async fn unread_failures(&self) -> Result<Vec<Build>> {
+    pub async fn unread_failures(&self, held: &SourceData) -> Result<Vec<Build>> {
         // The first and the newest failure of a red streak say since when something is wrong, and what.
-        let streak_ends = self.held.history.tracks.iter().flat_map(|track| {
+        let streak_ends = held.history.tracks.iter().flat_map(|track| {
             let streak = || track.results().take_while(|build| build.is_red());
             streak().last().into_iter().chain(streak().next()).dedup_by(|a, b| a.id == b.id)
         });
-        let urgent = streak_ends.filter(|build| self.may_inspect(build));
+        let urgent = streak_ends.filter(|build| self.may_inspect(build, held));
         let mut builds =
-            urgent.sorted_by_key(|build| self.slow_logs.contains(&build.id)).take(BATCH).cloned().collect_vec();
+            urgent.sorted_by_key(|build| self.retries().is_slow(build.id)).take(BATCH).cloned().collect_vec();
         if !builds.is_empty() {
             return Ok(builds);
         }
         // Each streak is read from its start, so that only a failure that is new needs its whole log.
-        let store = &self.writer.store;
-        let limit = BATCH + self.postponed.len();
-        for newest in store.uninspected(self.build_id(u32::MAX), limit).await?.builds {
-            if builds.len() < BATCH && self.may_inspect(&newest) && builds.iter().all(|build| build.id != newest.id) {
-                let streak = store.uninspected_streak(&newest, limit).await?;
-                builds.extend(streak.into_iter().filter(|build| self.may_inspect(build)));
+        let limit = BATCH + self.retries().postponed();
+        let last_id = BuildId::new(held.source, held.progress.epoch, u32::MAX);
+        for newest in self.store.uninspected(last_id, limit).await?.builds {
+            if builds.len() < BATCH
+                && self.may_inspect(&newest, held)
+                && builds.iter().all(|build| build.id != newest.id)
+            {
+                let streak = self.store.uninspected_streak(&newest, limit).await?;
+                builds.extend(streak.into_iter().filter(|build| self.may_inspect(build, held)));
             }
         }
         Ok(builds.into_iter().unique_by(|build| build.id).take(BATCH).collect())
     }
 
     /// The next pass or skipped build to look at on each of `builders`.
-    pub(super) fn doubtful_passes(&self, builders: impl Iterator<Item = BuilderId>) -> Vec<Build> {
-        let doubtful = builders.map(|id| self.held.history.track(id)).flat_map(|track| {
-            short_passes::next_doubtful(track, self.held.progress.epoch).into_iter().chain(skipped_while_red(track))
+    pub fn doubtful_passes(&self, held: &SourceData, builders: impl Iterator<Item = BuilderId>) -> Vec<Build> {
+        let doubtful = builders.map(|id| held.history.track(id)).flat_map(|track| {
+            short_passes::next_doubtful(track, held.progress.epoch).into_iter().chain(skipped_while_red(track))
         });
-        doubtful.filter(|build| self.may_inspect(build)).cloned().collect()
+        doubtful.filter(|build| self.may_inspect(build, held)).cloned().collect()
     }
+}
+
+fn with_symptoms(build: Build, found: &Inspection) -> Build {
+    let symptoms = build.outcome().and_then(|outcome| Symptoms::of(outcome, &found.report));
+    let compiled = build.outcome() == Some(Outcome::Skipped) && found.report.shows_a_good_compile();
+    Build { compiled, inspected: found.report.unreadable.is_none(), symptoms: symptoms.map(Arc::new), ..build }
 }
 
 /// The skipped builds that could show a failure gone: those after it, up to a pass or to one that did compile.

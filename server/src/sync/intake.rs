@@ -1,15 +1,16 @@
 //! Turns the master's records into facts, keeping only what is new.
 
+use anyhow::Result;
 use fleetwatch_triage::{
-    Time,
-    facts::{Build, BuildId, Builder, BuilderId, CommitId, Queue, Worker, WorkerId},
+    Span, Time,
+    facts::{Build, BuildId, Builder, BuilderId, CommitId, Epoch, Queue, Worker, WorkerId},
 };
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use crate::{
     buildbot::{RemoteBuild, RemoteBuilder, RemoteChange, RemoteRequest, RemoteWorker},
-    store::{Batch, SourceData},
+    store::{Batch, SourceData, Store},
 };
 
 pub struct Intake<'h> {
@@ -161,4 +162,18 @@ impl<'h> Intake<'h> {
             changed.map(|(id, projects)| Builder { projects, ..Builder::clone(&history.track(id).builder) }).collect();
         batch
     }
+}
+
+/// The new facts in `builds`. A master that was restored from a backup repeats builds that we hold.
+pub async fn new_builds(builds: &[RemoteBuild], held: &SourceData, store: &Store) -> Result<Batch> {
+    let mut batch = Intake::new(held).builds(builds);
+    let period = batch.builds.iter().filter_map(Build::finished).minmax().into_option();
+    if let Some((first, last)) = period.filter(|_| held.progress.epoch > Epoch(0)) {
+        let identity = |build: &Build| (build.builder, build.number, build.started, build.finished());
+        let stored = store.builds_in(held.source, first..last + Span(1)).await?.builds;
+        let earlier: HashSet<_> =
+            stored.iter().filter(|build| build.id.epoch() < held.progress.epoch).map(identity).collect();
+        batch.builds.retain(|build| !earlier.contains(&identity(build)));
+    }
+    Ok(batch)
 }

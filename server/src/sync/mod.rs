@@ -1,4 +1,4 @@
-//! What to fetch next. Each source has a live poll and a backfill, which share one [`Ledger`].
+//! What to fetch next. Each source has a live poll and a backfill, which share one [`Recorder`].
 
 mod backfill;
 mod inspection;
@@ -8,6 +8,7 @@ mod poll;
 mod recorder;
 mod rereading;
 mod restart;
+mod retries;
 mod slowdowns;
 mod timekeeping;
 
@@ -15,15 +16,11 @@ use std::{convert::Infallible, sync::Arc};
 
 use anyhow::{Result, bail};
 use fleetwatch_triage::facts::SourceId;
-use recorder::Recorder;
-use restart::Restart;
-use tokio::{
-    sync::{Mutex, Notify},
-    time::Instant,
-};
+use tokio::sync::{Mutex, Notify};
 
+use self::{backfill::Backfill, inspection::Inspections, poll::Poller, recorder::Recorder};
 use crate::{
-    buildbot::{self, Baselines, Client, Lane},
+    buildbot::{self, Client},
     config::Config,
     snapshot::Board,
     store::{Store, Writer},
@@ -37,130 +34,103 @@ pub use rereading::Rereading;
 const TRIES: usize = 3;
 
 pub struct Syncer {
+    parts: Parts,
+    board: Board,
+    poller: Poller,
+    backfill: Backfill,
+}
+
+/// What one source's poll and backfill both use.
+#[derive(Clone)]
+struct Parts {
     config: Arc<Config>,
     name: String,
-    live: Client,
-    background: Client,
-    baselines: Baselines,
+    client: Client,
     store: Store,
-    recorder: Mutex<Recorder>,
-    /// Signalled after each successful poll.
-    polled: Notify,
+    recorder: Arc<Mutex<Recorder>>,
+    inspections: Arc<Inspections>,
 }
 
 impl Syncer {
     pub async fn open(config: Arc<Config>, source: SourceId, writer: Writer, board: Board) -> Result<Self> {
-        let state = board.state(source);
-        let live = Client::new(&state.source, config.request_rate.interval(), config.poll_every)?;
-        let store = writer.store.clone();
-        let recorder = Mutex::new(Recorder::open(config.clone(), source, writer, board).await?);
-        Ok(Self {
-            config,
-            name: state.source.name,
-            background: live.in_lane(Lane::Backfill),
-            live,
-            baselines: Baselines::default(),
-            store,
-            recorder,
-            polled: Notify::new(),
-        })
+        let settings = board.state(source).source;
+        let client = Client::new(&settings, config.request_rate.interval(), config.poll_every)?;
+        let mut recorder = Recorder::open(config.clone(), source, writer.clone(), board.clone()).await?;
+        rereading::apply_new_rules(&mut recorder, &writer, &config).await?;
+        let recorder = Arc::new(Mutex::new(recorder));
+        let store = writer.store;
+        let inspections = Arc::new(Inspections::new(config.clone(), client.clone(), store.clone(), recorder.clone()));
+        let parts = Parts { config, name: settings.name, client, store, recorder, inspections };
+        Ok(Self { poller: Poller::new(parts.clone()).await, backfill: Backfill::new(parts.clone()), parts, board })
     }
 
     /// Polls and backfills until the store fails.
-    pub async fn run(&self) -> Result<Infallible> {
+    pub async fn run(self) -> Result<Infallible> {
+        let polled = Notify::new();
         tokio::select! {
-            failure = self.keep_polling() => failure,
-            failure = self.keep_backfilling() => failure,
-            failure = self.keep_correcting() => failure,
+            failure = keep_polling(self.poller, &self.parts.config, &polled) => failure,
+            failure = keep_backfilling(self.backfill, &self.parts.name, &polled) => failure,
+            failure = keep_correcting(&self.board, &self.parts.recorder) => failure,
         }
     }
 
     /// Fetches and judges all that there is, once.
-    pub async fn catch_up(&self) -> Result<()> {
+    pub async fn catch_up(mut self) -> Result<()> {
+        let Parts { name, recorder, inspections, .. } = &self.parts;
         let mut failures = 0;
         loop {
-            let before = self.recorder.lock().await.held.generation;
-            let failure = match self.poll_and_report().await? {
-                Ok(()) => master_failure(self.backfill().await)?,
+            let before = recorder.lock().await.held().generation;
+            let outcome = match self.poller.poll().await? {
+                Ok(()) => master_failure(self.backfill.run().await)?,
                 failed => failed,
             };
-            let recorder = self.recorder.lock().await;
-            failures = if recorder.held.generation == before { failures + 1 } else { 1 };
-            match failure {
-                Err(error) if failures >= TRIES => bail!("cannot sync {}: {error}", self.name),
-                Ok(()) if !recorder.held.progress.gaps.is_empty() && failures >= TRIES => {
-                    bail!(
-                        "{} is up to date, but for {}",
-                        self.name,
-                        recorder.held.progress.missing().unwrap_or_default()
-                    )
-                }
-                Ok(()) if recorder.postponed.is_empty() && recorder.held.progress.gaps.is_empty() => return Ok(()),
-                Ok(()) if failures >= TRIES => {
-                    tracing::warn!(
-                        "{}: {} builds' logs could not be fetched, and are left for next time",
-                        self.name,
-                        recorder.postponed.len()
-                    );
+            let held = recorder.lock().await.held().clone();
+            failures = if held.generation == before { failures + 1 } else { 1 };
+            let is_last_try = failures >= TRIES;
+            let unread = inspections.retries().postponed();
+            match (outcome, held.progress.missing()) {
+                (Ok(()), None) if unread == 0 => return Ok(()),
+                _ if !is_last_try => self.backfill.stop_waiting(),
+                (Err(error), _) => bail!("cannot sync {name}: {error}"),
+                (Ok(()), Some(missing)) => bail!("{name} is up to date, but for {missing}"),
+                (Ok(()), None) => {
+                    tracing::warn!("{name}: {unread} builds' logs could not be fetched, and are left for next time");
                     return Ok(());
                 }
-                _ => drop(recorder),
-            }
-            let mut recorder = self.recorder.lock().await;
-            recorder.postponed.clear();
-            recorder.gaps_due = Instant::now();
-        }
-    }
-
-    async fn keep_polling(&self) -> Result<Infallible> {
-        loop {
-            if self.poll_and_report().await?.is_ok() {
-                self.polled.notify_waiters();
-            }
-            tokio::time::sleep(self.config.poll_every).await;
-        }
-    }
-
-    /// After a failure it waits for a good poll, which is what notices a master that came back reset.
-    async fn keep_backfilling(&self) -> Result<Infallible> {
-        loop {
-            self.polled.notified().await;
-            if let Err(error) = master_failure(self.backfill().await)? {
-                tracing::warn!("{}: backfill will go on after the next poll: {error}", self.name);
             }
         }
     }
+}
 
-    /// A person's correction shows at once, without waiting for a poll.
-    async fn keep_correcting(&self) -> Result<Infallible> {
-        let mut snapshots = self.recorder.lock().await.board.subscribe();
-        loop {
-            let seen = snapshots.borrow_and_update().notes.version;
-            snapshots.wait_for(|snapshot| snapshot.notes.version != seen).await?;
-            let mut recorder = self.recorder.lock().await;
-            recorder.judge().await?;
-            recorder.publish();
+/// `polled` is signalled after each successful poll.
+async fn keep_polling(mut poller: Poller, config: &Config, polled: &Notify) -> Result<Infallible> {
+    loop {
+        if poller.poll().await?.is_ok() {
+            polled.notify_waiters();
+        }
+        tokio::time::sleep(config.poll_every).await;
+    }
+}
+
+/// After a failure it waits for a good poll, which is what notices a master that came back reset.
+async fn keep_backfilling(mut backfill: Backfill, name: &str, polled: &Notify) -> Result<Infallible> {
+    loop {
+        polled.notified().await;
+        if let Err(error) = master_failure(backfill.run().await)? {
+            tracing::warn!("{name}: backfill will go on after the next poll: {error}");
         }
     }
+}
 
-    async fn poll_and_report(&self) -> Result<Result<(), buildbot::Error>> {
-        let _backfill_waits = self.live.right_of_way().await;
-        let outcome = master_failure(self.poll().await)?;
-        let mut recorder = self.recorder.lock().await;
-        if outcome.as_ref().is_err_and(buildbot::Error::may_be_a_restart) {
-            recorder.restart = Restart::Suspected;
-            recorder.roster_fetched = None;
-        }
-        // It did answer, so the poll is finished, although what is held stays stale.
-        recorder.activity.polls += u64::from(matches!(outcome, Err(buildbot::Error::Stopping)));
-        let error = outcome.as_ref().err().map(ToString::to_string);
-        match (&error, &recorder.held.progress.error) {
-            (Some(error), old) if old.as_ref() != Some(error) => tracing::warn!("{}: cannot poll: {error}", self.name),
-            (None, Some(_)) => tracing::info!("{}: polling works again", self.name),
-            _ => {}
-        }
-        recorder.finish_poll(error).await?;
-        Ok(outcome)
+/// A person's correction shows at once, without waiting for a poll.
+async fn keep_correcting(board: &Board, recorder: &Mutex<Recorder>) -> Result<Infallible> {
+    let mut snapshots = board.subscribe();
+    loop {
+        let seen = snapshots.borrow_and_update().notes.version;
+        snapshots.wait_for(|snapshot| snapshot.notes.version != seen).await?;
+        let mut recorder = recorder.lock().await;
+        recorder.judge().await?;
+        recorder.publish();
     }
 }
 

@@ -1,6 +1,6 @@
 //! One live poll: everything that has happened since the last.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use fleetwatch_triage::{
@@ -9,16 +9,19 @@ use fleetwatch_triage::{
 };
 use foldhash::HashSet;
 use itertools::Itertools;
-use tokio::time::Instant;
+use tokio::{sync::Mutex, time::Instant};
 
 use super::{
-    Intake, Recorder, Syncer,
-    restart::{loses, losses},
+    Intake, Parts, Recorder,
+    inspection::Inspections,
+    intake::new_builds,
+    master_failure,
+    restart::{Restart, loses, losses},
     timekeeping::is_a_real_date,
 };
 use crate::{
-    buildbot::{self, RemoteBuild, RemoteBuilder},
-    store::{Anchor, Batch, Progress},
+    buildbot::{self, Client, RemoteBuild, RemoteBuilder},
+    store::{Anchor, Batch, Progress, SourceData, Store},
 };
 
 /// A build's id is given out before its row shows, so ids just below the cursor are read again.
@@ -26,50 +29,101 @@ const OVERLAP: u32 = 50;
 /// The builders and the queue are fetched this often while no build starts or ends.
 const ROSTER_EVERY: Duration = Duration::from_secs(300);
 
-impl Syncer {
-    pub(super) async fn poll(&self) -> Result<()> {
+pub struct Poller {
+    name: String,
+    client: Client,
+    store: Store,
+    recorder: Arc<Mutex<Recorder>>,
+    inspections: Arc<Inspections>,
+    roster_every: Duration,
+    /// When the builders and the queue were last fetched.
+    roster_fetched: Option<Instant>,
+    restart: Restart,
+}
+
+impl Poller {
+    pub async fn new(parts: Parts) -> Self {
+        let Parts { config, name, client, store, recorder, inspections } = parts;
+        let has_failed = recorder.lock().await.held().progress.error.is_some();
+        Self {
+            name,
+            client,
+            store,
+            recorder,
+            inspections,
+            roster_every: ROSTER_EVERY.min(config.poll_every * 5),
+            roster_fetched: None,
+            restart: if has_failed { Restart::Suspected } else { Restart::None },
+        }
+    }
+
+    /// The inner error is the master's, and is recorded. The outer one is our own.
+    pub async fn poll(&mut self) -> Result<Result<(), buildbot::Error>> {
+        let client = self.client.clone();
+        let _backfill_waits = client.right_of_way().await;
+        let outcome = master_failure(self.fetch_news().await)?;
+        let mut recorder = self.recorder.lock().await;
+        if outcome.as_ref().is_err_and(buildbot::Error::may_be_a_restart) {
+            self.restart = Restart::Suspected;
+            self.roster_fetched = None;
+            recorder.set_master_is_settling(true);
+        }
+        if matches!(outcome, Err(buildbot::Error::Stopping)) {
+            recorder.count_poll();
+        }
+        let error = outcome.as_ref().err().map(ToString::to_string);
+        match (&error, &recorder.held().progress.error) {
+            (Some(error), old) if old.as_ref() != Some(error) => tracing::warn!("{}: cannot poll: {error}", self.name),
+            (None, Some(_)) => tracing::info!("{}: polling works again", self.name),
+            _ => {}
+        }
+        recorder.finish_poll(error).await?;
+        Ok(outcome)
+    }
+
+    async fn fetch_news(&mut self) -> Result<()> {
         let (progress, recent) = self.recent_builds().await?;
         let running = self.running_builds(&progress, &recent).await?;
-        let (changed, roster_is_due) = {
+        let changed = {
             let recorder = self.recorder.lock().await;
-            let intake = Intake::new(&recorder.held);
-            let changed = recent.iter().chain(&running).filter(|build| intake.is_news(build)).map(|build| build.id);
-            let every = ROSTER_EVERY.min(self.config.poll_every * 5);
-            (changed.collect_vec(), recorder.roster_fetched.is_none_or(|at| at.elapsed() >= every))
+            let intake = Intake::new(recorder.held());
+            recent.iter().chain(&running).filter(|build| intake.is_news(build)).map(|build| build.id).collect_vec()
         };
+        let roster_is_due = self.roster_fetched.is_none_or(|at| at.elapsed() >= self.roster_every);
         self.fetch_roster(roster_is_due || !changed.is_empty()).await?;
         self.fetch_changes(progress.change_cursor).await?;
 
         let (new, known): (Vec<u32>, Vec<u32>) = changed.into_iter().partition(|id| *id > progress.build_cursor());
-        let mut ended = self.store_builds(self.live.builds(&known).await?).await?;
+        let finished = self.client.builds(&known).await?;
+        let mut ended = self.store_builds(finished).await?;
         let mut more = !new.is_empty();
         while more {
-            let cursor = self.recorder.lock().await.held.progress.build_cursor();
-            let page = self.live.builds_after(cursor).await?;
+            let cursor = self.recorder.lock().await.held().progress.build_cursor();
+            let page = self.client.builds_after(cursor).await?;
             more = page.full && page.records.iter().any(|build| build.id > cursor);
             ended.extend(self.store_builds(page.records).await?);
         }
         {
             let mut recorder = self.recorder.lock().await;
-            let batch = Intake::new(&recorder.held).workers_away();
+            let batch = Intake::new(recorder.held()).workers_away();
             recorder.commit(batch, |_| ()).await?;
         }
-        self.inspect_fresh(ended).await
+        self.inspections.inspect_fresh(ended).await
     }
 
     /// The builds around the cursor, once it is certain that the cursor belongs to this master.
-    async fn recent_builds(&self) -> Result<(Progress, Vec<RemoteBuild>)> {
+    async fn recent_builds(&mut self) -> Result<(Progress, Vec<RemoteBuild>)> {
         loop {
-            let mut progress = self.recorder.lock().await.held.progress.clone();
+            let mut progress = self.recorder.lock().await.held().progress.clone();
             if !progress.started {
                 progress = self.start_epoch().await?;
             }
-            let recent = self.live.glance_after(progress.build_cursor().saturating_sub(OVERLAP)).await?.records;
+            let recent = self.client.glance_after(progress.build_cursor().saturating_sub(OVERLAP)).await?.records;
             let Some(ours) = progress.anchor else { return Ok((progress, recent)) };
             let was_reset = match recent.iter().find(|build| build.id == ours.id) {
                 Some(theirs) => anchor(theirs) != ours,
                 // If the master has newer builds, ours was only deleted.
-                None => self.live.newest_build(None).await?.is_none_or(|newest| newest.id < ours.id),
+                None => self.client.newest_build(None).await?.is_none_or(|newest| newest.id < ours.id),
             };
             if !was_reset {
                 return Ok((progress, recent));
@@ -78,16 +132,16 @@ impl Syncer {
                 "{}: the master has reset its database; its new history is kept apart from the old",
                 self.name
             );
-            self.recorder.lock().await.end_epoch().await?;
+            self.end_epoch().await?;
         }
     }
 
     /// Puts the cursors at the master's newest ids: polls go up from there, and backfill goes down.
-    async fn start_epoch(&self) -> Result<Progress> {
-        let build = self.live.newest_build(None).await?;
-        let change = self.live.newest_change(None).await?.map_or(0, |change| change.id);
+    async fn start_epoch(&mut self) -> Result<Progress> {
+        let build = self.client.newest_build(None).await?;
+        let change = self.client.newest_change(None).await?.map_or(0, |change| change.id);
         let mut recorder = self.recorder.lock().await;
-        recorder.roster_fetched = None;
+        self.roster_fetched = None;
         let start = |progress: &mut Progress| {
             progress.started = true;
             progress.backfilling = true;
@@ -98,15 +152,15 @@ impl Syncer {
             progress.older_changes = progress.change_cursor;
         };
         recorder.advance(start).await?;
-        Ok(recorder.held.progress.clone())
+        Ok(recorder.held().progress.clone())
     }
 
     /// Asks after the unfinished builds that `recent` does not cover, and closes those that the master has lost.
     async fn running_builds(&self, progress: &Progress, recent: &[RemoteBuild]) -> Result<Vec<RemoteBuild>> {
         let seen: HashSet<u32> = recent.iter().map(|build| build.id).collect();
-        let mut unfinished = self.recorder.lock().await.unfinished();
+        let mut unfinished = unfinished_builds(self.recorder.lock().await.held());
         unfinished.retain(|build| !seen.contains(&build.id.remote()));
-        let answered = self.live.glance_at(&unfinished.iter().map(|build| build.id.remote()).collect_vec()).await?;
+        let answered = self.client.glance_at(&unfinished.iter().map(|build| build.id.remote()).collect_vec()).await?;
         let is_lost = |build: &Build| {
             progress.clock - build.started > Span::DAY && answered.iter().all(|theirs| theirs.id != build.id.remote())
         };
@@ -116,10 +170,11 @@ impl Syncer {
     }
 
     /// The workers, and the builders too if they are due or if a worker has gone, which a stopping master explains.
-    async fn fetch_roster(&self, builders_are_due: bool) -> Result<()> {
-        let workers = self.live.workers().await?;
+    async fn fetch_roster(&mut self, builders_are_due: bool) -> Result<()> {
+        let workers = self.client.workers().await?;
         let has_losses = {
-            let held = &self.recorder.lock().await.held;
+            let recorder = self.recorder.lock().await;
+            let held = recorder.held();
             let batch = Intake::new(held).workers(&workers);
             let mut known =
                 batch.workers.iter().filter_map(|new| Some((held.history.workers.get(new.id.0 as usize)?, new)));
@@ -130,39 +185,39 @@ impl Syncer {
             has_lost_builders = self.fetch_builders().await?;
         }
         let recorder = &mut *self.recorder.lock().await;
-        let mut batch = Intake::new(&recorder.held).workers(&workers);
-        recorder.restart.hold_back(&mut batch, &recorder.held.history);
-        let was_settling = recorder.restart.is_settling();
-        recorder.restart.review(!has_losses && !has_lost_builders, &recorder.held.history);
-        recorder.unjudged |= was_settling != recorder.restart.is_settling();
+        let mut batch = Intake::new(recorder.held()).workers(&workers);
+        self.restart.hold_back(&mut batch, &recorder.held().history);
+        self.restart.review(!has_losses && !has_lost_builders, &recorder.held().history);
+        recorder.set_master_is_settling(self.restart.is_settling());
         recorder.commit(batch, |_| ()).await
     }
 
     /// Returns whether the master has let go of any.
-    async fn fetch_builders(&self) -> Result<bool> {
-        let builders = self.live.builders().await?;
-        let requests = self.live.open_requests().await?;
+    async fn fetch_builders(&mut self) -> Result<bool> {
+        let builders = self.client.builders().await?;
+        let requests = self.client.open_requests().await?;
         if !builders.is_empty() && builders.iter().all(RemoteBuilder::is_retired) {
             return Err(buildbot::Error::Stopping.into());
         }
         let recorder = &mut *self.recorder.lock().await;
-        let mut batch = Intake::new(&recorder.held).builders(&builders, &requests);
-        let (retiring, _) = losses(&batch, &recorder.held.history);
-        recorder.restart.hold_back(&mut batch, &recorder.held.history);
+        let mut batch = Intake::new(recorder.held()).builders(&builders, &requests);
+        let (retiring, _) = losses(&batch, &recorder.held().history);
+        self.restart.hold_back(&mut batch, &recorder.held().history);
+        recorder.set_master_is_settling(self.restart.is_settling());
         recorder.commit(batch, |_| ()).await?;
-        recorder.roster_fetched = Some(Instant::now()).filter(|_| retiring == 0);
+        self.roster_fetched = (retiring == 0).then(Instant::now);
         Ok(retiring > 0)
     }
 
     async fn fetch_changes(&self, mut cursor: u32) -> Result<()> {
         loop {
-            let page = self.live.changes_after(cursor).await?;
+            let page = self.client.changes_after(cursor).await?;
             let Some(newest) = page.records.iter().map(|change| change.id).max().filter(|id| *id > cursor) else {
                 return Ok(());
             };
             cursor = newest;
             let mut recorder = self.recorder.lock().await;
-            let batch = Intake::new(&recorder.held).changes(&page.records);
+            let batch = Intake::new(recorder.held()).changes(&page.records);
             recorder.commit(batch, |progress| progress.change_cursor = cursor).await?;
             if !page.full {
                 return Ok(());
@@ -171,17 +226,17 @@ impl Syncer {
     }
 
     /// Stores builds and moves the cursor past them. Returns those that have ended.
-    async fn store_builds(&self, builds: Vec<RemoteBuild>) -> Result<Vec<Build>> {
+    async fn store_builds(&mut self, builds: Vec<RemoteBuild>) -> Result<Vec<Build>> {
         let strangers = {
             let recorder = self.recorder.lock().await;
-            let intake = Intake::new(&recorder.held);
+            let intake = Intake::new(recorder.held());
             builds.iter().any(|build| !intake.knows_builder(build.builder))
         };
         if strangers {
             self.fetch_roster(true).await?;
         }
         let mut recorder = self.recorder.lock().await;
-        let batch = recorder.take_in(&builds).await?;
+        let batch = new_builds(&builds, recorder.held(), &self.store).await?;
         let ended = batch.builds.iter().filter(|build| build.ending.is_some()).cloned().collect();
         let newest = builds.iter().max_by_key(|build| build.id);
         let oldest = builds.iter().map(RemoteBuild::started).filter(is_a_real_date).min();
@@ -192,31 +247,17 @@ impl Syncer {
         recorder.commit(batch, advance).await?;
         Ok(ended)
     }
-}
 
-impl Recorder {
-    /// The new facts in `builds`. A master that was restored from a backup repeats builds that we hold.
-    pub(super) async fn take_in(&self, builds: &[RemoteBuild]) -> Result<Batch> {
-        let mut batch = Intake::new(&self.held).builds(builds);
-        let period = batch.builds.iter().filter_map(Build::finished).minmax().into_option();
-        if let Some((first, last)) = period.filter(|_| self.held.progress.epoch > Epoch(0)) {
-            let identity = |build: &Build| (build.builder, build.number, build.started, build.finished());
-            let stored = self.writer.store.builds_in(self.held.source, first..last + Span(1)).await?.builds;
-            let earlier: HashSet<_> =
-                stored.iter().filter(|build| build.id.epoch() < self.held.progress.epoch).map(identity).collect();
-            batch.builds.retain(|build| !earlier.contains(&identity(build)));
-        }
-        Ok(batch)
-    }
-
-    fn unfinished(&self) -> Vec<Build> {
-        self.held.history.tracks.iter().flat_map(Track::unfinished).cloned().collect()
-    }
-
-    async fn end_epoch(&mut self) -> Result<()> {
-        let builders =
-            self.held.history.tracks.iter().map(|track| Builder { probed: false, ..Builder::clone(&track.builder) });
-        let builds = self.unfinished().into_iter().map(abandoned).collect();
+    async fn end_epoch(&self) -> Result<()> {
+        let mut recorder = self.recorder.lock().await;
+        let builders = recorder
+            .held()
+            .history
+            .tracks
+            .iter()
+            .map(|track| Builder { probed: false, ..Builder::clone(&track.builder) })
+            .collect();
+        let builds = unfinished_builds(recorder.held()).into_iter().map(abandoned).collect();
         let restart = |progress: &mut Progress| {
             progress.epoch = Epoch(progress.epoch.0 + 1);
             progress.started = false;
@@ -225,9 +266,13 @@ impl Recorder {
             progress.changes_reach = None;
             progress.gaps.clear();
         };
-        self.postponed.clear();
-        self.commit(Batch { builders: builders.collect(), builds, ..Batch::default() }, restart).await
+        self.inspections.retries().stop_waiting();
+        recorder.commit(Batch { builders, builds, ..Batch::default() }, restart).await
     }
+}
+
+fn unfinished_builds(held: &SourceData) -> Vec<Build> {
+    held.history.tracks.iter().flat_map(Track::unfinished).cloned().collect()
 }
 
 fn anchor(build: &RemoteBuild) -> Anchor {

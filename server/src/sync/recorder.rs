@@ -1,19 +1,19 @@
-//! Keeps a source's data in memory equal to what is stored.
+//! Keeps a source's data in memory, verdicts included, equal to what is stored.
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use fleetwatch_triage::{
-    Span,
-    facts::{Build, BuildId, SourceId},
-    incidents::Judge,
-    slowdowns::Finder,
+    Span, Time,
+    facts::{Build, SourceId},
+    incidents::{Changes, Judge},
+    slowdowns::{Finder, Slowdown},
+    status,
 };
-use foldhash::{HashMap, HashSet};
-use tokio::time::Instant;
+use tokio::{task::JoinError, time::Instant};
 
 use super::{
-    restart::Restart,
+    judging::{archive_period, revisions},
     timekeeping::{latest_believable, newest_event},
 };
 use crate::{
@@ -24,25 +24,17 @@ use crate::{
 };
 
 pub struct Recorder {
-    pub held: SourceData,
-    pub config: Arc<Config>,
-    pub writer: Writer,
-    pub board: Board,
-    pub activity: Activity,
-    /// Whether facts have come in since the last ruling.
-    pub unjudged: bool,
-    pub judge: Judge,
-    pub slowdown_finder: Finder,
-    /// Builds whose logs could not be fetched: how often, and when to try again.
-    pub postponed: HashMap<BuildId, (u32, Instant)>,
-    /// Builds whose logs a poll found too long, which must not keep others waiting.
-    pub slow_logs: HashSet<BuildId>,
-    /// When the builders and the queue were last fetched.
-    pub roster_fetched: Option<Instant>,
-    pub restart: Restart,
-    /// Where backfill's last request failed, and when the windows that were set aside are tried again.
-    pub failed_window: Option<u32>,
-    pub gaps_due: Instant,
+    held: SourceData,
+    config: Arc<Config>,
+    writer: Writer,
+    board: Board,
+    activity: Activity,
+    /// Whether facts have come in since history was last judged.
+    unjudged: bool,
+    judge: Judge,
+    slowdown_finder: Finder,
+    /// Whether the master has restarted so lately that workers are still finding it again.
+    master_is_settling: bool,
     /// Up to when the source's silence has been counted.
     listened_until: Instant,
 }
@@ -52,23 +44,16 @@ impl Recorder {
         let mut held = writer.store.source_data(source).await?;
         // Until backfill has had a look: the settings may now ask for more history.
         held.progress.backfilling = true;
-        let activity = Activity { trouble: None, ..board.state(source).activity };
-        let restart = if held.progress.error.is_some() { Restart::Suspected } else { Restart::None };
         let mut recorder = Self {
+            activity: Activity { trouble: None, ..board.state(source).activity },
+            master_is_settling: held.progress.error.is_some(),
             held,
             config,
             writer,
             board,
-            activity,
             unjudged: true,
             judge: Judge::default(),
             slowdown_finder: Finder::default(),
-            postponed: HashMap::default(),
-            slow_logs: HashSet::default(),
-            roster_fetched: None,
-            restart,
-            failed_window: None,
-            gaps_due: Instant::now(),
             listened_until: Instant::now(),
         };
         if !recorder.activity.loaded {
@@ -78,8 +63,11 @@ impl Recorder {
             let newest = newest_event(&recorder.held.history).unwrap_or_else(clock::now);
             recorder.advance(|progress| progress.clock = newest).await?;
         }
-        recorder.apply_new_rules().await?;
         Ok(recorder)
+    }
+
+    pub fn held(&self) -> &SourceData {
+        &self.held
     }
 
     /// Stores a batch with the progress that `advance` makes, and only then believes either.
@@ -113,6 +101,26 @@ impl Recorder {
         self.commit(Batch::default(), advance).await
     }
 
+    /// For after stored reports have been rewritten.
+    pub async fn reload_history(&mut self) -> Result<()> {
+        self.held.history = self.writer.store.source_data(self.held.source).await?.history;
+        Ok(())
+    }
+
+    pub fn publish(&self) {
+        self.board.publish(&self.held, self.activity.clone());
+    }
+
+    /// Counts a poll that the master answered, although it gave no data.
+    pub fn count_poll(&mut self) {
+        self.activity.polls += 1;
+    }
+
+    pub fn set_master_is_settling(&mut self, is_settling: bool) {
+        self.unjudged |= is_settling != self.master_is_settling;
+        self.master_is_settling = is_settling;
+    }
+
     /// Judges what a poll brought, records how it ended, and publishes both.
     pub async fn finish_poll(&mut self, error: Option<String>) -> Result<()> {
         self.keep_time(error.is_none()).await?;
@@ -123,6 +131,25 @@ impl Recorder {
             progress.error = error;
         })
         .await?;
+        self.publish();
+        Ok(())
+    }
+
+    /// Judges what backfill has brought so far, and publishes that.
+    pub async fn show_backfill(&mut self) -> Result<()> {
+        self.judge().await?;
+        let held = &self.held;
+        self.activity.unread_logs = self.writer.store.count_uninspected(held.source, held.progress.epoch).await?;
+        self.publish();
+        Ok(())
+    }
+
+    pub async fn finish_backfill(&mut self) -> Result<()> {
+        self.activity.unread_logs = 0;
+        self.advance(|progress| progress.backfilling = false).await?;
+        // What is open now gets its first verdict.
+        self.unjudged = true;
+        self.judge().await?;
         self.publish();
         Ok(())
     }
@@ -144,12 +171,89 @@ impl Recorder {
         Ok(())
     }
 
-    pub fn publish(&self) {
-        self.board.publish(&self.held, self.activity.clone());
+    /// Brings recent verdicts, incidents and totals up to date. It does nothing if no fact has changed.
+    pub async fn judge(&mut self) -> Result<()> {
+        let notes = self.board.snapshot().notes.clone();
+        if let Some(from) = notes.corrected_since(self.held.source, self.held.progress.corrections_version) {
+            self.start_afresh();
+            self.advance(|progress| {
+                progress.mark_unjudged(from);
+                progress.corrections_version = notes.version;
+            })
+            .await?;
+        }
+        if !self.unjudged {
+            return Ok(());
+        }
+        let period = self.held.revised_from()..Time::END;
+        // Once a day, and while backfill brings in what is too old to hold.
+        if self.judge.period() != &period || self.held.progress.backfilling {
+            self.held.forget_the_old();
+        }
+        let held = self.held.clone();
+        let mut judge = std::mem::take(&mut self.judge);
+        let config = self.config.clone();
+        let judging = move || (revisions(&mut judge, &held, &notes, &config.layout, period), judge);
+        let (batch, judge) = self.set_aside_a_panic(tokio::task::spawn_blocking(judging).await);
+        if judge.has_set_aside() {
+            self.activity.judging_error = Some("its log says where".to_owned());
+        }
+        let is_older = archive_period(&self.held).is_some();
+        self.commit(batch, |progress| progress.unjudged_from = progress.unjudged_from.filter(|_| is_older)).await?;
+        self.update_states().await?;
+        self.find_slowdowns().await?;
+        self.judge = judge;
+        self.unjudged = false;
+        self.writer.expire_excerpts(self.held.source, self.held.progress.clock - self.config.keep_excerpts).await
     }
 
-    /// The id that one of the master's builds has in this epoch.
-    pub fn build_id(&self, remote: u32) -> BuildId {
-        BuildId::new(self.held.source, self.held.progress.epoch, remote)
+    /// Judges the oldest stretch that has changed and is too old for [`Self::judge`].
+    pub async fn judge_archive(&mut self) -> Result<()> {
+        let Some(period) = archive_period(&self.held) else { return Ok(()) };
+        let past = self.writer.store.source_data_around(self.held.source, period.clone()).await?;
+        let notes = self.board.snapshot().notes.clone();
+        let end = period.end;
+        let config = self.config.clone();
+        let judging = move || revisions(&mut Judge::default(), &past, &notes, &config.layout, period);
+        let batch = self.set_aside_a_panic(tokio::task::spawn_blocking(judging).await);
+        self.start_afresh();
+        self.commit(batch, |progress| progress.unjudged_from = Some(end)).await
+    }
+
+    /// The verdicts stay as they were, while polls, builders' states and their alerts go on.
+    fn set_aside_a_panic<T: Default>(&mut self, judged: Result<T, JoinError>) -> T {
+        self.activity.judging_error = judged.as_ref().err().map(ToString::to_string);
+        judged.inspect_err(|error| tracing::error!("verdicts could not be revised: {error}")).unwrap_or_default()
+    }
+
+    /// Makes the next round take up all that is held.
+    fn start_afresh(&mut self) {
+        self.judge = Judge::default();
+        self.unjudged = true;
+    }
+
+    /// Works out each builder's state from the new verdicts, and the incidents of workers that run no builds.
+    async fn update_states(&mut self) -> Result<()> {
+        self.held.statuses =
+            Arc::new(status::statuses(&self.held.history, &self.held.judgements, &self.held.incidents));
+        let mut incidents = status::absences(&self.held.history, &self.held.statuses, &self.held.incidents);
+        // A worker that has yet to find the master again is not stalled.
+        incidents.retain(|incident| !self.master_is_settling || self.held.incidents.get(incident.id).is_some());
+        self.commit(Batch { ruling: Changes { incidents, ..Changes::default() }, ..Batch::default() }, |_| ()).await
+    }
+
+    async fn find_slowdowns(&mut self) -> Result<()> {
+        let held = &self.held;
+        // Part of a history would show slowdowns that the whole of it does not.
+        if held.progress.lacks_results(self.config.backfill) {
+            return Ok(());
+        }
+        let found = self.slowdown_finder.revise(&held.history, &held.slowdowns, held.revised_from());
+        self.store_slowdowns(found).await
+    }
+
+    pub async fn store_slowdowns(&mut self, all: Vec<Slowdown>) -> Result<()> {
+        let slowdowns = (all != *self.held.slowdowns).then_some(all);
+        self.commit(Batch { slowdowns, ..Batch::default() }, |_| ()).await
     }
 }

@@ -9,44 +9,43 @@ use fleetwatch_triage::{
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
-use super::Recorder;
-use crate::store::Store;
+use super::{Recorder, judging::archive_period};
+use crate::{
+    config::Config,
+    store::{SourceData, Store, Writer},
+};
 
-impl Recorder {
-    /// If the rules, the layout or triage's code are not what stored verdicts came from, reads every excerpt and judges again.
-    pub async fn apply_new_rules(&mut self) -> Result<()> {
-        let layout = Sha256::digest(serde_json::to_vec(&self.config.layout)?);
-        let fingerprint =
-            format!("{FINGERPRINT} {} {:02x}", self.config.rules.fingerprint(), layout[..8].iter().format(""));
-        if self.held.progress.rules == fingerprint {
-            return Ok(());
-        }
-        if self.held.progress.started {
-            tracing::info!("the rules or fleetwatch itself have changed, so stored history is being judged again");
-        }
-        if self.reread_excerpts().await? {
-            self.held.history = self.writer.store.source_data(self.held.source).await?.history;
-        }
-        self.advance(|progress| progress.mark_unjudged(Time(0))).await?;
-        while self.archive_period().is_some() {
-            self.judge_archive().await?;
-        }
-        self.judge().await?;
-        self.writer.take_as_told(&self.held).await?;
-        self.advance(|progress| progress.rules = fingerprint).await
+/// If the rules, the layout or triage's code are not what stored verdicts came from, reads every excerpt and judges again.
+pub async fn apply_new_rules(recorder: &mut Recorder, writer: &Writer, config: &Config) -> Result<()> {
+    let layout = Sha256::digest(serde_json::to_vec(&config.layout)?);
+    let fingerprint = format!("{FINGERPRINT} {} {:02x}", config.rules.fingerprint(), layout[..8].iter().format(""));
+    if recorder.held().progress.rules == fingerprint {
+        return Ok(());
     }
+    if recorder.held().progress.started {
+        tracing::info!("the rules or fleetwatch itself have changed, so stored history is being judged again");
+    }
+    if reread_excerpts(recorder.held(), writer, &config.rules).await? {
+        recorder.reload_history().await?;
+    }
+    recorder.advance(|progress| progress.mark_unjudged(Time(0))).await?;
+    while archive_period(recorder.held()).is_some() {
+        recorder.judge_archive().await?;
+    }
+    recorder.judge().await?;
+    writer.take_as_told(recorder.held()).await?;
+    recorder.advance(|progress| progress.rules = fingerprint).await
+}
 
-    /// Returns whether any finding changed.
-    async fn reread_excerpts(&self) -> Result<bool> {
-        let mut rereading =
-            Rereading::new(&self.writer.store, self.held.source, &self.held.history, &self.config.rules);
-        let mut has_changed = false;
-        while let Some(reports) = rereading.next_batch().await? {
-            self.writer.replace_reports(&reports).await?;
-            has_changed |= !reports.is_empty();
-        }
-        Ok(has_changed)
+/// Returns whether any finding changed.
+async fn reread_excerpts(held: &SourceData, writer: &Writer, rules: &RuleSet) -> Result<bool> {
+    let mut rereading = Rereading::new(&writer.store, held.source, &held.history, rules);
+    let mut has_changed = false;
+    while let Some(reports) = rereading.next_batch().await? {
+        writer.replace_reports(&reports).await?;
+        has_changed |= !reports.is_empty();
     }
+    Ok(has_changed)
 }
 
 /// Goes through a source's stored excerpts with some rules.
