@@ -15,7 +15,7 @@ use crate::ranges::merged;
 
 const LINES_PER_REQUEST: u64 = 10_000;
 /// Past either limit, only the last lines of a log are still read.
-const MOST_LINES: u64 = 1_000_000;
+pub const MOST_LINES: u64 = 1_000_000;
 const MOST_BYTES: usize = 256 << 20;
 const TAIL_LINES: u64 = 2000;
 /// Buildbot's own lines, other than these, echo the command and the worker's environment with its secrets.
@@ -48,18 +48,12 @@ impl Parts {
         Self::new(windows.chain([end]), LogState::Partial)
     }
 
-    /// All that is outside the `unwanted` stretches, as far as [`Self::whole`] goes.
+    /// All that is outside the `unwanted` stretches.
     pub fn without(log: &RemoteLog, unwanted: Vec<Range<u64>>) -> Self {
-        let whole = Self::whole(log);
         let unwanted = merged(unwanted.into_iter());
         let starts = [0].into_iter().chain(unwanted.iter().map(|stretch| stretch.end));
         let ends = unwanted.iter().map(|stretch| stretch.start).chain([log.num_lines]);
-        let wanted = Self::new(starts.zip(ends).map(|(start, end)| start..end), LogState::Partial);
-        if wanted.lines() < whole.lines() { wanted } else { whole }
-    }
-
-    fn lines(&self) -> u64 {
-        self.ranges.iter().map(|range| range.end - range.start).sum()
+        Self::new(starts.zip(ends).map(|(start, end)| start..end), LogState::Partial)
     }
 
     fn new(ranges: impl Iterator<Item = Range<u64>>, state: LogState) -> Self {

@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::{
     Effort, Error, Inspector,
-    log_text::{Parts, stream},
+    log_text::{MOST_LINES, Parts, stream},
     passing_tests,
     wire::{LogFormat, RemoteLog, text},
 };
@@ -86,6 +86,9 @@ impl<'a> StepLogs<'a> {
 
     /// Leaves out the tests that passed, unless the log then fails to show what went wrong.
     async fn read_long_log(&self, log: &RemoteLog) -> Result<ReadLog, Error> {
+        if log.num_lines > MOST_LINES {
+            return self.read_log(log, Parts::whole(log)).await;
+        }
         let passing = passing_tests::find(self.inspector.client, log).await?;
         let read = self.read_log(log, Parts::without(log, passing)).await?;
         let findings = &read.log.findings;
