@@ -6,13 +6,13 @@ use anyhow::Result;
 use fleetwatch_triage::facts::SourceId;
 use tokio_util::sync::CancellationToken;
 
-use crate::{alerts::InFlight, config::Config, snapshot::Board, store::Store};
+use crate::{alerts::InFlight, config::Config, snapshot::Publisher, store::Store};
 
 #[derive(Clone)]
 pub struct Service {
     pub config: Arc<Config>,
     pub store: Store,
-    pub board: Board,
+    pub publisher: Publisher,
     pub deliveries: InFlight,
     /// Cancel it to stop serving.
     pub shutdown: CancellationToken,
@@ -26,20 +26,20 @@ impl Service {
         for source in &config.sources {
             ids.push(store.source_id(&source.name).await?);
         }
-        let board = Board::new(config.clone(), ids);
-        board.publish_notes(store.notes().await?);
-        Ok(Self { config, store, board, deliveries: InFlight::default(), shutdown: CancellationToken::new() })
+        let publisher = Publisher::new(config.clone(), ids);
+        publisher.publish_notes(store.notes().await?);
+        Ok(Self { config, store, publisher, deliveries: InFlight::default(), shutdown: CancellationToken::new() })
     }
 
     /// Shows claims, silences and corrections as soon as any replica has stored them.
     pub async fn refresh_notes(&self) -> Result<()> {
-        if self.store.notes_version().await? != self.board.snapshot().notes.version {
-            self.board.publish_notes(self.store.notes().await?);
+        if self.store.notes_version().await? != self.publisher.snapshot().notes.version {
+            self.publisher.publish_notes(self.store.notes().await?);
         }
         Ok(())
     }
 
     pub fn sources(&self) -> Vec<SourceId> {
-        self.board.snapshot().sources.iter().map(|state| state.held.source).collect()
+        self.publisher.snapshot().sources.iter().map(|state| state.held.source).collect()
     }
 }

@@ -58,7 +58,7 @@ pub struct Activity {
 
 /// Where snapshots are published and read.
 #[derive(Clone)]
-pub struct Board {
+pub struct Publisher {
     current: watch::Sender<Arc<Snapshot>>,
     config: Arc<Config>,
 }
@@ -113,7 +113,7 @@ impl SourceState {
     }
 }
 
-impl Board {
+impl Publisher {
     /// `ids` has one id for each of the config's sources.
     pub fn new(config: Arc<Config>, ids: Vec<SourceId>) -> Self {
         let empty = |(source, id): (&Source, SourceId)| SourceState {
@@ -139,7 +139,7 @@ impl Board {
     }
 
     pub fn state(&self, source: SourceId) -> SourceState {
-        self.snapshot().source(source).expect("every source is on the board from the start").clone()
+        self.snapshot().source(source).expect("every source is in the first snapshot").clone()
     }
 
     pub fn publish(&self, held: &SourceData, activity: Activity) {

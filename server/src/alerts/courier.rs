@@ -16,7 +16,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{Desk, Event, Message, services};
+use super::{Event, Handover, Message, services};
 use crate::{
     clock,
     config::{ChatService, Webhook, sign},
@@ -95,7 +95,7 @@ impl<'w> Courier<'w> {
         }
     }
 
-    pub async fn empty_outbox(&self, writer: &Writer, desk: &Desk, in_flight: &InFlight) -> Result<Infallible> {
+    pub async fn empty_outbox(&self, writer: &Writer, handover: &Handover, in_flight: &InFlight) -> Result<Infallible> {
         let waiting = async || writer.store.waiting::<Message>(&self.webhook.name).await;
         // A restart tries at once, unless the service has asked for patience. The wall clock may have jumped since.
         let mut pause = None;
@@ -104,12 +104,12 @@ impl<'w> Courier<'w> {
             pause = Some(Instant::now() + Duration::from_secs(left.0.max(0) as u64));
         }
         loop {
-            let sending = desk.sending.lock().await;
+            let sending = handover.sending.lock().await;
             let mut letters = waiting().await?.into_iter();
             let is_due = |letter: &Letter<_>| letter.due == Time(0) || pause.is_none_or(|end| end <= Instant::now());
             let Some(mut letter) = letters.next().filter(is_due) else {
                 drop(sending);
-                let _ = timeout(LOOK_EVERY, desk.posted.notified()).await;
+                let _ = timeout(LOOK_EVERY, handover.posted.notified()).await;
                 continue;
             };
             let attempt = in_flight.0.read().await;

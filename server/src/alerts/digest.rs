@@ -9,7 +9,7 @@ use super::{Event, Message};
 use crate::{
     config::{Digest, Webhook},
     store::Store,
-    views::{self, Dates, Lens, Wish, short_form},
+    views::{self, Dates, Lens, Selection, short_form},
 };
 
 /// Digests go out at 08:00 UTC, and weekly ones on Monday. This is the first such Monday of Unix time.
@@ -22,7 +22,7 @@ pub fn last_due(every: Digest, now: Time) -> Time {
 
 /// The short form of the report on its builders.
 pub async fn compose(lens: Lens<'_>, store: &Store, webhook: &Webhook, every: Digest) -> Result<Message> {
-    let scope = views::scope::of(lens, &Wish::webhook(&webhook.name)).map_err(|reason| anyhow!(reason))?;
+    let scope = views::scope::of(lens, &Selection::webhook(&webhook.name)).map_err(|reason| anyhow!(reason))?;
     let lens = Lens { scope: scope.as_ref(), ..lens };
     let window = every.window();
     let report = views::report::of(lens, store, Dates::Last(window)).await?;

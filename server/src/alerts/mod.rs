@@ -22,11 +22,11 @@ pub use courier::{Courier, Failure, InFlight};
 pub use message::{Event, Message};
 pub use services::payload;
 
-use crate::{config::Config, snapshot::Board, store::Writer};
+use crate::{config::Config, snapshot::Publisher, store::Writer};
 
 /// What one webhook's watcher and courier share.
 #[derive(Default)]
-pub struct Desk {
+pub struct Handover {
     posted: Notify,
     /// Held during an attempt.
     sending: Mutex<()>,
@@ -37,14 +37,14 @@ pub async fn run(
     config: Arc<Config>,
     index: usize,
     writer: Writer,
-    board: Board,
+    publisher: Publisher,
     in_flight: InFlight,
 ) -> Result<Infallible> {
     let webhook = &config.webhooks[index];
-    let desk = Desk::default();
+    let handover = Handover::default();
     let courier = Courier::new(webhook)?;
     tokio::select! {
-        failure = watcher::watch(&config, webhook, &writer, &board, &desk) => failure,
-        failure = courier.empty_outbox(&writer, &desk, &in_flight) => failure,
+        failure = watcher::watch(&config, webhook, &writer, &publisher, &handover) => failure,
+        failure = courier.empty_outbox(&writer, &handover, &in_flight) => failure,
     }
 }

@@ -6,11 +6,11 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-use super::{Desk, Message, gate::Gate, round::Round};
+use super::{Handover, Message, gate::Gate, round::Round};
 use crate::{
     clock,
     config::{Config, Webhook},
-    snapshot::Board,
+    snapshot::Publisher,
     store::{Letter, LetterState, Record, Topic, Writer},
     views::Lens,
 };
@@ -24,12 +24,12 @@ pub async fn watch(
     config: &Config,
     webhook: &Webhook,
     writer: &Writer,
-    board: &Board,
-    desk: &Desk,
+    publisher: &Publisher,
+    handover: &Handover,
 ) -> Result<Infallible> {
-    let mut snapshots = board.subscribe();
-    // The board may show history from before a rule change or a `sync` until this leader has polled.
-    let polls_at_start = board.snapshot().sources.iter().map(|state| state.activity.polls).collect_vec();
+    let mut snapshots = publisher.subscribe();
+    // A snapshot may show history from before a rule change or a `sync` until this leader has polled.
+    let polls_at_start = publisher.snapshot().sources.iter().map(|state| state.activity.polls).collect_vec();
     let mut started = vec![false; polls_at_start.len()];
     let mut records: Records = writer.store.alert_records(&webhook.name).await?.into_iter().collect();
     let mut gate = Gate::new(webhook.burst);
@@ -42,7 +42,7 @@ pub async fn watch(
             }
         }
         // With this, no attempt is under way whose message could be dropped as it arrives.
-        let is_between_attempts = desk.sending.try_lock();
+        let is_between_attempts = handover.sending.try_lock();
         let letters: Vec<Letter<Message>> = writer.store.undelivered(&webhook.name).await?;
         let undelivered = letters.iter().map(|letter| (letter.message.id.clone(), letter.state)).collect();
         let mut round = Round {
@@ -85,7 +85,7 @@ pub async fn watch(
             };
             let moot = letters.iter().filter(is_moot).map(|letter| letter.id).collect_vec();
             writer.post(&webhook.name, &changed, &round.messages, &moot, now).await?;
-            desk.posted.notify_one();
+            handover.posted.notify_one();
         }
         records = round.records;
         drop(is_between_attempts);

@@ -20,12 +20,12 @@ pub struct Site(String);
 #[derive(Debug, PartialEq)]
 pub struct BuildLink {
     pub source: Source,
-    pub builder: BuilderRef,
+    pub builder: LinkedBuilder,
     pub number: Option<u32>,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum BuilderRef {
+pub enum LinkedBuilder {
     Id(u32),
     Name(String),
 }
@@ -57,16 +57,16 @@ impl BuildLink {
     pub fn find(text: &str) -> Option<Self> {
         let found = BUILD.captures(text)?;
         let name =
-            || BuilderRef::Name(percent_encoding::percent_decode_str(&found[2]).decode_utf8_lossy().into_owned());
+            || LinkedBuilder::Name(percent_encoding::percent_decode_str(&found[2]).decode_utf8_lossy().into_owned());
         Some(Self {
             source: Source::new("buildbot", &found[1]).ok()?,
-            builder: found[2].parse().map_or_else(|_| name(), BuilderRef::Id),
+            builder: found[2].parse().map_or_else(|_| name(), LinkedBuilder::Id),
             number: found.get(3).and_then(|number| number.as_str().parse().ok()),
         })
     }
 }
 
-impl BuilderRef {
+impl LinkedBuilder {
     pub fn is(&self, id: Option<u32>, name: &str) -> bool {
         match self {
             Self::Id(own) => Some(*own) == id,

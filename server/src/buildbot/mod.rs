@@ -13,6 +13,6 @@ mod wire;
 pub use baselines::Baselines;
 pub use client::{Client, Error, Page};
 pub use inspect::{Effort, Inspector};
-pub use link::{BuildLink, BuilderRef, Site};
+pub use link::{BuildLink, LinkedBuilder, Site};
 pub use pace::Lane;
 pub use wire::{RemoteBuild, RemoteBuilder, RemoteChange, RemoteRequest, RemoteWorker};

@@ -70,7 +70,7 @@ pub async fn run(options: Options) -> Result<()> {
 async fn leave_notes(service: Service) -> Result<()> {
     let has_caught_up = |state: &Arc<SourceState>| state.activity.polls > 0 && !state.held.progress.backfilling;
     let snapshot =
-        service.board.subscribe().wait_for(|snapshot| snapshot.sources.iter().all(has_caught_up)).await?.clone();
+        service.publisher.subscribe().wait_for(|snapshot| snapshot.sources.iter().all(has_caught_up)).await?.clone();
     let lens = Lens::new(&service.config, &snapshot);
     let held = &snapshot.sources[0].held;
     let by = "on-call".to_owned();

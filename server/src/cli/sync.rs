@@ -8,7 +8,7 @@ use super::{print, stop_signal};
 use crate::{
     config::Config,
     service::Service,
-    snapshot::{Board, SourceState},
+    snapshot::{Publisher, SourceState},
 };
 
 pub async fn run(config: Config) -> Result<()> {
@@ -16,12 +16,12 @@ pub async fn run(config: Config) -> Result<()> {
     let service = Service::open(config).await?;
     let outcome = tokio::select! {
         outcome = service.sync() => outcome,
-        outcome = show_progress(&service.board, service.config.backfill) => outcome,
+        outcome = show_progress(&service.publisher, service.config.backfill) => outcome,
         () = stopped => Err(anyhow::anyhow!("stopped; the next sync goes on from here")),
     };
     service.store.close().await;
     outcome?;
-    for state in &service.board.snapshot().sources {
+    for state in &service.publisher.snapshot().sources {
         let open = state.held.incidents.open().filter(|incident| incident.is_breakage()).count();
         let builders = count(state.held.history.tracks.len(), "builder");
         print(format_args!("{} is up to date: {builders}, {}\n", state.source.name, count(open, "open incident")))?;
@@ -29,18 +29,18 @@ pub async fn run(config: Config) -> Result<()> {
     Ok(())
 }
 
-async fn show_progress(board: &Board, backfill: Span) -> Result<()> {
+async fn show_progress(publisher: &Publisher, backfill: Span) -> Result<()> {
     let bars = MultiProgress::new();
     let style = ProgressStyle::with_template("{prefix} {bar:30} {percent:>3}% {msg} [{elapsed}]")?;
     let new_bar = |state: &SourceState| {
         let bar = ProgressBar::new(1).with_style(style.clone()).with_prefix(state.source.name.clone());
         bars.add(bar.with_finish(indicatif::ProgressFinish::AndClear))
     };
-    let mut snapshots = board.subscribe();
-    let mut most_unread = vec![0; board.snapshot().sources.len()];
-    let shown: Vec<_> = board.snapshot().sources.iter().map(|state| new_bar(state)).collect();
+    let mut snapshots = publisher.subscribe();
+    let mut most_unread = vec![0; publisher.snapshot().sources.len()];
+    let shown: Vec<_> = publisher.snapshot().sources.iter().map(|state| new_bar(state)).collect();
     while snapshots.changed().await.is_ok() {
-        for ((state, bar), most) in board.snapshot().sources.iter().zip(&shown).zip(&mut most_unread) {
+        for ((state, bar), most) in publisher.snapshot().sources.iter().zip(&shown).zip(&mut most_unread) {
             let progress = &state.held.progress;
             let unread = state.activity.unread_logs as u64;
             let reached = progress.builds_reach.map_or(Span(0), |reach| progress.clock - reach);
@@ -54,5 +54,5 @@ async fn show_progress(board: &Board, backfill: Span) -> Result<()> {
             bar.set_message(message);
         }
     }
-    bail!("the board has closed")
+    bail!("snapshots have stopped coming")
 }

@@ -60,7 +60,7 @@ impl Service {
         let writer = lease.writer.clone();
         let catch_up = async |source| {
             writer.forget_topic(&Topic::Start(source)).await?;
-            Syncer::open(self.config.clone(), source, writer.clone(), self.board.clone()).await?.catch_up().await
+            Syncer::open(self.config.clone(), source, writer.clone(), self.publisher.clone()).await?.catch_up().await
         };
         tokio::select! {
             outcomes = join_all(self.sources().into_iter().map(catch_up)) => outcomes.into_iter().collect(),
@@ -70,7 +70,7 @@ impl Service {
 
     async fn keep_time(self) -> Result<Infallible> {
         loop {
-            self.board.tick();
+            self.publisher.tick();
             self.refresh_notes().await?;
             let mut failing = Vec::new();
             for webhook in &self.config.webhooks {
@@ -78,7 +78,7 @@ impl Service {
                     failing.push(webhook.name.clone());
                 }
             }
-            self.board.publish_failing_webhooks(failing);
+            self.publisher.publish_failing_webhooks(failing);
             sleep(TICK).await;
         }
     }
@@ -96,7 +96,7 @@ impl Service {
             };
             if let Err(error) = step.await {
                 for source in self.sources() {
-                    self.board.publish_trouble(source, trouble(&error));
+                    self.publisher.publish_trouble(source, trouble(&error));
                 }
                 return Err(error);
             }
@@ -112,19 +112,19 @@ impl Service {
         for source in self.sources() {
             let service = self.clone();
             let writer = lease.writer.clone();
-            let board = self.board.clone();
+            let publisher = self.publisher.clone();
             let sync = move || {
-                let opening = Syncer::open(service.config.clone(), source, writer.clone(), service.board.clone());
+                let opening = Syncer::open(service.config.clone(), source, writer.clone(), service.publisher.clone());
                 async move { opening.await?.run().await }
             };
-            tasks.spawn(supervise("syncing", sync, move |error| board.publish_trouble(source, trouble(error))));
+            tasks.spawn(supervise("syncing", sync, move |error| publisher.publish_trouble(source, trouble(error))));
         }
         for index in 0..self.config.webhooks.len() {
             let service = self.clone();
             let writer = lease.writer.clone();
             let alert = move || {
-                let Self { config, board, deliveries, .. } = service.clone();
-                alerts::run(config, index, writer.clone(), board, deliveries)
+                let Self { config, publisher, deliveries, .. } = service.clone();
+                alerts::run(config, index, writer.clone(), publisher, deliveries)
             };
             tasks.spawn(supervise("alerting", alert, |_| ()));
         }
@@ -136,7 +136,7 @@ impl Service {
 
     /// Shows what the leader has stored.
     async fn follow(&self, source: SourceId) -> Result<()> {
-        let SourceState { held, activity, .. } = self.board.state(source);
+        let SourceState { held, activity, .. } = self.publisher.state(source);
         let (generation, progress) = self.store.progress(source).await?;
         if activity.loaded && activity.trouble.is_none() && generation == held.generation && progress == held.progress {
             return Ok(());
@@ -145,7 +145,7 @@ impl Service {
         let held =
             if activity.loaded { self.store.refreshed(held).await? } else { self.store.source_data(source).await? };
         let polls = activity.polls + u64::from(held.progress.last_success != last_success);
-        self.board.publish(&held, Activity { polls, ..Activity::default() });
+        self.publisher.publish(&held, Activity { polls, ..Activity::default() });
         Ok(())
     }
 }

@@ -20,7 +20,7 @@ pub struct Simulation {
     start: Time,
     builders: usize,
     commits_a_day: f64,
-    crew: Vec<Crew>,
+    habits: Vec<Habits>,
     /// Each worker runs one at a time.
     running: Vec<Running>,
     faults: Vec<Fault>,
@@ -29,7 +29,7 @@ pub struct Simulation {
 }
 
 /// One builder's habits.
-struct Crew {
+struct Habits {
     usual: Span,
     flake: Option<(f64, Arc<Trouble>)>,
     /// How many times longer its passes have become.
@@ -64,7 +64,7 @@ impl Simulation {
             start,
             builders,
             commits_a_day,
-            crew: Vec::new(),
+            habits: Vec::new(),
             running: Vec::new(),
             faults: Vec::new(),
             absent: Vec::new(),
@@ -81,7 +81,7 @@ impl Simulation {
     }
 
     pub fn run_until(&mut self, world: &mut World, until: Time) {
-        if self.crew.is_empty() {
+        if self.habits.is_empty() {
             self.hire(world);
         }
         while world.now + Span::MINUTE <= until {
@@ -116,8 +116,8 @@ impl Simulation {
     /// Lands a commit after which the tests of `builders` take so long that a pass is `ratio` times as long.
     pub fn slow_down(&mut self, world: &mut World, builders: Range<usize>, ratio: f64) {
         self.land(world, 1);
-        for crew in &mut self.crew[builders] {
-            crew.slowdown *= ratio;
+        for habits in &mut self.habits[builders] {
+            habits.slowdown *= ratio;
         }
     }
 
@@ -137,7 +137,7 @@ impl Simulation {
             let test = format!("{suite} :: {area}/{}-race.ll", self.topic().to_lowercase());
             let flake =
                 (self.rng.f64() < 0.2).then(|| (0.02 + self.rng.f64() * 0.06, Arc::new(Trouble::tests(&[&test]))));
-            self.crew.push(Crew {
+            self.habits.push(Habits {
                 usual: Span::minutes(self.rng.i64(line.minutes.0..=line.minutes.1)),
                 flake,
                 slowdown: 1.0,
@@ -208,17 +208,17 @@ impl Simulation {
         let workers = world.builders[builder].workers.iter().copied();
         let free = workers.filter(|worker| world.workers[*worker].connected && !is_busy(*worker)).collect_vec();
         let Some(worker) = self.build_rng.choice(free) else { return };
-        let crew = &self.crew[builder];
+        let habits = &self.habits[builder];
         let hits = self.faults.iter().filter(|fault| match &fault.scope {
             Scope::Commit { builders, .. } => builders.contains(&builder),
             Scope::Worker(sick) => *sick == worker,
             Scope::Fleet => true,
         });
-        let flake = crew.flake.as_ref().filter(|(odds, _)| self.build_rng.f64() < *odds).map(|(_, trouble)| trouble);
+        let flake = habits.flake.as_ref().filter(|(odds, _)| self.build_rng.f64() < *odds).map(|(_, trouble)| trouble);
         let trouble = hits.map(|fault| &fault.trouble).chain(flake).min_by_key(|trouble| trouble.step).cloned();
         let share = trouble.as_ref().map_or(1.0, |trouble| (trouble.step as f64 / (STEPS.len() - 1) as f64).powi(2));
-        let usual = crew.usual.0 as f64 * share * (0.75 + self.build_rng.f64() / 2.0);
-        let overtime = if trouble.is_none() { usual * (crew.slowdown - 1.0) } else { 0.0 };
+        let usual = habits.usual.0 as f64 * share * (0.75 + self.build_rng.f64() / 2.0);
+        let overtime = if trouble.is_none() { usual * (habits.slowdown - 1.0) } else { 0.0 };
         let build = world.start(builder, worker);
         world.builds[build].overtime = Span(overtime as i64);
         self.running.push(Running { build, end: world.now + Span((usual + overtime) as i64), trouble });

@@ -30,7 +30,7 @@ pub struct Batch {
     pub builds: Vec<Build>,
     /// Each build carries the symptoms from its inspection.
     pub inspections: Vec<(Build, Inspection)>,
-    pub ruling: Changes,
+    pub judged: Changes,
     pub daily: Vec<(Time, BuilderId, Totals)>,
     /// The whole list, if it has changed.
     pub slowdowns: Option<Vec<Slowdown>>,
@@ -42,7 +42,7 @@ impl Batch {
     }
 
     pub fn is_empty(&self) -> bool {
-        !self.has_facts() && self.ruling.is_empty() && self.daily.is_empty() && self.slowdowns.is_none()
+        !self.has_facts() && self.judged.is_empty() && self.daily.is_empty() && self.slowdowns.is_none()
     }
 
     /// Makes `held` what it would be if it were loaded after this batch was stored.
@@ -64,13 +64,13 @@ impl Batch {
         for (inspected, _) in self.inspections {
             history.put_inspection(inspected);
         }
-        for (build, judgement) in self.ruling.judgements {
+        for (build, judgement) in self.judged.judgements {
             if history.track(build.builder).build(build.id).is_some() {
                 held.judgements.put(&build, judgement);
             }
         }
-        if !self.ruling.incidents.is_empty() {
-            Arc::make_mut(&mut held.incidents).extend(self.ruling.incidents);
+        if !self.judged.incidents.is_empty() {
+            Arc::make_mut(&mut held.incidents).extend(self.judged.incidents);
         }
         if let Some(slowdowns) = self.slowdowns {
             held.slowdowns = Arc::new(slowdowns);
@@ -91,7 +91,7 @@ impl Writer {
         if let Some(all) = &batch.slowdowns {
             slowdowns::write(&mut transaction, source, all).await?;
         }
-        let changes = batch.ruling.incidents.iter().flat_map(|new| Entry::of_change(held.incidents.get(new.id), new));
+        let changes = batch.judged.incidents.iter().flat_map(|new| Entry::of_change(held.incidents.get(new.id), new));
         timeline::append(&mut transaction, &changes.collect_vec()).await?;
         let update = sqlx::query("UPDATE sources SET generation = generation + $1, progress = $2 WHERE id = $3");
         let update = update.bind(i64::from(!batch.is_empty())).bind(to_json(progress)).bind(i64::from(source.0));
@@ -153,12 +153,12 @@ async fn write_facts(connection: &mut AnyConnection, source: SourceId, batch: &B
 }
 
 async fn write_judgements(connection: &mut AnyConnection, source: SourceId, batch: &mut Batch) -> Result<()> {
-    if !batch.ruling.incidents.is_empty() {
+    if !batch.judged.incidents.is_empty() {
         let last = sqlx::query_scalar("SELECT last_incident FROM instance").fetch_one(&mut *connection).await?;
-        let last = batch.ruling.number(IncidentId(last));
+        let last = batch.judged.number(IncidentId(last));
         sqlx::query("UPDATE instance SET last_incident = $1").bind(last.0).execute(&mut *connection).await?;
     }
-    let rows = batch.ruling.incidents.iter().map(|incident| {
+    let rows = batch.judged.incidents.iter().map(|incident| {
         let cause = text(incident.verdict.cause.as_str());
         let merged = Cell::Int(incident.merged_into.map(|id| id.0));
         [
@@ -179,7 +179,7 @@ async fn write_judgements(connection: &mut AnyConnection, source: SourceId, batc
     insert(connection, into, replace, rows.collect()).await?;
 
     let mut rows = Vec::new();
-    for (build, judgement) in &batch.ruling.judgements {
+    for (build, judgement) in &batch.judged.judgements {
         match judgement {
             Some(judgement) => rows.push([int(build.id.0), time(build.latest_event()), json(judgement)]),
             None => {
@@ -189,7 +189,7 @@ async fn write_judgements(connection: &mut AnyConnection, source: SourceId, batc
     }
     let replace = "ON CONFLICT (build) DO UPDATE SET detail = excluded.detail";
     insert(connection, "INSERT INTO verdicts (build, finished_at, detail)", replace, rows).await?;
-    test_failures::write(connection, &batch.ruling.judgements).await?;
+    test_failures::write(connection, &batch.judged.judgements).await?;
 
     let rows = batch.daily.iter().map(|(day, builder, Totals { builds, by_cause, broken, watched, passing })| {
         [

@@ -41,13 +41,13 @@ struct Changed {
 impl Changed {
     fn by(batch: &Batch) -> Self {
         let inspected = batch.inspections.iter().map(|(build, _)| build);
-        let judged = batch.ruling.judgements.iter().map(|(build, _)| build);
+        let judged = batch.judged.judgements.iter().map(|(build, _)| build);
         Self {
             builders: batch.builders.iter().map(|builder| builder.id).collect(),
             workers: batch.workers.iter().map(|worker| worker.id).collect(),
             commits: batch.commits.iter().map(|commit| commit.id.0).collect(),
             builds: batch.builds.iter().chain(inspected).chain(judged).map(|build| build.id).collect(),
-            incidents: batch.ruling.incidents.iter().map(|incident| incident.id).collect(),
+            incidents: batch.judged.incidents.iter().map(|incident| incident.id).collect(),
             days: batch.daily.iter().map(|(day, ..)| *day).unique().collect(),
             slowdowns: batch.slowdowns.is_some(),
         }

@@ -42,7 +42,7 @@ pub struct SourceData {
     pub daily: DailyTotals,
     /// Oldest first.
     pub slowdowns: Arc<Vec<Slowdown>>,
-    /// One for each builder, as of the last ruling.
+    /// One for each builder, as of the last round of judging.
     pub statuses: Arc<Vec<Status>>,
 }
 

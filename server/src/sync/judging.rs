@@ -29,24 +29,24 @@ pub fn revisions(judge: &mut Judge, held: &SourceData, notes: &Notes, layout: &L
         is_caught_up: !held.progress.backfilling && period.end == Time::END,
         period,
     };
-    let ruling = judge.judge(&inputs);
+    let changes = judge.judge(&inputs);
     // Only the days from the oldest change on can differ.
-    let changes = ruling.judgements.iter().map(|(build, _)| build.latest_event()).chain(held.progress.unjudged_from);
-    let changed = changes.min().unwrap_or(Time::END).floor(Span::DAY);
+    let ends = changes.judgements.iter().map(|(build, _)| build.latest_event()).chain(held.progress.unjudged_from);
+    let changed = ends.min().unwrap_or(Time::END).floor(Span::DAY);
     let start = inputs.period.start.max(changed).max(held.progress.covered_from.unwrap_or(Time::END));
     let days = Slots { period: start..inputs.period.end.min(held.history.now.floor(Span::DAY)), step: Span::DAY };
 
-    let mut judged = held.clone();
-    for (build, judgement) in ruling.judgements.iter().filter(|(build, _)| build.latest_event() < days.period.end) {
-        judged.judgements.put(build, judgement.clone());
+    let mut revised = held.clone();
+    for (build, judgement) in changes.judgements.iter().filter(|(build, _)| build.latest_event() < days.period.end) {
+        revised.judgements.put(build, judgement.clone());
     }
     let mut daily = Vec::new();
     for track in &held.history.tracks {
         let id = track.builder.id;
         let stored =
             |day| held.daily.get(&day).and_then(|totals| totals.get(id.0 as usize)).copied().unwrap_or_default();
-        let totals = days.starts().zip(judged.totals(track, &days));
+        let totals = days.starts().zip(revised.totals(track, &days));
         daily.extend(totals.filter(|(day, totals)| stored(*day) != *totals).map(|(day, totals)| (day, id, totals)));
     }
-    Batch { ruling, daily, ..Batch::default() }
+    Batch { judged: changes, daily, ..Batch::default() }
 }

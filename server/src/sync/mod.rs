@@ -22,7 +22,7 @@ use self::{backfill::Backfill, inspection::Inspections, poll::Poller, recorder::
 use crate::{
     buildbot::{self, Client},
     config::Config,
-    snapshot::Board,
+    snapshot::Publisher,
     store::{Store, Writer},
 };
 
@@ -35,7 +35,7 @@ const TRIES: usize = 3;
 
 pub struct Syncer {
     parts: Parts,
-    board: Board,
+    publisher: Publisher,
     poller: Poller,
     backfill: Backfill,
 }
@@ -52,16 +52,16 @@ struct Parts {
 }
 
 impl Syncer {
-    pub async fn open(config: Arc<Config>, source: SourceId, writer: Writer, board: Board) -> Result<Self> {
-        let settings = board.state(source).source;
+    pub async fn open(config: Arc<Config>, source: SourceId, writer: Writer, publisher: Publisher) -> Result<Self> {
+        let settings = publisher.state(source).source;
         let client = Client::new(&settings, config.request_rate.interval(), config.poll_every)?;
-        let mut recorder = Recorder::open(config.clone(), source, writer.clone(), board.clone()).await?;
+        let mut recorder = Recorder::open(config.clone(), source, writer.clone(), publisher.clone()).await?;
         rereading::apply_new_rules(&mut recorder, &writer, &config).await?;
         let recorder = Arc::new(Mutex::new(recorder));
         let store = writer.store;
         let inspections = Arc::new(Inspections::new(config.clone(), client.clone(), store.clone(), recorder.clone()));
         let parts = Parts { config, name: settings.name, client, store, recorder, inspections };
-        Ok(Self { poller: Poller::new(parts.clone()).await, backfill: Backfill::new(parts.clone()), parts, board })
+        Ok(Self { poller: Poller::new(parts.clone()).await, backfill: Backfill::new(parts.clone()), parts, publisher })
     }
 
     /// Polls and backfills until the store fails.
@@ -70,7 +70,7 @@ impl Syncer {
         tokio::select! {
             failure = keep_polling(self.poller, &self.parts.config, &polled) => failure,
             failure = keep_backfilling(self.backfill, &self.parts.name, &polled) => failure,
-            failure = keep_correcting(&self.board, &self.parts.recorder) => failure,
+            failure = keep_correcting(&self.publisher, &self.parts.recorder) => failure,
         }
     }
 
@@ -123,8 +123,8 @@ async fn keep_backfilling(mut backfill: Backfill, name: &str, polled: &Notify) -
 }
 
 /// A person's correction shows at once, without waiting for a poll.
-async fn keep_correcting(board: &Board, recorder: &Mutex<Recorder>) -> Result<Infallible> {
-    let mut snapshots = board.subscribe();
+async fn keep_correcting(publisher: &Publisher, recorder: &Mutex<Recorder>) -> Result<Infallible> {
+    let mut snapshots = publisher.subscribe();
     loop {
         let seen = snapshots.borrow_and_update().notes.version;
         snapshots.wait_for(|snapshot| snapshot.notes.version != seen).await?;

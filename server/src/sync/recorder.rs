@@ -19,7 +19,7 @@ use super::{
 use crate::{
     clock,
     config::Config,
-    snapshot::{Activity, Board},
+    snapshot::{Activity, Publisher},
     store::{Batch, Progress, SourceData, Writer},
 };
 
@@ -27,7 +27,7 @@ pub struct Recorder {
     held: SourceData,
     config: Arc<Config>,
     writer: Writer,
-    board: Board,
+    publisher: Publisher,
     activity: Activity,
     /// Whether facts have come in since history was last judged.
     unjudged: bool,
@@ -40,17 +40,17 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub async fn open(config: Arc<Config>, source: SourceId, writer: Writer, board: Board) -> Result<Self> {
+    pub async fn open(config: Arc<Config>, source: SourceId, writer: Writer, publisher: Publisher) -> Result<Self> {
         let mut held = writer.store.source_data(source).await?;
         // Until backfill has had a look: the settings may now ask for more history.
         held.progress.backfilling = true;
         let mut recorder = Self {
-            activity: Activity { trouble: None, ..board.state(source).activity },
+            activity: Activity { trouble: None, ..publisher.state(source).activity },
             master_is_settling: held.progress.error.is_some(),
             held,
             config,
             writer,
-            board,
+            publisher,
             unjudged: true,
             judge: Judge::default(),
             slowdown_finder: Finder::default(),
@@ -108,7 +108,7 @@ impl Recorder {
     }
 
     pub fn publish(&self) {
-        self.board.publish(&self.held, self.activity.clone());
+        self.publisher.publish(&self.held, self.activity.clone());
     }
 
     /// Counts a poll that the master answered, although it gave no data.
@@ -173,7 +173,7 @@ impl Recorder {
 
     /// Brings recent verdicts, incidents and totals up to date. It does nothing if no fact has changed.
     pub async fn judge(&mut self) -> Result<()> {
-        let notes = self.board.snapshot().notes.clone();
+        let notes = self.publisher.snapshot().notes.clone();
         if let Some(from) = notes.corrected_since(self.held.source, self.held.progress.corrections_version) {
             self.start_afresh();
             self.advance(|progress| {
@@ -211,7 +211,7 @@ impl Recorder {
     pub async fn judge_archive(&mut self) -> Result<()> {
         let Some(period) = archive_period(&self.held) else { return Ok(()) };
         let past = self.writer.store.source_data_around(self.held.source, period.clone()).await?;
-        let notes = self.board.snapshot().notes.clone();
+        let notes = self.publisher.snapshot().notes.clone();
         let end = period.end;
         let config = self.config.clone();
         let judging = move || revisions(&mut Judge::default(), &past, &notes, &config.layout, period);
@@ -239,7 +239,7 @@ impl Recorder {
         let mut incidents = status::absences(&self.held.history, &self.held.statuses, &self.held.incidents);
         // A worker that has yet to find the master again is not stalled.
         incidents.retain(|incident| !self.master_is_settling || self.held.incidents.get(incident.id).is_some());
-        self.commit(Batch { ruling: Changes { incidents, ..Changes::default() }, ..Batch::default() }, |_| ()).await
+        self.commit(Batch { judged: Changes { incidents, ..Changes::default() }, ..Batch::default() }, |_| ()).await
     }
 
     async fn find_slowdowns(&mut self) -> Result<()> {

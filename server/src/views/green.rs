@@ -4,15 +4,19 @@ use fleetwatch_app::model::{Blocker, Green};
 use fleetwatch_triage::{Cause, State, facts::Build, green::Record};
 use itertools::Itertools;
 
-use super::{BuilderRef, Lens, commit, course, course::Course, summary};
+use super::{
+    BuilderRef, Lens,
+    branch_results::{self, BranchResults},
+    commit, summary,
+};
 
 pub fn newest(lens: Lens) -> Green {
-    course::in_view(lens).map(|course| newest_on(lens, &course)).unwrap_or_default()
+    branch_results::in_view(lens).map(|results| newest_on(lens, &results)).unwrap_or_default()
 }
 
-pub(super) fn newest_on(lens: Lens, course: &Course) -> Green {
-    let Course { branch, records, .. } = course;
-    let place = course.newest_green();
+pub(super) fn newest_on(lens: Lens, results: &BranchResults) -> Green {
+    let BranchResults { branch, records, .. } = results;
+    let place = results.newest_green();
     let head = branch.commits.len() - 1;
     // The builder that is furthest behind holds it back, and so does any that has failed since it was last good.
     let next_of = |record: &Record| record.is_good.iter().rposition(|good| *good).map_or(0, |place| place + 1);
@@ -26,7 +30,7 @@ pub(super) fn newest_on(lens: Lens, course: &Course) -> Green {
     let commit = place.map(|place| branch.commits[place].1);
     Green {
         revision: commit.map(|commit| commit.revision.as_str().to_owned()),
-        branch: Some(course.branch_name().to_owned()),
+        branch: Some(results.branch_name().to_owned()),
         behind_commits: place.map(|place| head - place),
         blocked_by: blockers.sorted_by_key(|(next, _)| *next).map(|(_, blocker)| blocker).collect(),
         builders: records.len(),

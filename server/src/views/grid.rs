@@ -11,7 +11,12 @@ use fleetwatch_triage::{
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::{BuilderRef, Lens, build::standing, course, course::Course, green};
+use super::{
+    BuilderRef, Lens,
+    branch_results::{self, BranchResults},
+    build::standing,
+    green,
+};
 use crate::snapshot::SourceState;
 
 const ROWS: usize = 50;
@@ -39,31 +44,31 @@ pub struct Cut<'a, F> {
 
 /// The commits below the one whose hash starts with `before`, newest first.
 pub fn page(lens: Lens, before: Option<&str>) -> GridPage {
-    let Some(course) = course::in_view(lens) else { return GridPage::default() };
-    let commits = &course.branch.commits;
+    let Some(results) = branch_results::in_view(lens) else { return GridPage::default() };
+    let commits = &results.branch.commits;
     let named = |start| commits.iter().position(|(_, commit)| commit.revision.as_str().starts_with(start));
     let end = before.and_then(named).unwrap_or(commits.len());
     let start = end.saturating_sub(ROWS);
-    let is_folded = course.records.len() > MOST_COLUMNS;
-    let columns = course.records.chunk_by(|(a, _), (b, _)| is_folded && a.family() == b.family()).collect_vec();
-    let incidents = course.state.held.incidents.lasting_until(commits[start].1.seen);
-    let bands = bands(&course, incidents.filter(|incident| incident.stands()));
-    let green = course.newest_green();
+    let is_folded = results.records.len() > MOST_COLUMNS;
+    let columns = results.records.chunk_by(|(a, _), (b, _)| is_folded && a.family() == b.family()).collect_vec();
+    let incidents = results.state.held.incidents.lasting_until(commits[start].1.seen);
+    let bands = bands(&results, incidents.filter(|incident| incident.stands()));
+    let green = results.newest_green();
     let row = |place| GridRow {
         mark: (green == Some(place)).then_some("Newest green"),
-        ..grid_row(lens, &course, &columns, &bands, place, &|_| true)
+        ..grid_row(lens, &results, &columns, &bands, place, &|_| true)
     };
     let older =
         serde_urlencoded::to_string([("before", commits[start].1.revision.as_str())]).ok().filter(|_| start > 0);
     let grid = Grid {
-        branch: course.branch_name().to_owned(),
+        branch: results.branch_name().to_owned(),
         is_folded,
         columns: columns.iter().map(|column| heading(lens, column, is_folded)).collect(),
         rows: (start..end).rev().map(row).collect(),
     };
     GridPage {
         grid,
-        green: green::newest_on(lens, &course),
+        green: green::newest_on(lens, &results),
         older: older.map(|query| lens.scoped(format!("?{query}"))),
     }
 }
@@ -79,37 +84,36 @@ pub fn cut_to<'a>(lens: Lens<'a>, cut: Cut<'a, impl Fn(&Build) -> bool>) -> Opti
     let beside =
         lens.in_order(BuilderRef::all_of(cut.state).filter(is_beside)).take(MOST_BESIDE.min(failing.len() * 2));
     let beside = beside.collect_vec();
-    let mut course = Course::of(failing)?;
-    let span = span(&course, &cut)?;
+    let mut results = BranchResults::of(failing)?;
+    let span = span(&results, &cut)?;
     for builder in beside {
-        let record = course.branch.record(builder.track, &cut.state.held.judgements);
+        let record = results.branch.record(builder.track, &cut.state.held.judgements);
         let has_built_there = |record: &Record| record.builds[span.clone()].iter().any(Option::is_some);
-        course.records.extend(record.filter(has_built_there).map(|record| (builder, record)));
+        results.records.extend(record.filter(has_built_there).map(|record| (builder, record)));
     }
-    let columns = course.records.chunks(1).collect_vec();
-    let bands = bands(&course, cut.incident.into_iter());
+    let columns = results.records.chunks(1).collect_vec();
+    let bands = bands(&results, cut.incident.into_iter());
     let verdict = cut.incident.map(|incident| &incident.verdict);
-    let suspect = verdict.and_then(|verdict| course.place_of(verdict.suspects.first()?));
-    let fix = verdict.and_then(|verdict| course.place_of(verdict.fixed_by.as_ref()?));
+    let suspect = verdict.and_then(|verdict| results.place_of(verdict.suspects.first()?));
+    let fix = verdict.and_then(|verdict| results.place_of(verdict.fixed_by.as_ref()?));
     let mark = |place| match Some(place) {
         place if place == suspect => Some("Suspect"),
         place if place == fix => Some("Fix"),
         _ => None,
     };
-    let was_built = |place: usize| course.records.iter().any(|(_, record)| record.builds[place].is_some());
+    let was_built = |place: usize| results.records.iter().any(|(_, record)| record.builds[place].is_some());
     let telling = span.filter(|place| was_built(*place) || mark(*place).is_some()).rev().collect_vec();
     let middle = ROWS_AT_AN_END..telling.len().saturating_sub(ROWS_AT_AN_END);
     let mut rows: Vec<GridRow> = Vec::new();
     for (index, &place) in telling.iter().enumerate() {
         match rows.last_mut() {
             Some(above) if middle.contains(&index) && mark(place).is_none() => above.rows_left_out_below += 1,
-            _ => {
-                rows.push(GridRow { mark: mark(place), ..grid_row(lens, &course, &columns, &bands, place, &cut.shows) })
-            }
+            _ => rows
+                .push(GridRow { mark: mark(place), ..grid_row(lens, &results, &columns, &bands, place, &cut.shows) }),
         }
     }
     let columns = columns.iter().map(|column| heading(lens, column, false)).collect();
-    Some(Grid { branch: course.branch_name().to_owned(), is_folded: false, columns, rows })
+    Some(Grid { branch: results.branch_name().to_owned(), is_folded: false, columns, rows })
 }
 
 fn heading(lens: Lens, column: Column, is_folded: bool) -> GridColumn {
@@ -124,14 +128,14 @@ fn heading(lens: Lens, column: Column, is_folded: bool) -> GridColumn {
 
 fn grid_row(
     lens: Lens,
-    course: &Course,
+    results: &BranchResults,
     columns: &[Column],
     bands: &Bands,
     place: usize,
     shows: &dyn Fn(&Build) -> bool,
 ) -> GridRow {
     let is_in_a_band = |builder: &BuilderRef| {
-        let own = bands.get(&builder.id()).filter(|_| builder.source() == course.state.held.source);
+        let own = bands.get(&builder.id()).filter(|_| builder.source() == results.state.held.source);
         own.is_some_and(|own| own.iter().any(|band| band.contains(&place)))
     };
     let cell = |column: &Column| Cell {
@@ -139,7 +143,7 @@ fn grid_row(
         is_good: column.iter().all(|(_, record)| record.is_good[place]),
         build: worst_build(lens, column, place, shows),
     };
-    let commit = course.branch.commits[place].1;
+    let commit = results.branch.commits[place].1;
     GridRow {
         revision: commit.revision.as_str().to_owned(),
         title: commit.title.clone(),
@@ -166,11 +170,11 @@ fn worst_build(lens: Lens, column: Column, place: usize, shows: &dyn Fn(&Build) 
 }
 
 /// From before the first commit that may have caused it to after each builder's next result, or to the newest commit.
-fn span(course: &Course, cut: &Cut<impl Fn(&Build) -> bool>) -> Option<Range<usize>> {
-    let head = course.branch.commits.len();
+fn span(results: &BranchResults, cut: &Cut<impl Fn(&Build) -> bool>) -> Option<Range<usize>> {
+    let head = results.branch.commits.len();
     let range = cut.incident.and_then(|incident| incident.verdict.range.as_ref());
-    let mut places = Vec::from_iter(range.and_then(|range| course.place_of(&range.first)));
-    for (_, record) in &course.records {
+    let mut places = Vec::from_iter(range.and_then(|range| results.place_of(&range.first)));
+    for (_, record) in &results.records {
         let shown =
             record.builds.iter().positions(|build| build.is_some_and(|build| build.failed() && (cut.shows)(build)));
         let Some((first, last)) = shown.minmax().into_option() else { continue };
@@ -182,17 +186,17 @@ fn span(course: &Course, cut: &Cut<impl Fn(&Build) -> bool>) -> Option<Range<usi
 }
 
 /// With no fix known, a band ends at the last commit seen broken, or runs on while the builder is.
-fn bands<'i>(course: &Course, incidents: impl Iterator<Item = &'i Incident>) -> Bands {
+fn bands<'i>(results: &BranchResults, incidents: impl Iterator<Item = &'i Incident>) -> Bands {
     let mut bands = Bands::default();
     for incident in incidents {
-        let Some(start) = incident.verdict.suspects.first().and_then(|suspect| course.place_of(suspect)) else {
+        let Some(start) = incident.verdict.suspects.first().and_then(|suspect| results.place_of(suspect)) else {
             continue;
         };
-        let fix = incident.verdict.fixed_by.as_ref().and_then(|fix| course.place_of(fix));
+        let fix = incident.verdict.fixed_by.as_ref().and_then(|fix| results.place_of(fix));
         for hit in &incident.builders {
-            let track = course.state.held.history.track(hit.builder);
-            let after_the_last = || Some(course.place_of(track.build(hit.last?.0)?.revision()?)? + 1);
-            let head = hit.recovered.is_none().then_some(course.branch.commits.len());
+            let track = results.state.held.history.track(hit.builder);
+            let after_the_last = || Some(results.place_of(track.build(hit.last?.0)?.revision()?)? + 1);
+            let head = hit.recovered.is_none().then_some(results.branch.commits.len());
             if let Some(end) = fix.or(head).or_else(after_the_last) {
                 bands.entry(hit.builder).or_default().push(start..end);
             }

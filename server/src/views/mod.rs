@@ -2,11 +2,11 @@
 
 pub mod accuracy;
 mod answer;
+mod branch_results;
 pub mod build;
 pub mod builder;
 mod builder_ref;
 pub mod commit;
-mod course;
 pub mod deliveries;
 pub mod green;
 pub mod grid;
@@ -43,5 +43,5 @@ pub use lens::Lens;
 pub use reasons::{evidence, factor_sentence};
 pub use report::Dates;
 pub use report_text::short_form;
-pub use scope::{Scope, Wish};
+pub use scope::{Scope, Selection};
 pub use search::Search;

@@ -216,7 +216,7 @@ fn add_up(builders: &[BuilderRef], slots: &Slots, mut add: impl FnMut(usize, usi
         let rows = || (first_row..).zip(builders);
         let mut from_builds = slots.clone();
         if slots.step == Span::DAY {
-            // Yesterday is stored only by the first ruling after midnight.
+            // Yesterday is stored only by the first round of judging after midnight.
             let yesterday = held.history.now.floor(Span::DAY) - Span::DAY;
             let stored_until = yesterday.clamp(slots.period.start, slots.period.end);
             for (day, builders) in held.daily.range(slots.period.start..stored_until) {

@@ -12,7 +12,7 @@ use crate::config::Patterns;
 
 /// What a URL's parameters ask for. Teams, families, builders and webhooks add up, and sources narrow them.
 #[derive(Default)]
-pub struct Wish {
+pub struct Selection {
     teams: Vec<String>,
     families: Vec<String>,
     builders: Vec<String>,
@@ -29,7 +29,7 @@ pub struct Scope {
     builders: HashSet<(SourceId, BuilderId)>,
 }
 
-impl Wish {
+impl Selection {
     pub fn team(name: &str) -> Self {
         Self { teams: vec![name.to_owned()], ..Self::default() }
     }
@@ -75,28 +75,28 @@ impl Scope {
 }
 
 /// `None` for every builder. An error names the parameter: a typing mistake must not give a page that is always calm.
-pub fn of(lens: Lens, wish: &Wish) -> Result<Option<Scope>, String> {
-    if wish.lists().next().is_none() {
+pub fn of(lens: Lens, selection: &Selection) -> Result<Option<Scope>, String> {
+    if selection.lists().next().is_none() {
         return Ok(None);
     }
     let everyone = Lens { scope: None, ..lens };
     let groups = &lens.config.groups;
     let mut patterns = Vec::new();
-    for name in &wish.teams {
+    for name in &selection.teams {
         let known = || groups.teams.iter().map(|team| &team.name).join(", ");
         let missing = || format!("team: there is no team `{name}`; the teams are [{}]", known());
         patterns.push(groups.team(name).ok_or_else(missing)?.builders.clone());
     }
-    if let Some(name) = wish.sources.iter().find(|name| lens.snapshot.source_named(name).is_none()) {
+    if let Some(name) = selection.sources.iter().find(|name| lens.snapshot.source_named(name).is_none()) {
         return Err(format!("source: there is no source `{name}`"));
     }
     let is_loaded = everyone.builders().next().is_some();
     let is_empty = |family: &&String| is_loaded && everyone.builders().all(|builder| builder.family() != *family);
-    if let Some(name) = wish.families.iter().find(is_empty) {
+    if let Some(name) = selection.families.iter().find(is_empty) {
         return Err(format!("families: no builder is in a family `{name}`"));
     }
     // A whole name is never read as a pattern.
-    for text in wish.builders.iter().filter(|text| everyone.builders().all(|builder| builder.name() != *text)) {
+    for text in selection.builders.iter().filter(|text| everyone.builders().all(|builder| builder.name() != *text)) {
         let pattern = Patterns::try_from(vec![text.clone()]).map_err(|error| format!("builders: {error}"))?;
         if is_loaded && !everyone.builders().any(|builder| pattern.matches(builder.name())) {
             return Err(format!("builders: no builder matches `{text}`"));
@@ -104,24 +104,24 @@ pub fn of(lens: Lens, wish: &Wish) -> Result<Option<Scope>, String> {
         patterns.push(pattern);
     }
     let mut webhooks = Vec::new();
-    for name in &wish.webhooks {
+    for name in &selection.webhooks {
         let webhook = lens.config.webhooks.iter().find(|webhook| webhook.name == *name);
         webhooks.push(webhook.ok_or_else(|| format!("webhook: there is no webhook `{name}`"))?);
     }
     let is_picked = |builder: &BuilderRef| {
-        wish.teams.len() + wish.families.len() + wish.builders.len() + webhooks.len() == 0
+        selection.teams.len() + selection.families.len() + selection.builders.len() + webhooks.len() == 0
             || webhooks
                 .iter()
                 .any(|webhook| webhook.covers(&builder.state.source.name, builder.name(), builder.family()))
             || patterns.iter().any(|pattern| pattern.matches(builder.name()))
-            || wish.builders.iter().any(|name| name == builder.name())
-            || wish.families.iter().any(|name| name == builder.family())
+            || selection.builders.iter().any(|name| name == builder.name())
+            || selection.families.iter().any(|name| name == builder.family())
     };
-    let pairs = wish.lists().map(|(key, list)| (key, list.join(","))).collect_vec();
+    let pairs = selection.lists().map(|(key, list)| (key, list.join(","))).collect_vec();
     let mut scope = Scope {
-        name: list(&wish.lists().flat_map(|(_, list)| list).collect_vec(), 2),
+        name: list(&selection.lists().flat_map(|(_, list)| list).collect_vec(), 2),
         query: serde_urlencoded::to_string(pairs).unwrap_or_default(),
-        sources: wish.sources.clone(),
+        sources: selection.sources.clone(),
         builders: HashSet::default(),
     };
     let builders = everyone.builders().filter(|builder| scope.allows_source(&builder.state.source.name));

@@ -91,8 +91,8 @@ async fn replace(
     view.store().correct(&old.collect_vec(), &new.collect_vec(), entry).await?;
     let back = done(view, incident.id).await?;
 
-    let version = view.service.board.snapshot().notes.version;
-    let mut snapshots = view.service.board.subscribe();
+    let version = view.service.publisher.snapshot().notes.version;
+    let mut snapshots = view.service.publisher.subscribe();
     let applied = snapshots.wait_for(|snapshot| {
         snapshot.source(state.held.source).is_some_and(|now| now.held.progress.corrections_version >= version)
     });

@@ -18,7 +18,7 @@ pub async fn stream(State(app): State<App>) -> Reply<impl IntoResponse> {
     let full =
         |_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, format!("All {MOST_STREAMS} event streams are in use."));
     let permit = app.streams.clone().try_acquire_owned().map_err(full)?;
-    let mut snapshots = app.service.board.subscribe();
+    let mut snapshots = app.service.publisher.subscribe();
     snapshots.mark_changed();
     let events = stream::unfold((snapshots, permit), async |(mut snapshots, permit)| {
         snapshots.changed().await.ok()?;

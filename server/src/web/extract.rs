@@ -15,7 +15,7 @@ use crate::{
     service::Service,
     snapshot::{Snapshot, SourceState},
     store::Store,
-    views::{self, BuilderRef, Lens, Scope, Wish},
+    views::{self, BuilderRef, Lens, Scope, Selection},
 };
 
 /// The one snapshot that a request sees from start to end.
@@ -37,8 +37,8 @@ impl View {
     }
 
     /// The same snapshot, for builders that the path picks.
-    pub fn of(self, wish: &Wish) -> Reply<Self> {
-        let scope = views::scope::of(self.lens(), wish).map_err(Problem::not_found)?;
+    pub fn of(self, selection: &Selection) -> Reply<Self> {
+        let scope = views::scope::of(self.lens(), selection).map_err(Problem::not_found)?;
         Ok(Self { scope: Arc::new(Ok(scope)), ..self })
     }
 
@@ -72,12 +72,12 @@ impl FromRequestParts<App> for View {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Infallible> {
         let view = parts.extensions.get_or_insert_with(|| {
-            let mut wish = Wish::default();
+            let mut selection = Selection::default();
             for (key, value) in form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()) {
-                wish.take(&key, &value);
+                selection.take(&key, &value);
             }
-            let snapshot = app.service.board.snapshot();
-            let scope = Arc::new(views::scope::of(Lens::new(&app.service.config, &snapshot), &wish));
+            let snapshot = app.service.publisher.snapshot();
+            let scope = Arc::new(views::scope::of(Lens::new(&app.service.config, &snapshot), &selection));
             Self { service: app.service.clone(), snapshot, scope }
         });
         Ok(view.clone())
@@ -92,7 +92,7 @@ impl<T: DeserializeOwned> FromRequestParts<App> for Params<T> {
         view.scope.as_ref().as_ref().map_err(Problem::bad_request)?;
         let mut merged: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (key, value) in form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()) {
-            if !Wish::default().take(&key, "") {
+            if !Selection::default().take(&key, "") {
                 merged.entry(key).or_default().push(value);
             }
         }

@@ -189,7 +189,7 @@ fn access(service: &Service, headers: &HeaderMap) -> Access {
         return signed_in("");
     }
     let is_live = |session: &String| {
-        let end = service.board.snapshot().notes.sessions.get(&derived(token, "session", session)).copied();
+        let end = service.publisher.snapshot().notes.sessions.get(&derived(token, "session", session)).copied();
         end.is_some_and(|end| end > clock::now())
     };
     match sessions(headers).into_iter().find(is_live) {

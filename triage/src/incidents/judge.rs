@@ -24,14 +24,14 @@ pub struct Judge {
     period: Range<Time>,
     timelines: Timelines,
     /// Every breakage in the history, sorted by signature.
-    filed: Vec<Filed>,
+    known: Vec<Known>,
     has_set_aside: bool,
 }
 
-struct Filed {
+struct Known {
     breakage: Breakage,
     /// The draft that the last round had it in, unless it has changed since.
-    ruled_in: Option<usize>,
+    last_draft: Option<usize>,
 }
 
 impl Judge {
@@ -53,8 +53,8 @@ impl Judge {
             *self = Self { period: inputs.period.clone(), ..Self::default() };
         }
         let touched = self.timelines.update(history);
-        self.refile(&touched, inputs.context);
-        let draft_of = grouping::draft_of_each(&self.filed.iter().map(|filed| &filed.breakage).collect_vec());
+        self.update_breakages(&touched, inputs.context);
+        let draft_of = grouping::draft_of_each(&self.known.iter().map(|known| &known.breakage).collect_vec());
         let mut drafts = self.drafts_due(&draft_of, inputs.incidents);
         let attempt = |drafts: &[Draft]| catch_unwind(AssertUnwindSafe(|| Changes::on(drafts, inputs))).ok();
         let first_attempt = attempt(&drafts);
@@ -68,17 +68,17 @@ impl Judge {
         if is_fresh && !has_panicked {
             changes.withdraw_the_rest(inputs, &going_on);
         }
-        for (filed, draft) in self.filed.iter_mut().zip(draft_of) {
-            filed.ruled_in = Some(draft);
+        for (known, draft) in self.known.iter_mut().zip(draft_of) {
+            known.last_draft = Some(draft);
         }
         changes
     }
 
     /// Works out afresh the breakages of each signature that has changed.
-    fn refile(&mut self, touched: &Touched, context: Context) {
-        let stale = self.filed.extract_if(.., |filed| touched.signatures.contains(filed.breakage.signature()));
-        let mut stale: HashMap<_, _> = stale.map(|filed| (filed.breakage.spots[0], filed)).collect();
-        let shown_in = stale.values().flat_map(|filed| &filed.breakage.spots).map(|spot| spot.timeline).dedup();
+    fn update_breakages(&mut self, touched: &Touched, context: Context) {
+        let stale = self.known.extract_if(.., |known| touched.signatures.contains(known.breakage.signature()));
+        let mut stale: HashMap<_, _> = stale.map(|known| (known.breakage.spots[0], known)).collect();
+        let shown_in = stale.values().flat_map(|known| &known.breakage.spots).map(|spot| spot.timeline).dedup();
         let mut streaks = BTreeMap::new();
         for id in shown_in.chain(touched.timelines()).collect::<BTreeSet<_>>() {
             self.timelines.get(id).inspect(|timeline| timeline.collect_streaks(&touched.signatures, &mut streaks));
@@ -88,13 +88,13 @@ impl Judge {
             let is_unchanged = stale.get(&first).is_some_and(|old| old.breakage == breakage)
                 && !breakage.spots.iter().any(|spot| touched.reach(*spot));
             let old = is_unchanged.then(|| stale.remove(&first)).flatten();
-            self.filed.push(old.unwrap_or(Filed { breakage, ruled_in: None }));
+            self.known.push(old.unwrap_or(Known { breakage, last_draft: None }));
         }
-        self.filed.sort_by(|a, b| a.breakage.signature().cmp(b.breakage.signature()));
+        self.known.sort_by(|a, b| a.breakage.signature().cmp(b.breakage.signature()));
         // What is left of a draft that has lost a breakage has changed too.
-        let reduced: HashSet<_> = stale.into_values().map(|old| old.ruled_in).collect();
-        for filed in self.filed.iter_mut().filter(|filed| reduced.contains(&filed.ruled_in)) {
-            filed.ruled_in = None;
+        let reduced: HashSet<_> = stale.into_values().map(|old| old.last_draft).collect();
+        for known in self.known.iter_mut().filter(|known| reduced.contains(&known.last_draft)) {
+            known.last_draft = None;
         }
     }
 
@@ -104,12 +104,12 @@ impl Judge {
         let last_failures =
             still_broken.filter(|hit| hit.recovered.is_none()).filter_map(|hit| Some((hit.builder, hit.last?.0)));
         let open = last_failures.flat_map(|(builder, build)| self.timelines.occurrences_in(builder, build));
-        let changed = self.filed.iter().positions(|filed| filed.ruled_in.is_none());
+        let changed = self.known.iter().positions(|known| known.last_draft.is_none());
         let mut due = changed.chain(open.filter_map(|seen| self.place_of(seen))).collect_vec();
 
-        let mut members = vec![Vec::new(); self.filed.len()];
-        for (filed, draft) in self.filed.iter().zip(draft_of) {
-            members[*draft].push(&filed.breakage);
+        let mut members = vec![Vec::new(); self.known.len()];
+        for (known, draft) in self.known.iter().zip(draft_of) {
+            members[*draft].push(&known.breakage);
         }
         let mut drafts = Vec::new();
         while let Some(number) = due.pop().map(|place| draft_of[place]) {
@@ -121,12 +121,12 @@ impl Judge {
         drafts.into_iter().map(|(_, draft)| draft).collect()
     }
 
-    /// Where the breakage that an occurrence belongs to is filed.
+    /// Where the breakage that an occurrence belongs to is in the list.
     fn place_of(&self, seen: Occurrence) -> Option<usize> {
         let signature = &seen.symptom.signature;
-        let first = self.filed.partition_point(|filed| filed.breakage.signature() < signature);
+        let first = self.known.partition_point(|known| known.breakage.signature() < signature);
         let alike =
-            self.filed[first..].iter().map(|filed| &filed.breakage).take_while(|one| *one.signature() == *signature);
+            self.known[first..].iter().map(|known| &known.breakage).take_while(|one| *one.signature() == *signature);
         let includes = |one: &Breakage| {
             (one.began..=one.last_seen).contains(&seen.time())
                 && one

@@ -10,7 +10,7 @@ use crate::{
     incidents::{Affected, Closure, Incident, Incidents},
 };
 
-/// New ids count down from here, clear of those that a ruling makes up.
+/// New ids count down from here, clear of those that the judge makes up.
 const FIRST_NEW_ID: i64 = -(1 << 32);
 
 /// The offline and stalled incidents that open, change or resolve.

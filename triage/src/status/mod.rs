@@ -47,7 +47,7 @@ struct Occupation {
 /// One status for each of the history's builders.
 pub fn statuses(history: &History, judgements: &Judgements, incidents: &Incidents) -> Vec<Status> {
     let mut occupations = vec![Occupation::default(); history.workers.len()];
-    let mut staff = vec![Vec::new(); history.tracks.len()];
+    let mut workers = vec![Vec::new(); history.tracks.len()];
     for track in &history.tracks {
         for build in track.latest(Track::ALWAYS_HELD) {
             if let Some(worker) = build.worker {
@@ -61,14 +61,14 @@ pub fn statuses(history: &History, judgements: &Judgements, incidents: &Incident
     }
     for worker in history.workers.iter() {
         for builder in &worker.builders {
-            staff[builder.0 as usize].push(worker);
+            workers[builder.0 as usize].push(worker);
         }
     }
     let mut statuses: Vec<_> = history
         .tracks
         .iter()
-        .zip(staff)
-        .map(|(track, staff)| status(track, &staff, &occupations, history, judgements))
+        .zip(workers)
+        .map(|(track, workers)| status(track, &workers, &occupations, history, judgements))
         .collect();
     backdate(&mut statuses, history, judgements, incidents);
     statuses
@@ -76,7 +76,7 @@ pub fn statuses(history: &History, judgements: &Judgements, incidents: &Incident
 
 fn status(
     track: &Track,
-    staff: &[&Worker],
+    workers: &[&Worker],
     occupations: &[Occupation],
     history: &History,
     judgements: &Judgements,
@@ -88,7 +88,7 @@ fn status(
         let since = absent.iter().map(|absence| absence.since).max().or(last_event);
         Status { absent, ..state(kind, Some(Cause::Infra), since) }
     };
-    let connected = staff.iter().any(|worker| worker.connected || latent::is_resting(worker, track, history));
+    let connected = workers.iter().any(|worker| worker.connected || latent::is_resting(worker, track, history));
     if track.builder.retired || !connected && last_event.is_none_or(|at| history.now - at > Track::INACTIVE_AFTER) {
         return state(State::Inactive, None, last_event);
     }
@@ -104,11 +104,11 @@ fn status(
             };
             Absence { worker: worker.id, since: worker.changed.unwrap_or(last_build), why }
         };
-        return absence(State::Offline, staff.iter().map(offline).collect());
+        return absence(State::Offline, workers.iter().map(offline).collect());
     }
     let stalled = match track.running().next() {
         Some(_) => track.running().filter_map(|build| stuck_in(build, track, history.now)).collect(),
-        None => idle_beside_work(track, staff, occupations, history.now).unwrap_or_default(),
+        None => idle_beside_work(track, workers, occupations, history.now).unwrap_or_default(),
     };
     match result {
         _ if !stalled.is_empty() => absence(State::Stalled, stalled),
@@ -155,7 +155,7 @@ fn stuck_in(build: &Build, track: &Track, now: Time) -> Option<Absence> {
 }
 
 /// The connected workers, if every one has long sat beside a waiting request.
-fn idle_beside_work(track: &Track, staff: &[&Worker], occupations: &[Occupation], now: Time) -> Option<Vec<Absence>> {
+fn idle_beside_work(track: &Track, workers: &[&Worker], occupations: &[Occupation], now: Time) -> Option<Vec<Absence>> {
     let queue = track.builder.queue?;
     let idle = |worker: &&Worker| {
         let Occupation { busy, last } = occupations[worker.id.0 as usize];
@@ -171,7 +171,7 @@ fn idle_beside_work(track: &Track, staff: &[&Worker], occupations: &[Occupation]
             Absence { worker: worker.id, since, why }
         })
     };
-    staff.iter().filter(|worker| worker.connected).map(idle).collect()
+    workers.iter().filter(|worker| worker.connected).map(idle).collect()
 }
 
 /// A builder that has been red for longer than is held has been so since its incident opened.

@@ -1,4 +1,4 @@
-//! Every builder's timelines, kept between rulings, and where they have changed since the last.
+//! Every builder's timelines, kept between rounds of judging, and where they have changed since the last.
 
 use std::sync::Arc;
 

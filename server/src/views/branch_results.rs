@@ -9,18 +9,18 @@ use itertools::Itertools;
 use super::{BuilderRef, Lens};
 use crate::snapshot::SourceState;
 
-pub struct Course<'a> {
+pub struct BranchResults<'a> {
     pub state: &'a SourceState,
     pub branch: Branch<'a>,
     pub records: Vec<(BuilderRef<'a>, Record<'a>)>,
 }
 
 /// Of the active builders in view.
-pub fn in_view<'a>(lens: Lens<'a>) -> Option<Course<'a>> {
-    Course::of(lens.in_order(lens.builders().filter(BuilderRef::is_active)).collect())
+pub fn in_view<'a>(lens: Lens<'a>) -> Option<BranchResults<'a>> {
+    BranchResults::of(lens.in_order(lens.builders().filter(BuilderRef::is_active)).collect())
 }
 
-impl<'a> Course<'a> {
+impl<'a> BranchResults<'a> {
     /// Along the branch that most of `builders` build. Those with no result on it are left out.
     pub fn of(builders: Vec<BuilderRef<'a>>) -> Option<Self> {
         let head_of = |builder: &BuilderRef<'a>| -> Option<(&'a SourceState, &'a Commit)> {
