@@ -9,6 +9,7 @@ use itertools::Itertools;
 use crate::{
     clock,
     config::{Config, Database, Options, Source, Team},
+    running,
     service::Service,
     simulator::{Master, Simulation},
     snapshot::SourceState,
@@ -63,7 +64,7 @@ pub async fn run(options: Options) -> Result<()> {
     })
     .await?;
     tokio::spawn(leave_notes(service.clone()));
-    service.serve(listener).await
+    running::serve(service, listener).await
 }
 
 /// A claim, a silence and an issue, so that a visitor sees how those look.

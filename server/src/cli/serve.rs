@@ -4,11 +4,11 @@ use anyhow::{Context, Result};
 use tokio::net::TcpListener;
 
 use super::stop_signal;
-use crate::{config::Config, service::Service};
+use crate::{config::Config, running, service::Service};
 
 pub async fn run(config: Config) -> Result<()> {
     let (service, listener) = open(config).await?;
-    service.serve(listener).await
+    running::serve(service, listener).await
 }
 
 pub async fn open(mut config: Config) -> Result<(Service, TcpListener)> {

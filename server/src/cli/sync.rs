@@ -7,6 +7,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use super::{print, stop_signal};
 use crate::{
     config::Config,
+    running,
     service::Service,
     snapshot::{Publisher, SourceState},
 };
@@ -15,7 +16,7 @@ pub async fn run(config: Config) -> Result<()> {
     let stopped = stop_signal()?;
     let service = Service::open(config).await?;
     let outcome = tokio::select! {
-        outcome = service.sync() => outcome,
+        outcome = running::sync(&service) => outcome,
         outcome = show_progress(&service.publisher, service.config.backfill) => outcome,
         () = stopped => Err(anyhow::anyhow!("stopped; the next sync goes on from here")),
     };

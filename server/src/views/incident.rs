@@ -4,7 +4,7 @@ use anyhow::Result;
 use fleetwatch_app::model::{Access, AffectedRow, ClaimView, IncidentPage, IncidentView, Link, Revert};
 use fleetwatch_triage::{
     facts::{Build, SourceId},
-    incidents::{Affected, Incident},
+    incidents::{Affected, Incident, Repeats},
     text::{list, shorten},
 };
 use itertools::Itertools;
@@ -41,7 +41,8 @@ pub fn view(lens: Lens, state: &SourceState, incident: &Incident) -> IncidentVie
         issue: lens.snapshot.notes.issues.of_incident(state.held.source, incident).cloned(),
         closed_as: incident.closure,
         claim: claim.map(|claim| ClaimView { name: claim.name.clone(), note: claim.note.clone(), at: claim.made }),
-        repeat: state.held.incidents.repeats_up_to(incident).and_then(|repeats| repeats::view(lens, state, &repeats)),
+        repeat: Repeats::up_to(incident, &state.held.incidents)
+            .and_then(|repeats| repeats::view(lens, state, &repeats)),
         silence: silence.and_then(|silence| silences::view(lens, silence)),
         link: lens.links.incident(incident.id),
         duration: incident.resolved.unwrap_or(state.held.history.now) - incident.opened,

@@ -74,18 +74,18 @@ pub fn is_covered(builders: &[BuilderRef], since: Time) -> bool {
     sources.all(|held| held.progress.covered_from.is_some_and(|from| from.max(held.charted_from()) <= since))
 }
 
-impl BuilderRef<'_> {
-    /// Exact for the builds that are held, and by whole days before those.
-    pub fn totals_in(&self, period: Range<Time>) -> Totals {
-        let slots = if period.start >= self.state.held.revised_from() {
-            Slots::whole(period)
-        } else {
-            Slots { period: period.start.floor(Span::DAY)..period.end, step: Span::DAY }
-        };
-        let mut sum = Totals::default();
-        add_up(&[*self], &slots, |_, _, totals| sum += totals);
-        sum
+/// One slot while the period's builds are held, and otherwise whole days.
+pub fn slots_for(builders: &[BuilderRef], period: Range<Time>) -> Slots {
+    if builders.iter().all(|builder| builder.state.held.revised_from() <= period.start) {
+        return Slots::whole(period);
     }
+    Slots { period: period.start.floor(Span::DAY)..period.end, step: Span::DAY }
+}
+
+pub fn totals_in(builder: BuilderRef, period: Range<Time>) -> Totals {
+    let mut sum = Totals::default();
+    add_up(&[builder], &slots_for(&[builder], period), |_, _, totals| sum += totals);
+    sum
 }
 
 impl PeriodStats<'_> {
@@ -122,7 +122,7 @@ impl PeriodStats<'_> {
     /// What an absence adds to the time that the builder's results account for.
     fn uncounted_part(&self, row: &Row, absence: Range<Time>) -> Totals {
         let away = length(&absence).0;
-        let counted = row.builder.totals_in(absence);
+        let counted = totals_in(row.builder, absence);
         // Totals by whole days can be out, so the sums are kept within the period.
         let watched = (away - counted.watched.0).min(length(&self.slots.period).0 - row.totals.watched.0).max(0);
         let unbroken = row.totals.watched.0 + watched - row.totals.broken.total().0;

@@ -18,7 +18,7 @@ pub fn offenders(lens: Lens, period: Range<Time>) -> Vec<Repeat> {
     let mut all = Vec::new();
     for state in &lens.snapshot.sources {
         let is_in_view = |repeats: &&Repeats| lens.seen(state, repeats.latest()).is_some();
-        let found = state.held.incidents.repeat_offenders(period.start, period.end);
+        let found = Repeats::between(period.start, period.end, &state.held.incidents);
         all.extend(found.iter().filter(is_in_view).filter_map(|repeats| view(lens, state, repeats)));
     }
     all.into_iter().sorted_by_key(|repeat| Reverse(repeat.times)).collect()

@@ -5,14 +5,14 @@ use std::{cmp::Reverse, ops::Range};
 use anyhow::Result;
 use fleetwatch_app::model::{FlakeCount, IncidentCost, Median, Report};
 use fleetwatch_triage::{
-    Slots, Span, Time, Window,
+    Span, Time, Window,
     incidents::{Affected, Incident},
 };
 use itertools::Itertools;
 
 use super::{
-    BuilderRef, Lens, period_stats,
-    period_stats::{PeriodStats, is_covered},
+    BuilderRef, Lens,
+    period_stats::{self, PeriodStats, is_covered, slots_for, totals_in},
     repeats,
     report_text::headline,
     slowdowns,
@@ -57,11 +57,12 @@ pub async fn of(lens: Lens<'_>, store: &Store, dates: Dates) -> Result<Report> {
         }
     };
     let builders = lens.builders().collect_vec();
-    let stats = stats_of_period(lens, &builders, period.clone());
+    let stats_of = |period| period_stats::of_slots(lens, &builders, slots_for(&builders, period));
+    let stats = stats_of(period.clone());
     let totals = stats.totals();
     // A period that has not ended is held against as much of the one before.
     let earlier = period.start - shift..period.end - shift;
-    let before = is_covered(&builders, earlier.start).then(|| stats_of_period(lens, &builders, earlier).totals());
+    let before = is_covered(&builders, earlier.start).then(|| stats_of(earlier).totals());
     let incidents = seen_in(lens, &stats, &period);
     let history_from = builders.iter().filter_map(|builder| builder.state.held.progress.covered_from).max();
     let mut report = Report {
@@ -87,13 +88,6 @@ pub async fn of(lens: Lens<'_>, store: &Store, dates: Dates) -> Result<Report> {
     };
     report.headline = headline(&report);
     Ok(report)
-}
-
-fn stats_of_period<'a>(lens: Lens<'a>, builders: &[BuilderRef<'a>], period: Range<Time>) -> PeriodStats<'a> {
-    if builders.iter().all(|builder| builder.state.held.revised_from() <= period.start) {
-        return period_stats::of_slots(lens, builders, Slots::whole(period));
-    }
-    period_stats::of_slots(lens, builders, Slots { period, step: Span::DAY })
 }
 
 fn seen_in<'a>(lens: Lens<'a>, stats: &PeriodStats, period: &Range<Time>) -> Vec<Seen<'a>> {
@@ -145,7 +139,7 @@ fn cost(state: &SourceState, incident: &Incident, hit: &Affected, period: &Range
     if incident.verdict.kind.is_absence() || lasted.is_empty() {
         return length(&lasted);
     }
-    length(&lasted).min(builder.totals_in(lasted).broken.get(incident.verdict.cause))
+    length(&lasted).min(totals_in(builder, lasted).broken.get(incident.verdict.cause))
 }
 
 async fn time_to_claim(store: &Store, incidents: &[Seen<'_>], period: &Range<Time>) -> Result<Median> {

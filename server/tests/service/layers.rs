@@ -1,4 +1,4 @@
-//! Holds the server's modules to the order that `docs/architecture.md` gives them.
+//! Holds the server's modules to the rules that `docs/architecture.md` gives them.
 
 use std::{collections::BTreeMap, fs, path::Path};
 
@@ -68,4 +68,30 @@ fn no_files_of_web_import_each_other() {
         used_by_file.remove(&leaf);
     }
     assert_eq!(used_by_file, BTreeMap::new());
+}
+
+#[test]
+fn a_types_methods_are_in_one_file() {
+    // These are handles to the database, whose queries stand with their tables.
+    let exceptions = ["Store", "Writer"];
+    let definition = Regex::new(r"(?m)^(?:pub )?(?:struct|enum) (\w+)").unwrap();
+    let methods = Regex::new(r"(?m)^impl(?:<[^>]*>)? (\w+)(?:<[^>]*>)? \{").unwrap();
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let mut paths = Vec::from(["app/src", "server/src", "triage/src"].map(|folder| root.join(folder)));
+    let mut strays = Vec::new();
+    while let Some(path) = paths.pop() {
+        if let Ok(entries) = fs::read_dir(&path) {
+            paths.extend(entries.map(|entry| entry.unwrap().path()));
+            continue;
+        }
+        let text = text_of(&path);
+        for found in methods.captures_iter(&text) {
+            let is_defined_here = definition.captures_iter(&text).any(|defined| defined[1] == found[1]);
+            let is_made_by_a_macro = text.contains("macro_rules!");
+            if !is_defined_here && !is_made_by_a_macro && !exceptions.contains(&&found[1]) {
+                strays.push(format!("{} in {}", &found[1], path.display()));
+            }
+        }
+    }
+    assert_eq!(strays, [""; 0]);
 }

@@ -1,12 +1,14 @@
 //! One root cause, with every builder that it broke.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::{FirstVerdict, Judgements};
 use crate::{
     Cause, IncidentId, Kind, Time,
     cause::{Start, Verdict},
-    facts::{BuildId, BuilderId, Revision, SourceId, WorkerId},
+    facts::{BuildId, BuilderId, History, SourceId, WorkerId},
     logs::LAST_LINES,
     symptoms::Signature,
 };
@@ -69,28 +71,6 @@ impl Closure {
             Self::Abandoned => "It was not fixed: its builders have been retired, or have built nothing for two weeks.",
             Self::Replaced => "The worker has not come back, but other workers now serve its builders.",
         }
-    }
-}
-
-/// What people were told before anyone knew how it would end.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct FirstVerdict {
-    pub cause: Cause,
-    pub suspect: Option<Revision>,
-    pub suspect_is_sure: bool,
-}
-
-impl FirstVerdict {
-    /// The first cause stays. The first suspect may come later, but not once the repair has given it away.
-    pub fn kept(first: Option<Self>, verdict: &Verdict) -> Option<Self> {
-        if verdict.fixed_by.is_some()
-            || verdict.proof.is_some()
-            || first.as_ref().is_some_and(|first| first.suspect.is_some())
-        {
-            return first;
-        }
-        let cause = first.map_or(verdict.cause, |first| first.cause);
-        Some(Self { cause, suspect: verdict.suspects.first().cloned(), suspect_is_sure: verdict.suspect_is_sure })
     }
 }
 
@@ -173,5 +153,45 @@ impl Incident {
 
     pub fn affects(&self, builder: BuilderId) -> bool {
         self.builders.iter().any(|affected| affected.builder == builder)
+    }
+
+    /// As some of its builders see it: it begins, counts and ends with those in view. `None` if it has none of them.
+    pub fn seen_from(
+        &self,
+        is_in_view: impl Fn(BuilderId) -> bool,
+        history: &History,
+        judgements: &Judgements,
+    ) -> Option<Self> {
+        let builders = self.builders.iter().filter(|hit| is_in_view(hit.builder)).cloned().collect_vec();
+        let earliest = builders.first()?;
+        if builders.len() == self.builders.len() {
+            return Some(self.clone());
+        }
+        let mut seen = self.clone();
+        let first_build = earliest.first.and_then(|(id, _)| history.track(earliest.builder).build(id));
+        if let Some(build) = first_build {
+            seen.opened = build.latest_event();
+            let own = judgements.of(build).filter(|judgement| judgement.incidents.first() == Some(&self.id));
+            seen.verdict.error = own.and_then(|own| own.verdict.error.clone()).or(seen.verdict.error);
+        }
+        seen.workers
+            .retain(|worker| builders.iter().any(|hit| history.worker(*worker).builders.contains(&hit.builder)));
+        seen.builders = builders;
+        if self.closure != Some(Closure::Withdrawn) && !self.verdict.kind.is_absence() {
+            seen.end_with_its_builders();
+        }
+        Some(seen)
+    }
+
+    /// It is over once it is for each builder, and resolved if any of them was seen to recover.
+    pub(super) fn end_with_its_builders(&mut self) {
+        let ends: Option<Vec<Time>> = self.builders.iter().map(|hit| hit.recovered).collect();
+        self.resolved = ends.and_then(|ends| ends.into_iter().max());
+        let closures: Option<Vec<_>> = self.builders.iter().map(|hit| hit.closure).collect();
+        self.closure = closures.and_then(|closures| closures.first().copied());
+    }
+
+    pub fn still_broken(&self) -> impl Iterator<Item = &Affected> {
+        self.builders.iter().filter(|hit| hit.recovered.is_none())
     }
 }

@@ -1,8 +1,8 @@
 //! From verdicts on breakages to incidents with lasting ids.
 
-mod accuracy;
 mod changes;
 mod draft;
+mod first_verdict;
 mod grouping;
 mod identity;
 mod incident;
@@ -11,11 +11,10 @@ mod judge;
 mod judgements;
 mod parts;
 mod repeats;
-mod view;
 
-pub use accuracy::Hindsight;
 pub use changes::{Changes, Inputs};
-pub use incident::{Affected, Closure, FirstVerdict, Incident};
+pub use first_verdict::{FirstVerdict, Hindsight};
+pub use incident::{Affected, Closure, Incident};
 pub use index::Incidents;
 pub use judge::Judge;
 pub use judgements::{Judgement, Judgements};

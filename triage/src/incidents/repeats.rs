@@ -14,27 +14,25 @@ pub struct Repeats<'i> {
     pub incidents: Vec<&'i Incident>,
 }
 
-impl Incidents {
-    /// With the earlier ones that it repeats, if there are any.
-    pub fn repeats_up_to<'i>(&'i self, incident: &'i Incident) -> Option<Repeats<'i>> {
+impl<'i> Repeats<'i> {
+    /// An incident with the earlier ones that it repeats, if there are any.
+    pub fn up_to(incident: &'i Incident, all: &'i Incidents) -> Option<Self> {
         let key = key(incident)?;
-        let earlier = self.ending_in(incident.opened - REMEMBERED_FOR..incident.opened + Span(1));
+        let earlier = all.ending_in(incident.opened - REMEMBERED_FOR..incident.opened + Span(1));
         let mut incidents =
             earlier.filter(|other| other.id != incident.id && self::key(other) == Some(key)).collect_vec();
         incidents.sort_by_key(|one| one.opened);
         incidents.push(incident);
-        (incidents.len() > 1).then_some(Repeats { worker: key.0, incidents })
+        (incidents.len() > 1).then_some(Self { worker: key.0, incidents })
     }
 
     /// Each fault that was last seen from `since` on and before `until`, and had come before.
-    pub fn repeat_offenders(&self, since: Time, until: Time) -> Vec<Repeats<'_>> {
-        let recent = self.lasting_until(since).filter(|incident| incident.opened < until && key(incident).is_some());
+    pub fn between(since: Time, until: Time, all: &'i Incidents) -> Vec<Self> {
+        let recent = all.lasting_until(since).filter(|incident| incident.opened < until && key(incident).is_some());
         let latest = recent.sorted_by_key(|incident| incident.opened).rev().unique_by(|incident| key(incident));
-        latest.filter_map(|incident| self.repeats_up_to(incident)).collect()
+        latest.filter_map(|incident| Self::up_to(incident, all)).collect()
     }
-}
 
-impl Repeats<'_> {
     pub fn latest(&self) -> &Incident {
         self.incidents[self.incidents.len() - 1]
     }

@@ -1,9 +1,11 @@
-//! Whether what happened later bore out what people were first told.
+//! What people were first told, and whether what happened later bore it out.
 
-use super::{Closure, FirstVerdict, Incident};
+use serde::{Deserialize, Serialize};
+
+use super::{Closure, Incident};
 use crate::{
     Cause,
-    cause::{Proof, Reason},
+    cause::{Proof, Reason, Verdict},
     facts::Revision,
 };
 
@@ -14,7 +16,27 @@ pub enum Hindsight {
     Unconfirmed,
 }
 
+/// What people were told before anyone knew how it would end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FirstVerdict {
+    pub cause: Cause,
+    pub suspect: Option<Revision>,
+    pub suspect_is_sure: bool,
+}
+
 impl FirstVerdict {
+    /// The first cause stays. The first suspect may come later, but not once the repair has given it away.
+    pub fn kept(first: Option<Self>, verdict: &Verdict) -> Option<Self> {
+        if verdict.fixed_by.is_some()
+            || verdict.proof.is_some()
+            || first.as_ref().is_some_and(|first| first.suspect.is_some())
+        {
+            return first;
+        }
+        let cause = first.map_or(verdict.cause, |first| first.cause);
+        Some(Self { cause, suspect: verdict.suspects.first().cloned(), suspect_is_sure: verdict.suspect_is_sure })
+    }
+
     /// `later` is the incident now, or the one that it has been merged into. Its being unchanged confirms nothing.
     pub fn cause_in_hindsight(&self, later: &Incident) -> Hindsight {
         match (self.cause, &later.verdict.proof) {
