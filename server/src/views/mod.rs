@@ -7,6 +7,7 @@ pub mod build;
 pub mod builder;
 mod builder_ref;
 pub mod commit;
+mod commit_trail;
 pub mod deliveries;
 pub mod green;
 pub mod grid;

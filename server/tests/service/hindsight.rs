@@ -125,3 +125,18 @@ async fn was_it_me_clears_no_commit_before_a_failure_whose_start_is_not_held() {
         assert_eq!(server.json(&format!("/api/v1/commits/{commit}")).await["answer"], answer);
     }
 }
+
+#[tokio::test]
+async fn a_commit_in_doubt_is_shown_a_failure_whose_own_range_has_it() {
+    let rig = Rig::new().await;
+    rig.world().fleet(&["quick", "slow"]);
+    let (_, in_doubt) = rig.world().commit(PARSER);
+    rig.world().pass(0);
+    rig.world().land("Speed up the parser", "", vec![PARSER.to_owned()]);
+    rig.world().fail(0, Trouble::tests(&["LLVM :: MC/x.s"]));
+    rig.world().fail(1, broken_parser());
+    let server = rig.serve().await;
+    assert_eq!(server.incident().await["builders"], json!(["quick", "slow"]));
+    let reply = server.json(&format!("/api/v1/commits/{in_doubt}")).await["reply"].to_string();
+    assert!(reply.contains("build 2 on slow may or may not come from this commit"), "{reply}");
+}
