@@ -197,11 +197,14 @@ impl fmt::Display for Backtest {
         let withdrawn = self.incidents_withdrawn;
         writeln!(out, "{opened} would be new, and {withdrawn} withdrawn.")?;
         for Shift { from, to, count: builds, examples } in &self.changes {
-            match from == to {
-                true => writeln!(out, "\n{from}, with another suspect: {}", count(*builds, "build"))?,
-                false => writeln!(out, "\n{from} -> {to}: {}", count(*builds, "build"))?,
+            if from == to {
+                writeln!(out, "\n{from}, with another suspect: {}", count(*builds, "build"))?
+            } else {
+                writeln!(out, "\n{from} -> {to}: {}", count(*builds, "build"))?
             }
-            examples.iter().try_for_each(|example| writeln!(out, "  {example}"))?;
+            for example in examples {
+                writeln!(out, "  {example}")?;
+            }
         }
         let Agreement { incidents, agree_before, agree_after } = self.corrections;
         match incidents {

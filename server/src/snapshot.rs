@@ -87,7 +87,10 @@ impl Snapshot {
 impl SourceState {
     /// For how long nothing has happened, if that is long and there is work to do.
     pub fn standstill(&self, now: Time) -> Option<Span> {
-        let quiet_for = Some(now - self.held.progress.clock).filter(|length| *length > LONGEST_LULL)?;
+        let quiet_for = now - self.held.progress.clock;
+        if quiet_for <= LONGEST_LULL {
+            return None;
+        }
         let has_work = |track: &Track| track.running().next().is_some() || track.builder.queue.is_some();
         self.held.history.tracks.iter().any(|track| !track.builder.retired && has_work(track)).then_some(quiet_for)
     }

@@ -62,8 +62,7 @@ impl Case {
 }
 
 fn fit(cases: &[&Case]) -> Vec<f64> {
-    let start =
-        |feature: &Feature| if parameters::is_fitted(*feature) { 0.0 } else { parameters::feature_weight(*feature) };
+    let start = |feature: &Feature| if is_fitted(*feature) { 0.0 } else { parameters::feature_weight(*feature) };
     let mut weights = Feature::VARIANTS.iter().map(start).collect_vec();
     for _ in 0..STEPS {
         let mut slope = weights.iter().map(|weight| -PENALTY * weight).collect_vec();
@@ -77,7 +76,7 @@ fn fit(cases: &[&Case]) -> Vec<f64> {
                 }
             }
         }
-        for feature in Feature::VARIANTS.iter().filter(|feature| parameters::is_fitted(**feature)) {
+        for feature in Feature::VARIANTS.iter().filter(|feature| is_fitted(**feature)) {
             weights[*feature as usize] += RATE * slope[*feature as usize];
         }
     }
@@ -101,7 +100,7 @@ fn cross_validate(cases: &[Case]) {
             cases.iter().enumerate().filter(|(place, _)| place % FOLDS != fold).map(|(_, case)| case).collect_vec();
         let weights = fit(&known);
         let bystander = bystander(&known, &weights);
-        let nobody = PARAMETERS.none_of_these[1];
+        let nobody = PARAMETERS.none_of_these.inside;
         for case in cases.iter().skip(fold).step_by(FOLDS) {
             let odds = case.odds(&weights);
             let rank = odds.iter().filter(|other| **other >= odds[case.culprit]).count();
@@ -135,9 +134,14 @@ fn main() -> Result<()> {
     cross_validate(&cases);
     let all = cases.iter().collect_vec();
     let weights = fit(&all);
-    for feature in Feature::VARIANTS.iter().filter(|feature| parameters::is_fitted(**feature)) {
+    for feature in Feature::VARIANTS.iter().filter(|feature| is_fitted(**feature)) {
         println!("Feature::{feature:?} => {:.2},", weights[*feature as usize]);
     }
     println!("bystander: {:.2},", bystander(&all, &weights));
     Ok(())
+}
+
+/// The weights of the features from `Reland` on are set by judgement.
+fn is_fitted(feature: Feature) -> bool {
+    (feature as usize) < Feature::Reland as usize
 }

@@ -64,7 +64,9 @@ impl<'h> Branch<'h> {
                 Some(Cause::Commit | Cause::Unknown) => Shown::Bad,
             };
         }
-        builds.iter().find(|build| build.is_some())?;
+        if builds.iter().all(Option::is_none) {
+            return None;
+        }
 
         let triggers = self
             .triggers
@@ -74,7 +76,11 @@ impl<'h> Branch<'h> {
         let mut last_pass = None;
         for (place, shown) in shown.into_iter().enumerate() {
             match shown {
-                Shown::Good => is_good[last_pass.replace(place).unwrap_or(place)..=place].fill(true),
+                // So are the commits between two passes.
+                Shown::Good => {
+                    is_good[last_pass.unwrap_or(place)..=place].fill(true);
+                    last_pass = Some(place);
+                }
                 Shown::Bad => last_pass = None,
                 Shown::Nothing if place > 0 && is_good[place - 1] => is_good[place] = !triggers[place],
                 Shown::Nothing => {}

@@ -14,7 +14,7 @@ pub struct Percent(pub Option<f64>);
 impl Display for Count<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         Thousands(self.0).fmt(f)?;
-        [" ", self.1, if self.0 == 1 { "" } else { "s" }].into_iter().try_for_each(|part| f.write_str(part))
+        write!(f, " {}{}", self.1, if self.0 == 1 { "" } else { "s" })
     }
 }
 

@@ -228,7 +228,8 @@ impl FromStr for Window {
     fn from_str(text: &str) -> Result<Self, String> {
         let read = |unit, length: Span, longest: Self| {
             let count: u16 = text.strip_suffix(unit)?.parse().ok()?;
-            Some(length * count.into()).filter(|span| (Span::HOUR..=longest.0).contains(span))
+            let span = length * count.into();
+            (Span::HOUR..=longest.0).contains(&span).then_some(span)
         };
         let span = read('h', Span::HOUR, Self::WEEK).or(read('d', Span::DAY, Self::LONGEST));
         span.map(Self).ok_or_else(|| format!("`{text}` is not a window: use 1h to 168h, or 1d to {}", Self::LONGEST))

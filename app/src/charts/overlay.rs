@@ -44,9 +44,10 @@ impl Timescale {
         let stride =
             strides.into_iter().find(|stride| *stride >= shortest && *stride * most as i64 >= length).unwrap_or(length);
         for (index, (at, _)) in series.periods().enumerate().filter(|(_, (at, _))| at.floor(stride) == *at) {
-            let label = match stride < Span::DAY {
-                true => format!(r#" data-at="{}">{}"#, at.0, at.format("%H:%M UTC")),
-                false => format!(">{}", at.format("%-d %b")),
+            let label = if stride < Span::DAY {
+                format!(r#" data-at="{}">{}"#, at.0, at.format("%H:%M UTC"))
+            } else {
+                format!(">{}", at.format("%-d %b"))
             };
             let _ = write!(overlay, r#"<text x="{}" y="{y}"{label}</text>"#, left_of(index));
         }

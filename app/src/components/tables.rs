@@ -55,9 +55,10 @@ pub fn BuildTable(builds: Vec<BuildRow>, #[prop(optional)] with_builder: bool) -
             </tr>
         }
     });
-    let head: &[&str] = match with_builder {
-        true => &["Build", "Result", "Error", "Commit", "Builder", "Started", "Took#"],
-        false => &["Build", "Result", "Error", "Commit", "Worker", "Started", "Took#"],
+    let head: &[&str] = if with_builder {
+        &["Build", "Result", "Error", "Commit", "Builder", "Started", "Took#"]
+    } else {
+        &["Build", "Result", "Error", "Commit", "Worker", "Started", "Took#"]
     };
     view! { <Table head rows empty="No builds are held. They appear here as soon as a poll sees them." /> }
 }

@@ -48,9 +48,10 @@ impl Case<'_> {
         // If the wall clock has jumped back, the wait starts again rather than lasting for as long as the jump.
         let since = if let Some(Record::Waiting(since)) = record { now.min(*since) } else { now };
         let wait = if incident.verdict.kind.is_absence() { webhook.grace } else { webhook.wait };
-        match now - since >= wait && !self.silenced {
-            true => (Some(Record::Told(self.told(0, false))), Some(Event::Opened)),
-            false => (Some(Record::Waiting(since)), None),
+        if now - since >= wait && !self.silenced {
+            (Some(Record::Told(self.told(0, false))), Some(Event::Opened))
+        } else {
+            (Some(Record::Waiting(since)), None)
         }
     }
 

@@ -37,11 +37,12 @@ pub async fn watch(
         let snapshot = snapshots.borrow_and_update().clone();
         let now = clock::now();
         for (index, state) in snapshot.sources.iter().enumerate() {
-            if state.activity.polls > polls_at_start[index] && !std::mem::replace(&mut started[index], true) {
+            if !started[index] && state.activity.polls > polls_at_start[index] {
+                started[index] = true;
                 records = writer.store.alert_records(&webhook.name).await?.into_iter().collect();
             }
         }
-        // With this, no attempt is under way whose message could be dropped as it arrives.
+        // While this lock is held no message is being sent, so one that is dropped cannot also arrive.
         let is_between_attempts = handover.sending.try_lock();
         let letters: Vec<Letter<Message>> = writer.store.undelivered(&webhook.name).await?;
         let undelivered = letters.iter().map(|letter| (letter.message.id.clone(), letter.state)).collect();
@@ -58,7 +59,10 @@ pub async fn watch(
         let is_retrying = is_held_up && is_between_attempts.is_err();
         let covered =
             snapshot.sources.iter().zip(&started).filter(|(state, _)| webhook.covers_source(&state.source.name));
-        for (state, started) in covered.filter(|_| !is_retrying) {
+        for (state, started) in covered {
+            if is_retrying {
+                break;
+            }
             if !is_held_up {
                 round.reachability(state);
             }

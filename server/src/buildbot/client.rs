@@ -194,9 +194,10 @@ impl Client {
 
     /// The records that could be read, and how many were sent.
     async fn get<T: DeserializeOwned>(&self, path: &str, key: &str) -> Result<(Vec<T>, usize)> {
-        let mut attempts = 1..;
+        let mut attempts = 0;
         loop {
             self.pace.turn(self.lane).await;
+            attempts += 1;
             let error = match self.attempt(path).await.and_then(|body| records(&body, key)) {
                 Ok(records) => {
                     self.pace.succeeded();
@@ -206,7 +207,7 @@ impl Client {
                 Err(error) => error,
             };
             let asked_for = if let Error::Refused(_, asked_for) = error { asked_for } else { None };
-            if self.pace.failed(asked_for) > PATIENCE || attempts.next() == Some(ATTEMPTS) {
+            if self.pace.failed(asked_for) > PATIENCE || attempts == ATTEMPTS {
                 return Err(error);
             }
         }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use fleetwatch_triage::{
     facts::{LogState, scrub},
     logs::LogReader,
+    text::shorten,
 };
 
 use super::{
@@ -17,6 +18,7 @@ const LINES_PER_REQUEST: u64 = 10_000;
 /// Past either limit, only the last lines of a log are still read.
 pub const MOST_LINES: u64 = 1_000_000;
 const MOST_BYTES: usize = 256 << 20;
+const LONGEST_COMMAND: usize = 4000;
 const TAIL_LINES: u64 = 2000;
 /// Buildbot's own lines, other than these, echo the command and the worker's environment with its secrets.
 const CLOSING_HEADERS: [&str; 5] =
@@ -131,7 +133,8 @@ pub async fn command_of(client: &Client, step: u64) -> Result<Option<String>, Er
 /// Buildbot writes a step's command first.
 fn first_header(content: &str, format: LogFormat) -> Option<String> {
     let header = content.split('\n').next()?.strip_prefix('h').filter(|_| format == LogFormat::Stream)?;
-    Some(fleetwatch_triage::text::shorten(scrub(header).trim(), 4000)).filter(|command| !command.is_empty())
+    let command = shorten(scrub(header).trim(), LONGEST_COMMAND);
+    (!command.is_empty()).then_some(command)
 }
 
 /// What the command printed, with one line for each of the log's, so that their numbers stay right.

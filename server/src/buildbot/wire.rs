@@ -239,6 +239,10 @@ impl RemoteChange {
     /// Of the message only the title and the references are kept, since trailers hold addresses.
     pub fn commit(&self, id: CommitId) -> Option<Commit> {
         let field = |value: &Option<String>| text(value.as_deref().unwrap_or_default());
+        let revision = field(&self.revision);
+        if revision.is_empty() {
+            return None;
+        }
         let message = self.comments.as_deref().unwrap_or_default();
         let is_revert = |line: &&str| line.starts_with("Reverts ") || line.to_lowercase().contains("reverts commit");
         let references = |line: &str| {
@@ -250,7 +254,7 @@ impl RemoteChange {
         let (reverts, others): (Vec<_>, Vec<_>) = message.lines().partition(is_revert);
         Some(Commit {
             id,
-            revision: Some(field(&self.revision)).filter(|hash| !hash.is_empty())?.as_str().into(),
+            revision: revision.as_str().into(),
             branch: field(&self.branch),
             // Only the path: the rest may hold a password.
             repository: field(&self.repository).rsplit(['/', ':']).next().unwrap_or_default().to_owned(),

@@ -46,9 +46,10 @@ async fn show_progress(publisher: &Publisher, backfill: Span) -> Result<()> {
             let unread = state.activity.unread_logs as u64;
             let reached = progress.builds_reach.map_or(Span(0), |reach| progress.clock - reach);
             *most = unread.max(*most);
-            let (message, done, all) = match progress.older_builds > 0 && reached < backfill {
-                true => (format!("build results, {reached} back"), reached.0.max(0) as u64, backfill.0 as u64),
-                false => (format!("logs, {} to go", count(unread as usize, "build")), *most - unread, *most),
+            let (message, done, all) = if progress.older_builds > 0 && reached < backfill {
+                (format!("build results, {reached} back"), reached.0.max(0) as u64, backfill.0 as u64)
+            } else {
+                (format!("logs, {} to go", count(unread as usize, "build")), *most - unread, *most)
             };
             bar.set_length(all);
             bar.set_position(done);

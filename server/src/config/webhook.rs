@@ -124,7 +124,7 @@ impl WebhookSpec {
         if let Some(name) = self.sources.iter().find(|name| !known_sources().contains(name)) {
             bail!("there is no source `{name}`; the sources are {}", known_sources().join(", "));
         }
-        let mut builders = Vec::from_iter(Some(self.builders).filter(|patterns| !patterns.is_empty()));
+        let mut builders = if self.builders.is_empty() { Vec::new() } else { vec![self.builders] };
         for name in &self.teams {
             let known = || groups.teams.iter().map(|team| &team.name).join(", ");
             let team =

@@ -21,8 +21,10 @@ where
             Some(Err(panic)) => panic.into(),
             None => return,
         };
-        if std::mem::replace(&mut last, format!("{error:#}")) != last {
-            tracing::error!("{name} failed and will start again: {last}");
+        let reason = format!("{error:#}");
+        if reason != last {
+            tracing::error!("{name} failed and will start again: {reason}");
+            last = reason;
         }
         report(&error);
         sleep(RESTART_AFTER).await;

@@ -190,9 +190,9 @@ impl Simulation {
                 trigger(world);
             }
         }
-        self.absent
-            .extract_if(.., |(_, until)| *until <= now)
-            .for_each(|(worker, _)| world.workers[worker].connected = true);
+        for (worker, _) in self.absent.extract_if(.., |(_, until)| *until <= now) {
+            world.workers[worker].connected = true;
+        }
     }
 
     fn finish_builds(&mut self, world: &mut World) {

@@ -35,9 +35,10 @@ impl Query {
 
     fn page(&self, ids: impl DoubleEndedIterator<Item = usize>) -> Vec<usize> {
         let limit = self.number("limit").unwrap_or(usize::MAX);
-        match self.all("order").first().is_some_and(|order| order.starts_with('-')) {
-            true => ids.rev().take(limit).collect(),
-            false => ids.take(limit).collect(),
+        if self.all("order").first().is_some_and(|order| order.starts_with('-')) {
+            ids.rev().take(limit).collect()
+        } else {
+            ids.take(limit).collect()
         }
     }
 }

@@ -89,9 +89,10 @@ impl Store {
         let mut transaction = self.begin_reading().await?;
         let (generation, progress) = progress::read(&mut transaction, held.source).await?;
         // New rules rewrite reports outside of any batch.
-        let changed = match progress.rules == held.progress.rules {
-            true => changed_since(&mut transaction, &held, generation).await?,
-            false => None,
+        let changed = if progress.rules == held.progress.rules {
+            changed_since(&mut transaction, &held, generation).await?
+        } else {
+            None
         };
         let Some(changed) = changed else {
             transaction.commit().await?;
@@ -123,7 +124,7 @@ async fn changed_since(connection: &mut AnyConnection, held: &SourceData, genera
     for entry in entries {
         all.add(entry);
     }
-    Ok(Some(all).filter(|all| all.rows() <= MOST_ROWS))
+    Ok((all.rows() <= MOST_ROWS).then_some(all))
 }
 
 /// Returns when the oldest of the changed builds ended.

@@ -77,18 +77,30 @@ fn masked_excerpts(body: &Vec<u8>) -> Option<Vec<u8>> {
 fn masked(column: &str) -> Option<String> {
     match serde_json::from_str(column) {
         Ok(mut value @ (Value::Object(_) | Value::Array(_))) => mask_strings(&mut value).then(|| value.to_string()),
-        _ => Some(mask(column).into_owned()).filter(|masked| masked != column),
+        _ => {
+            let masked = mask(column);
+            (masked != column).then(|| masked.into_owned())
+        }
     }
 }
 
+/// Returns whether any changed.
 fn mask_strings(value: &mut Value) -> bool {
     match value {
         Value::String(text) => {
             let masked = mask(text).into_owned();
             std::mem::replace(text, masked) != *text
         }
-        Value::Array(items) => items.iter_mut().map(mask_strings).filter(|changed| *changed).count() > 0,
-        Value::Object(fields) => fields.values_mut().map(mask_strings).filter(|changed| *changed).count() > 0,
+        Value::Array(items) => mask_each(items.iter_mut()),
+        Value::Object(fields) => mask_each(fields.values_mut()),
         _ => false,
     }
+}
+
+fn mask_each<'v>(values: impl Iterator<Item = &'v mut Value>) -> bool {
+    let mut has_changed = false;
+    for value in values {
+        has_changed |= mask_strings(value);
+    }
+    has_changed
 }

@@ -132,7 +132,7 @@ impl Writer {
             let address = to_json(&Record::Address(webhook.fingerprint()));
             let is_new = known.iter().all(|(name, _)| *name != webhook.name);
             let former = known.iter().position(|(name, its)| *its == address && !is_configured(name));
-            if let Some(place) = former.filter(|_| is_new) {
+            if is_new && let Some(place) = former {
                 let former = std::mem::replace(&mut known[place].0, webhook.name.clone());
                 for statement in [
                     "DELETE FROM alert_records WHERE webhook = $1 AND webhook <> $2",

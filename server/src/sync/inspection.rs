@@ -60,12 +60,12 @@ impl Inspections {
         }
         ended.sort_by_key(|build| build.id);
         let (mut queue, others): (Vec<_>, Vec<_>) = ended.into_iter().partition(Build::is_red);
-        let builders =
-            others.iter().map(|build| build.builder).unique().filter(|_| !progress.backfilling).collect_vec();
+        // While backfill runs, it looks at the doubtful passes itself.
+        let others = if progress.backfilling { Vec::new() } else { others };
+        let builders = others.iter().map(|build| build.builder).unique().collect_vec();
         loop {
-            if queue.is_empty() {
+            if queue.is_empty() && Instant::now() < deadline {
                 queue = self.doubtful_passes(self.recorder.lock().await.held(), builders.iter().copied());
-                queue.retain(|_| Instant::now() < deadline);
             }
             if queue.is_empty() {
                 return Ok(());

@@ -100,7 +100,11 @@ impl<'h> Intake<'h> {
                 remote.builders().filter_map(|id| self.builders.get(&id).copied()).sorted().dedup().collect();
             let now = self.held.history.now;
             match known.get(place).map(|old| (old.connected, worker.connected)) {
-                Some((false, true)) => (worker.changed, worker.came, worker.away_at) = (Some(now), Some(now), None),
+                Some((false, true)) => {
+                    worker.changed = Some(now);
+                    worker.came = Some(now);
+                    worker.away_at = None;
+                }
                 Some((true, false)) => worker.changed = Some(now),
                 _ => {}
             }
@@ -109,12 +113,15 @@ impl<'h> Intake<'h> {
         Batch { workers: next, ..Batch::default() }
     }
 
-    /// Notes from when a build by a disconnected worker shows that it came back in between. For the end of a poll.
+    /// Notes when each worker was first found away. A later build on it shows that it came back between two polls.
     pub fn workers_away(&self) -> Batch {
         let history = &self.held.history;
+        if history.now == Time(0) {
+            return Batch::default();
+        }
         let newly_away = history.workers.iter().filter(|worker| !worker.connected && worker.away_at.is_none());
         let workers = newly_away.map(|worker| Worker { away_at: Some(history.now), ..worker.clone() });
-        Batch { workers: workers.filter(|_| history.now > Time(0)).collect(), ..Batch::default() }
+        Batch { workers: workers.collect(), ..Batch::default() }
     }
 
     pub fn changes(&self, changes: &[RemoteChange]) -> Batch {
@@ -168,7 +175,9 @@ impl<'h> Intake<'h> {
 pub async fn new_builds(builds: &[RemoteBuild], held: &SourceData, store: &Store) -> Result<Batch> {
     let mut batch = Intake::new(held).builds(builds);
     let period = batch.builds.iter().filter_map(Build::finished).minmax().into_option();
-    if let Some((first, last)) = period.filter(|_| held.progress.epoch > Epoch(0)) {
+    if held.progress.epoch > Epoch(0)
+        && let Some((first, last)) = period
+    {
         let identity = |build: &Build| (build.builder, build.number, build.started, build.finished());
         let stored = store.builds_in(held.source, first..last + Span(1)).await?.builds;
         let earlier: HashSet<_> =

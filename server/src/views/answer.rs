@@ -35,13 +35,12 @@ pub fn answer(
             blamed.iter().flat_map(|incident| &incident.builders).unique_by(|hit| hit.builder).count(),
             "builder",
         );
-        return match incident.verdict.suspect_is_sure {
-            true => (Answer::Yes, format!("this commit broke {hit} ({}), and {since}.", incident.title)),
-            false => (
-                Answer::Probably,
-                format!("this commit is the likeliest cause of a failure on {hit} ({}), and {since}.", incident.title),
-            ),
-        };
+        let title = &incident.title;
+        if incident.verdict.suspect_is_sure {
+            return (Answer::Yes, format!("this commit broke {hit} ({title}), and {since}."));
+        }
+        let sentence = format!("this commit is the likeliest cause of a failure on {hit} ({title}), and {since}.");
+        return (Answer::Probably, sentence);
     }
     let reverted = reverted.map(|reverted| format!(", though {reverted}")).unwrap_or_default();
     let waiting = if pending > 0 { format!(", and {pending} more are still to report") } else { String::new() };

@@ -93,7 +93,9 @@ fn results_by_worker(lens: Lens, builder: BuilderRef) -> Vec<WorkerRow> {
     let results = builder.lately().into_group_map_by(|build| build.worker);
     let row = |worker: &Worker| {
         let own = results.get(&Some(worker.id));
-        (own.is_some() || worker.builders.contains(&builder.id())).then_some(())?;
+        if own.is_none() && !worker.builders.contains(&builder.id()) {
+            return None;
+        }
         let totals = builder.counted(own.into_iter().flatten().copied());
         Some(WorkerRow { worker: lens.worker_link(builder.state, worker.id)?, connected: worker.connected, totals })
     };

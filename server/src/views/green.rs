@@ -2,7 +2,6 @@
 
 use fleetwatch_app::model::{Blocker, Green};
 use fleetwatch_triage::{Cause, State, facts::Build, green::Record};
-use itertools::Itertools;
 
 use super::{
     BuilderRef, Lens,
@@ -21,18 +20,22 @@ pub(super) fn newest_on(lens: Lens, results: &BranchResults) -> Green {
     // The builder that is furthest behind holds it back, and so does any that has failed since it was last good.
     let next_of = |record: &Record| record.is_good.iter().rposition(|good| *good).map_or(0, |place| place + 1);
     let hindmost = records.iter().map(|(_, record)| next_of(record)).min();
-    let blockers = records.iter().filter_map(|(builder, record)| {
-        let next = Some(next_of(record)).filter(|next| *next <= head)?;
+    let mut blockers = Vec::new();
+    for (builder, record) in records {
+        let next = next_of(record);
         let later = &record.builds[next..];
         let is_stopped = builder.status.cause.is_some() || later.iter().flatten().any(|build| build.failed());
-        (Some(next) == hindmost || is_stopped).then(|| (next, blocker(lens, *builder, later)))
-    });
+        if next <= head && (Some(next) == hindmost || is_stopped) {
+            blockers.push((next, blocker(lens, *builder, later)));
+        }
+    }
+    blockers.sort_by_key(|(next, _)| *next);
     let commit = place.map(|place| branch.commits[place].1);
     Green {
         revision: commit.map(|commit| commit.revision.as_str().to_owned()),
         branch: Some(results.branch_name().to_owned()),
         behind_commits: place.map(|place| head - place),
-        blocked_by: blockers.sorted_by_key(|(next, _)| *next).map(|(_, blocker)| blocker).collect(),
+        blocked_by: blockers.into_iter().map(|(_, blocker)| blocker).collect(),
         builders: records.len(),
         commit: commit.map(|commit| commit::view(lens, commit)),
     }

@@ -58,7 +58,7 @@ impl<'a> Lens<'a> {
             backfilling: progress.backfilling || !progress.started,
             last_success: progress.last_success,
             error: state.problem(self.snapshot.taken),
-            clock: Some(progress.clock).filter(|clock| *clock > Time(0)),
+            clock: (progress.clock > Time(0)).then_some(progress.clock),
             unread_logs: state.activity.unread_logs,
             standstill: state.standstill(self.snapshot.taken).map(|length| length.to_string()),
             set_aside: state.set_aside(),

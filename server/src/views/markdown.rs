@@ -2,8 +2,14 @@
 
 /// It must not mention anyone, or link anywhere.
 pub fn markdown_text(text: &str) -> String {
-    let escaped = |letter: char| r"\`*_[]<>#!~|&".contains(letter).then_some('\\').into_iter().chain([letter]);
-    text.chars().flat_map(escaped).collect::<String>().replace('@', "@\u{200b}")
+    let mut escaped = String::with_capacity(text.len());
+    for letter in text.chars() {
+        if r"\`*_[]<>#!~|&".contains(letter) {
+            escaped.push('\\');
+        }
+        escaped.push(letter);
+    }
+    escaped.replace('@', "@\u{200b}")
 }
 
 /// The fence is longer than any run of backticks in the text, which therefore cannot end it.

@@ -62,7 +62,9 @@ fn workers_away(lens: Lens, state: &SourceState) -> Vec<Link> {
 pub fn family_page(lens: Lens, name: &str, window: Window, with_all: bool) -> Option<FamilyPage> {
     // A family's page is about all of it, whatever else is in view.
     let builders = Lens { scope: None, ..lens }.builders().filter(|builder| builder.family() == name).collect_vec();
-    builders.first()?;
+    if builders.is_empty() {
+        return None;
+    }
     let stats = period_stats::of_window(lens, &builders, window);
     let incidents = stats.incidents.iter().filter_map(|(source, whole)| {
         let state = lens.snapshot.source(*source)?;

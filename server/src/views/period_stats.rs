@@ -63,7 +63,7 @@ pub fn of_slots<'a>(lens: Lens<'a>, builders: &[BuilderRef<'a>], slots: Slots) -
         families[rows[row].family].slots[slot] += totals;
     });
     let incidents = incidents_in(&slots.period, &rows, &mut families);
-    let mut stats = PeriodStats { lens: lens, slots, rows, families, incidents };
+    let mut stats = PeriodStats { lens, slots, rows, families, incidents };
     stats.count_absences_as_broken();
     stats
 }

@@ -72,10 +72,8 @@ fn range_sentences(verdict: &Verdict) -> Vec<String> {
 
 pub fn factor_sentence(factor: Factor, signals: &Signals) -> String {
     let Signals { failures, builders, workers, worker, .. } = signals;
-    let failed_builds = match *failures >= builders + MANY {
-        true => format!("{failures} or more builds"),
-        false => count(*failures, "build"),
-    };
+    let failed_builds =
+        if *failures >= builders + MANY { format!("{failures} or more builds") } else { count(*failures, "build") };
     let sentence = match factor {
         Factor::LogShowsMachine if worker.is_empty() && *workers == 1 => {
             "The log shows trouble with the machine".into()

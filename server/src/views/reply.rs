@@ -55,7 +55,9 @@ pub(super) async fn about_build(lens: Lens<'_>, store: &Store, subject: &Subject
     if *reach != Reach::FailsOtherwise {
         let reproduction = store.inspection(build.id).await?.unwrap_or_default().report.reproduction;
         let commands = [reproduction.configure, reproduction.command].into_iter().flatten().join("\n");
-        paragraphs.extend((!commands.is_empty()).then(|| format!("To reproduce it:\n\n{}", fenced(&commands))));
+        if !commands.is_empty() {
+            paragraphs.push(format!("To reproduce it:\n\n{}", fenced(&commands)));
+        }
     }
     Ok(paragraphs.join("\n\n"))
 }

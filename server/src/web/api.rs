@@ -2,8 +2,8 @@
 
 use axum::{Json, Router, extract::Path, routing::get};
 use fleetwatch_app::model::{
-    AccuracyPage, Answer, BuilderSummary, Failure, Green, Grid, Health, IncidentView, Pace, Readiness, Recurrence,
-    ReportCard, SlowdownView, SourceStatus, TimelineEntry, WorkersPage,
+    AccuracyPage, Answer, BuilderSummary, CommitPage, Failure, Green, Grid, Health, IncidentView, Pace, Readiness,
+    Recurrence, ReportCard, SlowdownView, SourceStatus, TimelineEntry, WorkersPage,
 };
 use fleetwatch_triage::{Time, Window, facts::BuildId};
 use itertools::Itertools;
@@ -320,10 +320,8 @@ async fn incident(view: View, Path(id): Path<String>) -> Reply<Json<WholeInciden
     responses((status = OK, body = CommitAnswer), (status = NOT_FOUND, body = Problem)))]
 async fn commit(view: View, Path(reference): Path<String>) -> Reply<Json<CommitAnswer>> {
     let page = pages::commit_page(&view, &reference, None).await?;
-    let answer = page.answer;
-    let reply = page.reply;
-    let incidents = page.incidents;
-    Ok(Json(CommitAnswer { revision: page.commit.revision, answer, reply, incidents }))
+    let CommitPage { commit, answer, reply, incidents, .. } = page;
+    Ok(Json(CommitAnswer { revision: commit.revision, answer, reply, incidents }))
 }
 
 /// The newest commit that is good on every builder in view.

@@ -29,7 +29,9 @@ pub async fn builder_badge(view: View, Path((source, name)): Path<(String, Strin
     responses((status = OK, content_type = "image/svg+xml", body = String)))]
 pub async fn family_badge(view: View, Path(name): Path<String>) -> Reply<impl IntoResponse> {
     let builders = view.lens().builders().filter(|builder| builder.family() == name).collect_vec();
-    builders.first().ok_or_else(|| Problem::not_found(format!("No builder is in a family `{name}`.")))?;
+    if builders.is_empty() {
+        return Err(Problem::not_found(format!("No builder is in a family `{name}`.")));
+    }
     let causes = builders.iter().filter_map(|builder| builder.status.cause).collect_vec();
     let passing = builders.iter().filter(|builder| builder.status.state == State::Passing).count();
     let (status, standing) = match causes.iter().min() {

@@ -114,10 +114,8 @@ fn router(service: Service) -> Router {
         .layer(from_fn_with_state(app.clone(), error_page::present))
         .with_state(app);
     // A proxy may pass the prefix on or strip it, so both forms are served.
-    let site = match prefix.is_empty() {
-        true => site,
-        false => Router::new().nest_service(&prefix, site.clone()).fallback_service(site),
-    };
+    let site =
+        if prefix.is_empty() { site } else { Router::new().nest_service(&prefix, site.clone()).fallback_service(site) };
     site.layer(TimeoutLayer::with_status_code(StatusCode::REQUEST_TIMEOUT, REQUEST_TIME))
         .layer(DefaultBodyLimit::max(LONGEST_BODY))
         .layer(map_response(harden))

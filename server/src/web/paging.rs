@@ -24,8 +24,11 @@ pub fn cut_to<T>(size: usize, list: &mut Vec<T>) -> Option<&T> {
 }
 
 pub fn page_size(asked: Option<usize>, default: usize) -> Reply<usize> {
-    let size = Some(asked.unwrap_or(default)).filter(|size| (1..=LONGEST_PAGE).contains(size));
-    size.ok_or_else(|| Problem::bad_request(format!("limit: it must be from 1 to {LONGEST_PAGE}")))
+    let size = asked.unwrap_or(default);
+    if !(1..=LONGEST_PAGE).contains(&size) {
+        return Err(Problem::bad_request(format!("limit: it must be from 1 to {LONGEST_PAGE}")));
+    }
+    Ok(size)
 }
 
 impl fmt::Display for Cursor {

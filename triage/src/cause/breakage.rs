@@ -61,7 +61,7 @@ impl Breakage {
                 .build()
                 .symptoms
                 .as_ref()
-                .is_some_and(|symptoms| symptoms.reached.1 == Stage::Checkout),
+                .is_some_and(|symptoms| symptoms.reached.stage == Stage::Checkout),
             began: first.time(),
             last_seen: last.time(),
             verdict,

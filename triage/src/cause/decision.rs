@@ -105,7 +105,7 @@ pub fn decide(signals: &Signals, parameters: &Parameters) -> Decision {
     let odds = scores.map(f64::exp);
     let probabilities = odds.map(|one| one / (odds.infra + odds.commit + odds.flaky));
     let (likeliest, probability) = probabilities.highest();
-    // A log cannot show a flake, and to call a broken thing fine is worse than to wait.
+    // Calling a real breakage a flake is worse than waiting, so a flake needs evidence from history.
     let is_founded = likeliest != Cause::Flaky || factors.iter().any(|one| one.factor.shows_a_flake());
     let is_decided = probability >= parameters.decided_from && is_founded && signals.log != LogSays::Unread;
     let confidence = if !is_decided || probability < parameters.medium_from {

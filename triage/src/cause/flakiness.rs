@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::parameters::{BRIEF, COINCIDING_BUILDS, FLAKE_PRIOR, MEMORY, NO_COINCIDENCE};
+use super::parameters::{BRIEF, COINCIDING_BUILDS, MEMORY, NO_COINCIDENCE, PRIOR_BUILDS, PRIOR_FLAKES};
 use crate::{
     Time,
     streaks::{Entry, Occurrence, Streak, builder_count, occurrences, period},
@@ -14,13 +14,13 @@ pub struct Episodes<'t> {
     episodes: Vec<(Time, Vec<Occurrence<'t>>)>,
 }
 
-/// What the others say around one episode, leaving that episode out.
+/// How often a signature came and went in the weeks around one episode, not counting that one.
 #[derive(Default)]
 pub struct Reputation {
     pub earlier: usize,
     pub later: usize,
     pub builders: usize,
-    /// Whether, having flaked once, it would hardly flake as often as it did here.
+    /// Whether this episode has more failures than that rate of flaking can explain.
     pub beyond_chance: bool,
 }
 
@@ -61,7 +61,7 @@ impl<'t> Episodes<'t> {
             // Only up to its last failure here, so that a later pass never reopens the question.
             let last = flakes.clone().map(|seen| seen.index).fold(streak.last().index, usize::max);
             let builds = timeline.entries[..=last].iter().filter(|entry| (entry.build.started - at).0.abs() < MEMORY.0);
-            (flakes.count() as f64 + FLAKE_PRIOR.0) / (builds.count() as f64 + FLAKE_PRIOR.1)
+            (flakes.count() as f64 + PRIOR_FLAKES) / (builds.count() as f64 + PRIOR_BUILDS)
         };
         let chance = match occurrences(streaks).count() {
             1 => 1.0,

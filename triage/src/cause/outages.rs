@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use super::parameters::{LOST_WORKERS_OUTAGE, OUTAGE, SLOW_OUTAGE_GAP};
-use crate::{Kind, Span, Time, streaks::Occurrence};
+use super::parameters::{LOST_WORKERS_OUTAGE, OUTAGE, OutageRule};
+use crate::{Kind, Time, streaks::Occurrence};
 
 /// A lone failure can come between an outage and the next worker to meet it, so a few bursts are tried.
 const RECENT_BURSTS: usize = 4;
@@ -18,12 +18,11 @@ struct Spell<'t> {
 /// Splits occurrences of one trouble into those that are part of an outage and the rest. All are in order of time.
 pub fn outages(seen: Vec<Occurrence>) -> (Vec<Vec<Occurrence>>, Vec<Occurrence>) {
     let is_lost_worker = seen.first().is_some_and(|first| first.symptom.kind == Kind::WorkerLost);
-    let (enough, gap) = if is_lost_worker { LOST_WORKERS_OUTAGE } else { OUTAGE };
-    let slow_gap = if is_lost_worker { gap } else { SLOW_OUTAGE_GAP };
+    let rule = if is_lost_worker { LOST_WORKERS_OUTAGE } else { OUTAGE };
     let mut bursts: Vec<Vec<Spell>> = Vec::new();
     for spell in spells(seen) {
         let mut latest = bursts.iter_mut().rev().take(RECENT_BURSTS);
-        match latest.find(|burst| takes_in(burst, &spell, (enough, gap, slow_gap))) {
+        match latest.find(|burst| takes_in(burst, &spell, rule)) {
             Some(burst) => burst.push(spell),
             None => bursts.push(vec![spell]),
         }
@@ -31,10 +30,10 @@ pub fn outages(seen: Vec<Occurrence>) -> (Vec<Vec<Occurrence>>, Vec<Occurrence>)
     let mut outages = Vec::new();
     let mut rest = Vec::new();
     for burst in bursts {
-        let is_outage = workers(&burst) >= enough;
+        let is_outage = workers(&burst) >= rule.workers;
         // A worker that goes on failing long after the others have recovered has trouble of its own.
         let ended = median_end(&burst).max(burst.iter().map(Spell::began).max().unwrap_or_default());
-        let is_part = |one: &Occurrence| is_outage && one.build().started - SLOW_OUTAGE_GAP <= ended;
+        let is_part = |one: &Occurrence| is_outage && one.build().started - OUTAGE.slow_gap <= ended;
         let (during, after): (Vec<_>, Vec<_>) = burst.into_iter().flat_map(|spell| spell.seen).partition(is_part);
         rest.extend(after);
         if !during.is_empty() {
@@ -45,7 +44,8 @@ pub fn outages(seen: Vec<Occurrence>) -> (Vec<Vec<Occurrence>>, Vec<Occurrence>)
     (outages, rest)
 }
 
-fn takes_in(burst: &[Spell], spell: &Spell, (enough, gap, slow_gap): (usize, Span, Span)) -> bool {
+fn takes_in(burst: &[Spell], spell: &Spell, rule: OutageRule) -> bool {
+    let OutageRule { workers: enough, gap, slow_gap } = rule;
     let started = spell.seen[0].build().started;
     // Only another worker counts, or one that fails on and off would hold a burst open for ever.
     let mut others = burst.iter().rev().filter(|other| other.seen[0].worker() != spell.seen[0].worker());

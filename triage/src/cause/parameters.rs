@@ -11,19 +11,34 @@ pub struct Parameters {
     pub high_from: f64,
     /// The score of an innocent commit, fitted along with the features.
     pub bystander: f64,
-    /// The odds that no commit in range is the culprit, beside those of a commit with no feature at all. The first is for
-    /// a failure outside the repository's projects, of which features say little, and the second for one inside.
+    /// The odds that no commit in range is the culprit, beside those of a commit with no feature at all.
     /// They are divided by the number of builders that fail.
-    pub none_of_these: [f64; 2],
+    pub none_of_these: ByPlace,
     /// The share of a commit's odds that goes to something stale it left behind, if its revert does not end the failure.
     pub left_behind: f64,
     /// As `none_of_these`, for another repository that moved.
-    pub other_repository: [f64; 2],
+    pub other_repository: ByPlace,
     /// The share of the odds from which a commit is named, and the probability from which it is called sure.
     pub named_from: f64,
     pub sure_from: f64,
     /// The share of the odds that a commit must have had before, for its revert to prove it guilty of a single failure.
     pub revert_proves_from: f64,
+}
+
+/// For a failure outside the repository's projects, of which features say little, and for one inside them.
+#[derive(Clone, Copy)]
+pub struct ByPlace {
+    pub outside: f64,
+    pub inside: f64,
+}
+
+/// So many workers, each failing within `gap` of another, make an outage.
+#[derive(Clone, Copy)]
+pub struct OutageRule {
+    pub workers: usize,
+    pub gap: Span,
+    /// Slow builders meet an outage later, so the gap may be this long while the others are still red.
+    pub slow_gap: Span,
 }
 
 pub const PARAMETERS: Parameters = Parameters {
@@ -34,11 +49,11 @@ pub const PARAMETERS: Parameters = Parameters {
     high_from: 0.95,
     bystander: 5.77,
     // The real breakages that the weights come from all have their culprit in range. A fleet's do not.
-    none_of_these: [0.05, 1.0],
+    none_of_these: ByPlace { outside: 0.05, inside: 1.0 },
     // Incremental builds keep generated files that a revert does not make again.
     left_behind: 0.05,
     // What fails outside the repository, such as a test suite, is nearly always that suite's doing when it has moved.
-    other_repository: [20.0, 3.0],
+    other_repository: ByPlace { outside: 20.0, inside: 3.0 },
     // The lowest share at which at most one named commit in twenty is innocent, when cross-validated.
     named_from: 0.55,
     sure_from: 0.9,
@@ -151,11 +166,6 @@ pub fn feature_weight(feature: Feature) -> f64 {
     }
 }
 
-/// Whether `examples/fit_suspects.rs` gives its weight.
-pub fn is_fitted(feature: Feature) -> bool {
-    (feature as usize) < Feature::Reland as usize
-}
-
 /// Counts in signals stop here. No factor tells more from more.
 pub const MANY: usize = 12;
 /// The fit stops here, since beyond it the model is surer than its few hundred cases allow.
@@ -179,7 +189,8 @@ pub const BRIEF: usize = 2;
 /// Below this chance, a burst of a known flake is taken for a real breakage.
 pub const NO_COINCIDENCE: f64 = 0.006;
 /// A flake's rate starts from 0.5 in 25 builds, which a builder with few builds cannot disprove.
-pub const FLAKE_PRIOR: (f64, f64) = (0.5, 25.0);
+pub const PRIOR_FLAKES: f64 = 0.5;
+pub const PRIOR_BUILDS: f64 = 25.0;
 /// How many builds on another builder could have coincided with a flake.
 pub const COINCIDING_BUILDS: f64 = 4.0;
 /// A flake that stays away this long starts a new incident when it returns.
@@ -190,9 +201,7 @@ pub const LOST_WORKER_GAP: Span = Span::HOUR;
 /// A failure that its builder has not shown for this long is over, even if it is only hidden.
 pub const FORGOTTEN_AFTER: Span = Span::DAY;
 
-/// So many workers, each within so long of another, make an outage.
-pub const OUTAGE: (usize, Span) = (3, Span::minutes(20));
+pub const OUTAGE: OutageRule = OutageRule { workers: 3, gap: Span::minutes(20), slow_gap: Span::hours(3) };
 /// Workers drop their connections all day, so that takes more of them, closer together.
-pub const LOST_WORKERS_OUTAGE: (usize, Span) = (6, Span::minutes(2));
-/// Slow builders meet an outage later, so the gap may be this long while the others are still red.
-pub const SLOW_OUTAGE_GAP: Span = Span::hours(3);
+pub const LOST_WORKERS_OUTAGE: OutageRule =
+    OutageRule { workers: 6, gap: Span::minutes(2), slow_gap: Span::minutes(2) };

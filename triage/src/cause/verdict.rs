@@ -195,7 +195,9 @@ impl Verdict {
                 verdict.candidates = self.candidates.clone();
                 verdict.suspects = self.suspects.clone();
                 verdict.suspect_is_sure = self.suspect_is_sure;
-                verdict.reasons.extend(self.range.as_ref().map(|_| Reason::Range));
+                if self.range.is_some() {
+                    verdict.reasons.push(Reason::Range);
+                }
             }
         }
         Self { overruled: Some(Box::new(self)), ..verdict }

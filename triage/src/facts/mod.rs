@@ -1,4 +1,4 @@
-//! What a Buildbot told us, in our own terms. Judgements about it are in `triage`.
+//! What a Buildbot told us, in our own terms. Judgements about it are in `incidents`.
 
 mod build;
 mod commit;

@@ -103,7 +103,10 @@ impl Track {
         let is_unfinished = usize::from(build.ending.is_none());
         match self.index_of(build.id) {
             Ok(index) if self.builds[index].ending.is_some() => return,
-            Ok(index) => (self.builds_mut()[index], self.unfinished) = (build, self.unfinished - 1),
+            Ok(index) => {
+                self.builds_mut()[index] = build;
+                self.unfinished -= 1;
+            }
             Err(index) => self.builds_mut().insert(index, build),
         }
         self.unfinished += is_unfinished;

@@ -101,10 +101,14 @@ impl Changes {
         let renumber = |id: &mut IncidentId| *id = ids.get(id).copied().unwrap_or(*id);
         for incident in &mut self.incidents {
             renumber(&mut incident.id);
-            incident.merged_into.iter_mut().for_each(renumber);
+            if let Some(into) = &mut incident.merged_into {
+                renumber(into);
+            }
         }
         for judgement in self.judgements.iter_mut().filter_map(|(_, judgement)| judgement.as_mut()) {
-            Arc::make_mut(judgement).incidents.iter_mut().for_each(renumber);
+            for id in &mut Arc::make_mut(judgement).incidents {
+                renumber(id);
+            }
         }
         IncidentId(last.0 + ids.len() as i64)
     }

@@ -45,7 +45,7 @@ impl<'t> Draft<'t> {
         let mut verdict = self.lead().verdict.clone();
         for other in self.breakages[1..].iter().map(|breakage| &breakage.verdict) {
             let chance = chance_of_two_culprits(&self.lead().verdict, other);
-            let Some(second) = other.candidates.first().filter(|_| chance > 0.0) else { continue };
+            let Some(second) = other.candidates.first() else { continue };
             let probability = thousandths(chance * second.probability);
             if probability > verdict.probability_of(&second.revision) {
                 verdict.candidates.retain(|known| known.revision != second.revision);
@@ -155,15 +155,16 @@ impl<'t> Draft<'t> {
             .sorted_by_key(|seen| (&seen.symptom.signature, Reverse((seen.build().id.epoch(), seen.index))))
             .dedup_by(|a, b| a.symptom.signature == b.symptom.signature);
         let can_tell = |build: &Build| !matches!(self.lead().scope, Scope::Worker(sick) if build.worker != sick);
-        let recoveries = latest.map(|seen| seen.recovery(now, can_tell));
-        let recovery = recoveries.reduce(|a, b| Some((a?.0.max(b?.0), a?.1.max(b?.1)))).flatten();
+        let recoveries: Option<Vec<_>> = latest.map(|seen| seen.recovery(now, can_tell)).collect();
+        let recoveries = recoveries.unwrap_or_default();
+        let least_sure = recoveries.iter().map(|(_, how)| *how).max();
         Affected {
             builder: first.builder,
             first: Some((first.id, first.number)),
             last: Some((last.id, last.number)),
             failures: seen.iter().map(|seen| seen.build().id).dedup().count(),
-            recovered: recovery.map(|(at, _)| at),
-            closure: recovery.and_then(|(_, how)| match how {
+            recovered: recoveries.iter().map(|(at, _)| *at).max(),
+            closure: least_sure.and_then(|how| match how {
                 Recovery::Seen => None,
                 Recovery::Abandoned => Some(Closure::Abandoned),
                 Recovery::Hidden => Some(Closure::Unseen),

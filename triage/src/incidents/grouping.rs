@@ -144,7 +144,7 @@ impl<'b> Groups<'_, 'b> {
             }
             // One server that is down is a refusal to some workers, a timeout to others and a broken clone to the rest.
             if one.scope == Scope::Outage && is_about_fetching(one) {
-                let during = one.began - OUTAGE.1..=one.last_seen + OUTAGE.1;
+                let during = one.began - OUTAGE.gap..=one.last_seen + OUTAGE.gap;
                 let is_part = |other: &Breakage| {
                     let is_within = other.scope == Scope::Outage || during.contains(&other.last_seen);
                     is_about_fetching(other) && during.contains(&other.began) && is_within

@@ -44,13 +44,13 @@ pub fn identify<'i>(drafts: &[Draft], inputs: &Inputs<'i>) -> Vec<Identity<'i>> 
         }
         in_view.extend(builds.iter().map(|build| build.id));
     }
-    // A verdict that is no longer revised may carry the id of an incident that has since gone its own way.
+    // An old verdict may still name an incident that no longer has any of these builds.
     let is_in_view =
         |incident: &Incident| incident.builders.iter().flat_map(|hit| hit.last).any(|(id, _)| in_view.contains(&id));
     let mut won = vec![Vec::new(); drafts.len()];
     for (id, bids) in bids {
         let Some(incident) = old.get(id).filter(|old| old.stands() && is_in_view(old)) else { continue };
-        won[likest(&bids, incident, drafts)].push(incident);
+        won[most_alike(&bids, incident, drafts)].push(incident);
     }
     let identity = |(index, (draft, mut won)): (usize, (&Draft, Vec<&'i Incident>))| {
         // People are likeliest to have been told of the oldest id that had this cause.
@@ -67,7 +67,7 @@ pub fn identify<'i>(drafts: &[Draft], inputs: &Inputs<'i>) -> Vec<Identity<'i>> 
     drafts.iter().zip(won).enumerate().map(identity).collect()
 }
 
-fn likest(bids: &[Bid], incident: &Incident, drafts: &[Draft]) -> usize {
+fn most_alike(bids: &[Bid], incident: &Incident, drafts: &[Draft]) -> usize {
     let likeness = |bid: &&Bid| {
         let draft = &drafts[bid.draft];
         let mut errors = draft.occurrences().filter_map(|seen| seen.symptom.finding.as_ref());

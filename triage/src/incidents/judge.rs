@@ -81,13 +81,15 @@ impl Judge {
         let shown_in = stale.values().flat_map(|known| &known.breakage.spots).map(|spot| spot.timeline).dedup();
         let mut streaks = BTreeMap::new();
         for id in shown_in.chain(touched.timelines()).collect::<BTreeSet<_>>() {
-            self.timelines.get(id).inspect(|timeline| timeline.collect_streaks(&touched.signatures, &mut streaks));
+            if let Some(timeline) = self.timelines.get(id) {
+                timeline.collect_streaks(&touched.signatures, &mut streaks);
+            }
         }
         for breakage in streaks.into_values().flat_map(|streaks| breakages(streaks, context)) {
             let first = breakage.spots[0];
             let is_unchanged = stale.get(&first).is_some_and(|old| old.breakage == breakage)
                 && !breakage.spots.iter().any(|spot| touched.reach(*spot));
-            let old = is_unchanged.then(|| stale.remove(&first)).flatten();
+            let old = if is_unchanged { stale.remove(&first) } else { None };
             self.known.push(old.unwrap_or(Known { breakage, last_draft: None }));
         }
         self.known.sort_by(|a, b| a.breakage.signature().cmp(b.breakage.signature()));

@@ -18,7 +18,7 @@ pub struct Part<'t> {
     pub draft: usize,
     pub occurrence: Occurrence<'t>,
     pub verdict: &'t Verdict,
-    /// Those of its breakages that the build shows, as text, where the build has been corrected.
+    /// The draft's signatures that this build shows, as text. Only a corrected build needs them.
     pub signatures: Vec<String>,
     /// When this builder first showed the breakage.
     since: Time,
@@ -46,7 +46,8 @@ pub fn by_build<'t>(drafts: &[Draft<'t>], corrections: &Corrections) -> BTreeMap
                         since,
                     });
                 }
-                if let Some(part) = of_build.last_mut().filter(|_| !corrections.of(occurrence.build().id).is_empty()) {
+                let is_corrected = !corrections.of(occurrence.build().id).is_empty();
+                if is_corrected && let Some(part) = of_build.last_mut() {
                     part.signatures.push(breakage.signature().to_string());
                 }
             }

@@ -50,7 +50,7 @@ struct Failure<'s> {
     section: &'s Section,
     /// Failed tests, and the errors in code that stopped the build.
     errors: Vec<&'s Entry>,
-    /// The last trouble and vague errors that something gave up after.
+    /// The machine trouble and vague errors that came just before the job gave up.
     last_words: Vec<&'s Entry>,
 }
 
@@ -158,8 +158,13 @@ impl<'s> Failure<'s> {
             return Some(trouble.finding.test.as_ref());
         }
         // Some runners print a test's output as it runs, and name the test only when it has failed.
-        let mut near = self.section.failed_tests().filter(|_| trouble.holds_in_tests);
-        let test = near.find(|test| test.place.position.abs_diff(trouble.place.position) <= ONE_FAILURE)?;
+        if !trouble.holds_in_tests {
+            return None;
+        }
+        let test = self
+            .section
+            .failed_tests()
+            .find(|test| test.place.position.abs_diff(trouble.place.position) <= ONE_FAILURE)?;
         Some(test.finding.test.as_ref())
     }
 
@@ -215,7 +220,7 @@ fn is_near_its_stop(entry: &Entry) -> bool {
 /// `None` if the log shows that this trouble ended the build.
 fn doubt_about(trouble: &Entry) -> Option<Doubt> {
     let (remarks, progress) = distance_to_stop(trouble);
-    // No job prints a full disk in passing, as its last word.
+    // A full disk is as sure as a line that calls itself an error.
     let is_labelled = has_error_label(&trouble.finding.text) || trouble.finding.kind == Kind::Disk;
     let is_certain = match (trouble.source, trouble.in_failed_command) {
         (Source::CiSystem, _) => true,

@@ -135,7 +135,9 @@ impl<'r> LogReader<'r> {
         let tests_failed = findings.first().is_some_and(|first| first.test.is_some());
         for section in later {
             let tests = conclusion::later_tests(section, &mut set_aside);
-            findings.extend(tests.into_iter().filter(|_| tests_failed));
+            if tests_failed {
+                findings.extend(tests);
+            }
         }
         let last_line = last_words_line(failed);
         if findings.iter().all(|finding| is_target(finding, failed)) {

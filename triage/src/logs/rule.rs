@@ -71,7 +71,7 @@ pub enum Role {
     OutputEnd,
     /// Opens a list of failed tests, one or more to a line.
     FailedList,
-    /// The same for other runners' tests. `CaseOutput` is a failure whose output follows.
+    /// Other runners' tests: one begins, passes, fails, or fails with its output to follow.
     CaseBegin,
     CaseEnd,
     CaseFailed,

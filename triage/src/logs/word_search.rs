@@ -42,8 +42,16 @@ impl WordSearch {
             let grams = (0..).zip(word.array_windows()).skip(parity).step_by(2);
             match (grams.min_by_key(|(_, gram)| commonness(gram)), &word[..SHORTEST_WORD]) {
                 (Some((offset, gram)), _) => add(offset, *gram),
-                (None, &[a, b, c]) if parity == 0 => (0..=255).for_each(|any| add(0, [a, b, c, any])),
-                (None, start) => (0..=255).for_each(|any| add(-1, [any, start[0], start[1], start[2]])),
+                // A word too short for a gram at this parity is anchored with every byte that could stand beside it.
+                (None, start) => {
+                    for any in 0..=255 {
+                        if parity == 0 {
+                            add(0, [start[0], start[1], start[2], any]);
+                        } else {
+                            add(-1, [any, start[0], start[1], start[2]]);
+                        }
+                    }
+                }
             }
         }
         let mut hashes = Box::new([0; _]);

@@ -59,7 +59,9 @@ pub fn absences(history: &History, statuses: &[Status], known: &Incidents) -> Ve
                 over
             }
         };
-        changed.extend(Some(next).filter(|next| next != old));
+        if next != *old {
+            changed.push(next);
+        }
     }
     changed.extend(current.into_values());
     changed

@@ -145,13 +145,19 @@ fn standing_result<'h>(track: &'h Track, history: &History, judgements: &Judgeme
 }
 
 fn stuck_in(build: &Build, track: &Track, now: Time) -> Option<Absence> {
-    let running_for = Some(now - build.started).filter(|length| *length > STUCK_MARGIN)?;
+    let running_for = now - build.started;
+    if running_for <= STUCK_MARGIN {
+        return None;
+    }
     // Clean builds take many times as long as incremental ones, so the longest pass sets the limit.
     let longest = track.results().filter(|build| build.passed()).take(200).filter_map(Build::duration).max();
     let limit = longest.map_or(STUCK_WITHOUT_PASSES, |longest| Span(2 * longest.0 + STUCK_MARGIN.0));
+    if running_for <= limit {
+        return None;
+    }
     let why =
         format!("Build {} has been running for more than {limit}, far longer than any that passed.", build.number);
-    Some(Absence { worker: build.worker?, since: build.started + limit, why }).filter(|_| running_for > limit)
+    Some(Absence { worker: build.worker?, since: build.started + limit, why })
 }
 
 /// The connected workers, if every one has long sat beside a waiting request.

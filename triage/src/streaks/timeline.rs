@@ -10,7 +10,7 @@ use crate::{
     Kind, Outcome, Time,
     cause::parameters::FORGOTTEN_AFTER,
     facts::{Build, BuildId, Builder, BuilderId, Commits, Position, Track, WorkerId},
-    symptoms::{Signature, Stage, Symptom, Symptoms},
+    symptoms::{Reached, Signature, Stage, Symptom, Symptoms},
 };
 
 /// One builder on one branch, between two resets of the master.
@@ -62,7 +62,7 @@ pub struct Spot {
     symptom: u32,
 }
 
-/// Sightings of a signature with no build between them that shows it gone.
+/// Occurrences of a signature with no build between them that shows it gone.
 #[derive(Clone)]
 pub struct Streak<'t> {
     pub occurrences: Vec<Occurrence<'t>>,
@@ -167,7 +167,7 @@ fn lend_symptoms(entries: &mut [Entry]) {
         let from = entries[lender].build;
         let to = entries[borrower].build;
         let same_step =
-            from.symptoms.as_ref().zip(to.symptoms.as_ref()).is_none_or(|(a, b)| a.reached.0 == b.reached.0);
+            from.symptoms.as_ref().zip(to.symptoms.as_ref()).is_none_or(|(a, b)| a.reached.step == b.reached.step);
         if to.failed() && entries[borrower].symptoms.is_empty() && from.outcome() == to.outcome() && same_step {
             let lent = entries[lender].symptoms.iter();
             entries[borrower].symptoms =
@@ -239,13 +239,13 @@ impl<'t> Occurrence<'t> {
         if entry.shows(&self.symptom.signature) || entry.build.outcome() == Some(Outcome::Retry) {
             return false;
         }
-        let ours = self.build().symptoms.as_ref().map_or((u32::MAX, Stage::Test), |symptoms| symptoms.reached);
+        let the_end = Reached { step: u32::MAX, stage: Stage::Test };
+        let ours = self.build().symptoms.as_ref().map_or(the_end, |symptoms| symptoms.reached);
         let got_past = |theirs: &Symptoms| theirs.reached > ours || theirs.reached == ours && theirs.lists_all_tests;
         self.symptom.kind == Kind::WorkerLost || entry.build.symptoms.as_deref().is_some_and(got_past)
     }
 
-    /// When the builder got over this, its last occurrence, or stopped being able to tell. `counts` picks the builds
-    /// that can.
+    /// For a builder's last occurrence: when it recovered or was given up on. `counts` picks the builds that can tell.
     pub fn recovery(&self, now: Time, counts: impl Fn(&Build) -> bool) -> Option<(Time, Recovery)> {
         if let Some(proof) = self.later().find(|entry| counts(entry.build) && self.is_gone_in(entry)) {
             return Some((proof.build.latest_event().max(self.time()), Recovery::Seen));

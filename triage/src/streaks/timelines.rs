@@ -34,7 +34,7 @@ pub struct Timelines {
 pub struct Touched {
     /// For each timeline that changed, the first such entry.
     from: HashMap<TimelineId, usize>,
-    /// Those that the entries from there on show, or showed.
+    /// The signatures in the entries from there on, before the change or after it.
     pub signatures: HashSet<Signature>,
 }
 
@@ -109,7 +109,10 @@ impl Touched {
         let (old, new) = pair.left_and_right();
         let both = || old.into_iter().chain(new);
         let changed = both().flat_map(|timeline| &timeline.entries[shared..]).collect_vec();
-        let Some(timeline) = both().next().filter(|_| !changed.is_empty()) else { return };
+        if changed.is_empty() {
+            return;
+        }
+        let Some(timeline) = old.or(new) else { return };
         let from = first_affected(&timeline.entries[..shared], &changed);
         let symptoms = both().flat_map(|timeline| &timeline.entries[from..]).flat_map(|entry| entry.symptoms.iter());
         self.signatures.extend(symptoms.map(|symptom| symptom.signature.clone()));
@@ -117,7 +120,7 @@ impl Touched {
     }
 }
 
-/// A result says nothing new about what came before an earlier commit that passed on the same worker.
+/// The first entry whose verdict the `changed` ones can alter. A pass on the same worker shields all that came before it.
 fn first_affected(earlier: &[Entry], changed: &[&Entry]) -> usize {
     let lowest = changed.iter().map(|entry| entry.position).min();
     let after_last_pass = |worker| {

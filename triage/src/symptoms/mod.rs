@@ -21,8 +21,7 @@ const MOST_SYMPTOMS: usize = MANY_TESTS + 2;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Symptoms {
-    /// How far the build got: its failed step's number, and the stage within that step.
-    pub reached: (u32, Stage),
+    pub reached: Reached,
     pub step: String,
     /// Most telling first. Empty if the logs were gone.
     pub all: Vec<Symptom>,
@@ -44,6 +43,13 @@ pub struct Symptom {
     pub detail: Option<Finding>,
     /// The names, in order, if it stands for many tests.
     pub tests: Option<Arc<[Arc<str>]>>,
+}
+
+/// How far a build got: its failed step's number, and the stage within that step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Reached {
+    pub step: u32,
+    pub stage: Stage,
 }
 
 /// What the log alone says about the cause.
@@ -76,9 +82,10 @@ impl Symptoms {
             return None;
         }
         let untested = outcome.is_green();
-        let step = match untested {
-            true => Some(abandoned_at(report)?),
-            false => failing_steps(&report.steps).next().or(report.steps.last()),
+        let step = if untested {
+            Some(abandoned_at(report)?)
+        } else {
+            failing_steps(&report.steps).next().or(report.steps.last())
         };
         let section = report.logs.iter().find_map(|log| log.section.as_deref());
         let name = section.or(step.map(|step| step.name.as_str())).unwrap_or("unknown");
@@ -117,7 +124,7 @@ impl Symptoms {
             }
         }
         Some(Self {
-            reached: (step.map_or(0, |step| step.number), stage.unwrap_or(Stage::Build)),
+            reached: Reached { step: step.map_or(0, |step| step.number), stage: stage.unwrap_or(Stage::Build) },
             step: name.to_owned(),
             lists_all_tests: !symptoms.is_empty() && symptoms.iter().all(|symptom| symptom.nature == Nature::Test),
             all: symptoms,

@@ -46,7 +46,10 @@ fn escaped(text: &str, room: usize) -> String {
             escaped.push('…');
             break;
         }
-        escaped.extend(is_markup.then_some('\\').into_iter().chain([letter]));
+        if is_markup {
+            escaped.push('\\');
+        }
+        escaped.push(letter);
     }
     escaped
 }

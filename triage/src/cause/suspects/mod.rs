@@ -13,7 +13,7 @@ pub use location::{Closeness, Location};
 
 use super::{
     Candidate, CommitRange, End, PARAMETERS, Proof, Reason, Tie, Verdict,
-    parameters::{LISTED_FROM, LONGEST_RANGE, MOST_CANDIDATES, STRONGEST_FIT, feature_weight},
+    parameters::{ByPlace, LISTED_FROM, LONGEST_RANGE, MOST_CANDIDATES, STRONGEST_FIT, feature_weight},
 };
 use crate::{
     Cause, Confidence, Finding,
@@ -92,10 +92,10 @@ impl<'h> Suspects<'h> {
         suspects.fit = (fit.ln().clamp(-STRONGEST_FIT, STRONGEST_FIT) * 10.0).round() / 10.0;
         suspects.is_named = !named.is_empty();
         suspects.mender = repair.mender;
-        suspects.other_odds +=
-            PARAMETERS.none_of_these[usize::from(named.is_in_repository())] / builder_count(streaks) as f64;
+        let by_place = |odds: ByPlace| if named.is_in_repository() { odds.inside } else { odds.outside };
+        suspects.other_odds += by_place(PARAMETERS.none_of_these) / builder_count(streaks) as f64;
         if suspects.other_repository_moved {
-            suspects.other_odds += PARAMETERS.other_repository[usize::from(named.is_in_repository())];
+            suspects.other_odds += by_place(PARAMETERS.other_repository);
         }
         // Of the many commits in a slow builder's range, one is often reverted before its next build for other reasons.
         let was_likely = suspects.commits[0].odds_at_start >= PARAMETERS.revert_proves_from * suspects.odds_at_start();
@@ -148,7 +148,9 @@ impl<'h> Suspects<'h> {
             _ => self.mender,
         };
         verdict.fixed_by = fix.map(|fix| fix.revision.clone());
-        verdict.reasons.extend(self.range.as_ref().map(|_| Reason::Range));
+        if self.range.is_some() {
+            verdict.reasons.push(Reason::Range);
+        }
         let was_suspect = LISTED_FROM * self.odds_at_start();
         for one in self.commits.iter().filter(|one| one.odds_at_start >= was_suspect) {
             if let Fate::RevertedInVain(revert) = one.fate {
