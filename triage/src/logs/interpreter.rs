@@ -135,9 +135,15 @@ impl<'r> Interpreter<'r> {
 
     fn interpret(&mut self, text: &[u8], candidates: &[usize], is_indented: bool) -> Keep {
         self.watched = self.watched.saturating_sub(1);
+        let expected = match std::mem::take(&mut self.expected) {
+            Expected::FailedTests(rule) if test_output::is_list_line(text, is_indented) => {
+                self.outline.current.excuse_line();
+                return self.list_tests(rule, text);
+            }
+            other => other,
+        };
         let found = self.first_match(text, candidates);
         let role = found.as_ref().map(|found| found.rule.spec.role);
-        let expected = std::mem::take(&mut self.expected);
         if is_indented || expected == Expected::Command || role.is_some_and(|role| role != Role::Harmless) {
             self.outline.current.excuse_line();
         }
@@ -145,9 +151,6 @@ impl<'r> Interpreter<'r> {
             self.outline.current.begin_command();
         }
         match expected {
-            Expected::FailedTests(rule) if test_output::is_list_line(text, is_indented) => {
-                return self.list_tests(rule, text);
-            }
             Expected::CaseName => {
                 self.heading = Some((self.position(), line::quoted(text)));
                 return Keep::Line;

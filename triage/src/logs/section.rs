@@ -201,8 +201,7 @@ impl Section {
 
     fn has_room_for_test(&mut self, new: &Entry) -> bool {
         let name = new.finding.test.as_deref().unwrap_or_default();
-        let known = self.failed_tests().filter_map(|old| old.finding.test.clone()).find(|old| is_same_test(old, name));
-        match known {
+        match self.same_test(name).map(str::to_owned) {
             Some(known) if known.len() < name.len() => self.rename_test(&known, name),
             Some(_) => {}
             None if self.failed_tests().count() < MOST_TESTS => return true,
@@ -254,8 +253,11 @@ impl Section {
 
     /// The name under which a test is already listed, or else `name`.
     pub fn listed_name(&self, name: &str) -> String {
-        let mut listed = self.failed_tests().filter_map(|test| test.finding.test.as_deref());
-        listed.find(|listed| is_same_test(listed, name)).unwrap_or(name).to_owned()
+        self.same_test(name).unwrap_or(name).to_owned()
+    }
+
+    fn same_test(&self, name: &str) -> Option<&str> {
+        self.failed_tests().filter_map(|test| test.finding.test.as_deref()).find(|listed| is_same_test(listed, name))
     }
 
     /// Whether the newest finding is an error in code, within `reach` lines, that names no file.
@@ -293,7 +295,7 @@ impl Section {
 /// pytest heads a test's output `Class.test`, and lists it as `file.py::Class::test`.
 fn is_same_test(a: &str, b: &str) -> bool {
     let (short, long) = if a.len() < b.len() { (a, b) } else { (b, a) };
-    if short == long || !long.contains(".py::") {
+    if short.len() == long.len() || !long.contains(".py::") {
         return short == long;
     }
     let (name, parameters) = short.split_at(short.find('[').unwrap_or(short.len()));
