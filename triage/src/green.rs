@@ -1,5 +1,7 @@
 //! What each builder's results say of each commit, and the newest commit that is good on all of them.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use crate::{
@@ -14,6 +16,8 @@ pub struct Branch<'h> {
     all: &'h Commits,
     /// For each position among all commits, its place on this branch.
     places: Vec<Option<usize>>,
+    /// By a head's address. Builds of one commit share their head, so this saves hashing its revision for each.
+    places_of_heads: HashMap<usize, Option<usize>>,
     /// Which commits trigger a builder that watches these projects. Many watch the same.
     triggers: HashMap<Vec<String>, Vec<bool>>,
 }
@@ -41,21 +45,24 @@ impl<'h> Branch<'h> {
         for (place, (position, _)) in commits.iter().enumerate() {
             places[*position] = Some(place);
         }
-        Self { commits, all, places, triggers: HashMap::default() }
+        Self { commits, all, places, places_of_heads: HashMap::default(), triggers: HashMap::default() }
     }
 
     pub fn place_of(&self, position: Position) -> Option<usize> {
         *self.places.get(position)?
     }
 
+    fn place_of_build(&mut self, build: &'h Build) -> Option<usize> {
+        let find = || *self.places.get(self.all.position_of(build)?)?;
+        *self.places_of_heads.entry(Arc::as_ptr(build.head.as_ref()?).addr()).or_insert_with(find)
+    }
+
     /// `None` if the builder has no result on this branch.
-    pub fn record<'t>(&mut self, track: &'t Track, judgements: &Judgements) -> Option<Record<'t>> {
+    pub fn record(&mut self, track: &'h Track, judgements: &Judgements) -> Option<Record<'h>> {
         let mut builds = vec![None; self.commits.len()];
         let mut shown = vec![Shown::Nothing; self.commits.len()];
         for build in track.builds().iter().filter(|build| build.has_result()) {
-            let Some(place) = self.all.position_of(build).and_then(|position| self.place_of(position)) else {
-                continue;
-            };
+            let Some(place) = self.place_of_build(build) else { continue };
             builds[place] = Some(build);
             shown[place] = match judgements.cause_of(build) {
                 None | Some(Cause::Flaky) => Shown::Good,
