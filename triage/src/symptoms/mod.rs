@@ -123,6 +123,8 @@ impl Symptoms {
                 symptom.nature = Nature::Machine;
             }
         }
+        // Thousands of these are held, and most have one symptom in room for four.
+        symptoms.shrink_to_fit();
         Some(Self {
             reached: Reached { step: step.map_or(0, |step| step.number), stage: stage.unwrap_or(Stage::Build) },
             step: name.to_owned(),
