@@ -95,8 +95,8 @@ pub fn decide(signals: &Signals, parameters: &Parameters) -> Decision {
     let mut scores = PerCause::default();
     let mut factors = Vec::new();
     for &factor in Factor::VARIANTS {
-        let strength = factor.strength(signals);
-        if strength > 0.0 {
+        if factor.holds(signals) {
+            let strength = factor.strength(signals);
             let weights = (parameters.weights)(factor).map(|weight| weight * strength);
             scores = scores.plus(weights);
             factors.push(Weighed { factor, weights });
@@ -128,8 +128,7 @@ pub fn what_would_change(signals: &Signals, parameters: &Parameters) -> Vec<(Wha
 }
 
 impl Factor {
-    /// 0 where it does not hold, and otherwise what its weights are multiplied by.
-    fn strength(self, signals: &Signals) -> f64 {
+    fn holds(self, signals: &Signals) -> bool {
         let Signals { log, failures, builders, workers, start, end, .. } = *signals;
         let flakes = signals.earlier_flakes + signals.later_flakes;
         let is_known_flake = flakes > 0 && !signals.beyond_chance;
@@ -139,7 +138,7 @@ impl Factor {
         let came_and_went = end == End::Unexplained && failures <= 2 && builders == 1 && workers == 1;
         let is_steady = signals.own_passes * 4 <= failures && failures > 1;
         let corrected_to = |cause| signals.corrected_before.as_ref().is_some_and(|(said, _)| *said == cause);
-        let holds = match self {
+        match self {
             Self::LogShowsMachine => log == LogSays::Machine,
             Self::LogHintsAtMachine => log == LogSays::PerhapsMachine,
             Self::LogShowsDevice => log == LogSays::Device,
@@ -151,12 +150,11 @@ impl Factor {
             Self::NoCommitCould => signals.no_commit_could,
 
             Self::Outage => start == Start::AtOnce,
-            Self::SeveralWorkers if spreads && (!log.is_machine() || log == LogSays::Exhaustion) => {
+            Self::SeveralWorkers => {
                 // One builder's workers are often one pool, which fails as one.
                 let is_one_pool = builders == 1 && log == LogSays::Vague;
-                return if is_one_pool { 0.0 } else { 1.0 + f64::from(workers > 2) / 2.0 };
+                spreads && !is_one_pool && (!log.is_machine() || log == LogSays::Exhaustion)
             }
-            Self::SeveralWorkers => false,
             Self::SameTroubleAtOneCommit => spreads && matches!(log, LogSays::Machine | LogSays::PerhapsMachine),
             // Two GPU workers often share a host.
             Self::DevicesAtOneCommit => spreads && log == LogSays::Device && workers > 2,
@@ -165,16 +163,17 @@ impl Factor {
             Self::HasCompany => signals.has_company && flakes == 0,
             Self::StartUnknown => start == Start::Unknown,
             Self::StartsScattered => start == Start::Scattered,
-            Self::KeepsToOneWorker if workers != 1 || signals.own_passes > 2 * failures => false,
-            Self::KeepsToOneWorker => match (log, start) {
-                (LogSays::FailedTest | LogSays::ManyTests, Start::Scattered) => is_steady && builders > 1,
-                (_, Start::Scattered) => builders > 1 || failures > 2,
-                // Builders that share a worker also share a platform, which a commit can break.
-                (LogSays::Vague, _) => builders > 1,
-                _ => false,
-            },
-            Self::SiblingsPass if is_steady && signals.sibling_passes > 0 => return 1.0 + f64::from(failures > 3),
-            Self::SiblingsPass => false,
+            Self::KeepsToOneWorker => {
+                let is_telling = match (log, start) {
+                    (LogSays::FailedTest | LogSays::ManyTests, Start::Scattered) => is_steady && builders > 1,
+                    (_, Start::Scattered) => builders > 1 || failures > 2,
+                    // Builders that share a worker also share a platform, which a commit can break.
+                    (LogSays::Vague, _) => builders > 1,
+                    _ => false,
+                };
+                workers == 1 && signals.own_passes <= 2 * failures && is_telling
+            }
+            Self::SiblingsPass => is_steady && signals.sibling_passes > 0,
             Self::SameRevisionPassed => signals.same_revision_passed.is_some() && (!spreads || log.is_machine()),
             Self::MayFailElsewhere => {
                 let is_host_trouble = matches!(log, LogSays::Machine | LogSays::PerhapsMachine);
@@ -182,37 +181,49 @@ impl Factor {
             }
             Self::MayBeKnownFlake => start == Start::NoHistory && log == LogSays::FailedTest,
 
-            Self::KnownFlake if is_known_flake => return (flakes.min(4) as f64).sqrt(),
-            Self::KnownFlake => false,
-            Self::FlakyBuilder if log == LogSays::FailedTest && (failures == 1 || came_and_went) && flakes == 0 => {
-                return (signals.builder_blips as f64).sqrt();
+            Self::KnownFlake => is_known_flake,
+            Self::FlakyBuilder => {
+                let is_a_blip = log == LogSays::FailedTest && (failures == 1 || came_and_went);
+                is_a_blip && flakes == 0 && signals.builder_blips > 0
             }
-            Self::FlakyBuilder => false,
             Self::BeyondChance => flakes > 0 && signals.beyond_chance,
             Self::SeenElsewhere => signals.seen_elsewhere,
             Self::CorrectedToInfra => corrected_to(Cause::Infra),
             Self::CorrectedToCommit => corrected_to(Cause::Commit),
             Self::CorrectedToFlaky => corrected_to(Cause::Flaky),
 
-            Self::CommitsFit => return signals.fit.max(0.0),
-            Self::CommitsDoNotFit if signals.other_repository_moved => false,
-            // What a build error names is often far from its cause.
-            Self::CommitsDoNotFit if log == LogSays::BuildError => return -signals.fit.min(0.0) / 2.0,
-            Self::CommitsDoNotFit => return -signals.fit.min(0.0),
+            Self::CommitsFit => signals.fit > 0.0,
+            Self::CommitsDoNotFit => signals.fit < 0.0 && !signals.other_repository_moved,
             Self::OtherRepositoryMoved => signals.other_repository_moved,
             // When a known flake strikes beside a real breakage, the revert was for that.
             Self::EndedAtRevert => end == End::AtRevert && !(is_known_flake && signals.has_company),
             Self::EndedAtChange => end == End::AtChange && !(is_known_flake && signals.has_company),
-            // With no range known, no revert or fix could have been recognised as one.
-            Self::EndedUnexplained if start == Start::Unknown && !came_and_went => false,
-            Self::EndedUnexplained => end == End::Unexplained && !signals.other_repository_moved,
+            Self::EndedUnexplained => {
+                // With no range known, no revert or fix could have been recognised as one.
+                let is_telling = start != Start::Unknown || came_and_went;
+                end == End::Unexplained && !signals.other_repository_moved && is_telling
+            }
             Self::MendedQuietly => {
                 let is_unrelated = signals.fit < 0.0 && !signals.other_repository_moved;
                 end == End::Unexplained && workers == 1 && failures > 2 && is_unrelated && !is_known_flake
             }
             Self::PassedNextTime => came_and_went && log == LogSays::FailedTest,
-        };
-        f64::from(holds)
+        }
+    }
+
+    /// What its weights are multiplied by, where it holds.
+    fn strength(self, signals: &Signals) -> f64 {
+        match self {
+            Self::SeveralWorkers if signals.workers > 2 => 1.5,
+            Self::SiblingsPass if signals.failures > 3 => 2.0,
+            Self::KnownFlake => ((signals.earlier_flakes + signals.later_flakes).min(4) as f64).sqrt(),
+            Self::FlakyBuilder => (signals.builder_blips as f64).sqrt(),
+            Self::CommitsFit => signals.fit,
+            // What a build error names is often far from its cause.
+            Self::CommitsDoNotFit if signals.log == LogSays::BuildError => -signals.fit / 2.0,
+            Self::CommitsDoNotFit => -signals.fit,
+            _ => 1.0,
+        }
     }
 
     fn shows_a_flake(self) -> bool {
