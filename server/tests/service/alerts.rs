@@ -15,7 +15,7 @@ pub const NOTHING: [&str; 0] = [];
 /// Builders `a`, `b` and `c`, all green, and a `json` webhook with the settings `more`.
 pub async fn watched(more: &str) -> (Rig, Server, Receiver) {
     let mut rig = Rig::new().await;
-    let receiver = Receiver::start("json").await;
+    let receiver = Receiver::start(ChatService::Json).await;
     rig.config = format!("write_token = 'the-write-token'\n{}", receiver.config("hook", more));
     rig.world().fleet(&["a", "b", "c"]);
     let server = rig.serve().await;
@@ -69,7 +69,7 @@ async fn each_webhook_hears_only_of_its_own_builders_and_causes() {
     ];
     let mut receivers = Vec::new();
     for (index, (route, _)) in routes.iter().enumerate() {
-        receivers.push(Receiver::start("json").await);
+        receivers.push(Receiver::start(ChatService::Json).await);
         rig.config += &receivers[index].config(&format!("hook-{index}"), route);
     }
     rig.world().fleet(&["amdgpu-a", "clang-a"]);
@@ -160,7 +160,7 @@ async fn an_unreachable_source_alerts_once_as_itself() {
 #[tokio::test]
 async fn backfill_restarts_and_new_rules_send_nothing() {
     let mut rig = Rig::new().await;
-    let receiver = Receiver::start("json").await;
+    let receiver = Receiver::start(ChatService::Json).await;
     rig.config = receiver.config("hook", "grace = '0s'");
     rig.world().fleet(&["a", "b", "c", "gone"]);
     rig.world().workers[3].connected = false;

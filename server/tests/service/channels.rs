@@ -83,7 +83,7 @@ async fn a_teams_messages_begin_count_and_end_with_its_own_builders() {
 #[tokio::test]
 async fn past_a_handful_the_rest_come_as_one_summary() {
     let mut rig = Rig::new().await;
-    let receiver = Receiver::start("json").await;
+    let receiver = Receiver::start(ChatService::Json).await;
     rig.config = receiver.config("hook", "");
     let names: Vec<_> = (0..30).map(|number| format!("b{number}")).collect();
     rig.world().fleet(&names.iter().map(String::as_str).collect::<Vec<_>>());
@@ -104,7 +104,7 @@ async fn past_a_handful_the_rest_come_as_one_summary() {
 #[tokio::test]
 async fn a_worker_that_never_comes_back_is_given_up_and_not_resolved() {
     let mut rig = Rig::new().await;
-    let receiver = Receiver::start("json").await;
+    let receiver = Receiver::start(ChatService::Json).await;
     rig.config = receiver.config("hook", "grace = '0s'");
     rig.world().wait(Span::days(-20));
     rig.world().fleet(&["a", "b"]);
@@ -140,7 +140,7 @@ async fn an_error_that_failed_checkouts_hide_is_resolved_only_by_a_build_that_ge
 #[tokio::test]
 async fn links_that_nobody_could_open_are_refused_and_discord_gets_none_that_it_rejects() {
     let mut rig = Rig::on_sqlite().await;
-    rig.config = Receiver::start("discord").await.config("hook", "");
+    rig.config = Receiver::start(ChatService::Discord).await.config("hook", "");
     assert!(stderr(&run(rig.command(&["check", "--listen", "0.0.0.0:0"])).await).contains("set public_url"));
     for (public_url, has_url) in [("http://fleetwatch:3000", false), ("https://fleet.example.org", true)] {
         let output = run(rig.command(&["alerts", "test", "hook", "--dry-run", "--public-url", public_url])).await;

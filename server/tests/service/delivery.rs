@@ -63,7 +63,7 @@ async fn failing_webhooks_delay_no_other_and_never_show_their_urls() {
     let mut rig = Rig::new().await;
     let mut receivers = Vec::new();
     for status in [500, 410, 400, 200] {
-        let receiver = Receiver::start("json").await;
+        let receiver = Receiver::start(ChatService::Json).await;
         receiver.refuse(Some((status, None)));
         rig.config += &receiver.config(&format!("answers-{status}"), "");
         receivers.push(receiver);

@@ -7,7 +7,7 @@ use fleetwatch_triage::Span;
 use serde_json::{Value, json};
 use sqlx::Executor;
 
-use crate::{rig::*, script::*};
+use crate::{receiver::*, rig::*, script::*};
 
 async fn running() -> (Rig, Simulation, Server) {
     let rig = Rig::new().await;
@@ -253,7 +253,7 @@ async fn a_full_disk() {
 #[ignore = "needs libfaketime"]
 async fn a_jumping_clock() {
     let mut rig = Rig::new().await;
-    let receiver = crate::receiver::Receiver::start("json").await;
+    let receiver = Receiver::start(ChatService::Json).await;
     rig.config = receiver.config("hook", "causes = []");
     let mut simulation = rig.simulate(4, 16, 1);
     let offset = rig.folder.path().join("offset");

@@ -5,7 +5,7 @@ use std::time::Duration;
 use fleetwatch::simulator::{Master, Mischief, Trouble};
 use serde_json::{Value, json};
 
-use crate::{receiver::Receiver, rig::*, script::*};
+use crate::{receiver::*, rig::*, script::*};
 
 const TEST: &str = "LLVM :: MC/x.s";
 const NOISE: &str = "rsync: failed to connect to cache.example.org: Connection refused (111)";
@@ -109,7 +109,7 @@ async fn slow_logs_hold_up_no_poll() {
 async fn failures_with_unreadable_logs_are_undecided_and_announced_until_the_logs_come() {
     for (on, status) in [("/contents", 403), ("/logs", 500), ("/steps", 403)] {
         let mut rig = Rig::new().await;
-        let receiver = Receiver::start("json").await;
+        let receiver = Receiver::start(ChatService::Json).await;
         rig.config = receiver.config("all", "");
         rig.world().fleet(&["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"]);
         let server = rig.serve().await;

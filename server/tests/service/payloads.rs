@@ -10,22 +10,22 @@ use hmac::{Hmac, KeyInit, Mac};
 use itertools::Itertools;
 use regex::Regex;
 use serde_json::Value;
+use strum::VariantArray;
 
 use crate::{receiver::*, rig::*, script::*};
 
-const SERVICES: [&str; 6] = ["slack", "discord", "teams", "google-chat", "mattermost", "json"];
 const HOSTILE: &str = "@everyone <!channel> <users/all> [x](https://evil.example) ``` std::vector<T>& \u{202e}\u{7}";
 
 /// The message that each service gets when `breakage` happens.
-async fn announced(builders: &[&str], breakage: impl FnOnce(&mut World)) -> Vec<Post> {
+async fn announced(builders: &[&str], breakage: impl FnOnce(&mut World)) -> Vec<(ChatService, Post)> {
     let mut rig = Rig::new().await;
     let mut receivers = Vec::new();
     rig.config = "public_url = 'https://fleet.example.org'\n".to_owned();
-    for kind in SERVICES {
+    for &kind in ChatService::VARIANTS {
         let receiver = Receiver::start(kind).await;
-        rig.config += &receiver
-            .config(kind, if kind == "json" { "secret = 'whsec_YWFhYWFhYWFhYWFhYWFhYWFhYWFhYWFh'" } else { "" });
-        receivers.push(receiver);
+        let secret = if kind == ChatService::Json { "secret = 'whsec_YWFhYWFhYWFhYWFhYWFhYWFhYWFhYWFh'" } else { "" };
+        rig.config += &receiver.config(&kind.to_string(), secret);
+        receivers.push((kind, receiver));
     }
     rig.world().now = Time(1_700_000_000);
     rig.world().fleet(builders);
@@ -33,9 +33,10 @@ async fn announced(builders: &[&str], breakage: impl FnOnce(&mut World)) -> Vec<
     server.settle().await;
     breakage(&mut rig.world());
     let mut posts = Vec::new();
-    for (receiver, kind) in receivers.iter().zip(SERVICES) {
-        posts.push(receiver.wait_for(1).await.remove(0));
-        assert!(posts[posts.len() - 1].accepted, "{kind} refused {:#?}", posts.last());
+    for (kind, receiver) in receivers {
+        let post = receiver.wait_for(1).await.remove(0);
+        assert!(post.accepted, "{kind} refused {post:#?}");
+        posts.push((kind, post));
     }
     posts
 }
@@ -48,11 +49,15 @@ async fn each_service_gets_its_own_form() {
     })
     .await;
     let sent_at = Regex::new(r#""timestamp": "[^"]*""#).unwrap();
-    for (post, kind) in posts.iter().zip(SERVICES) {
-        insta::assert_snapshot!(kind, sent_at.replace(&format!("{:#}", post.body), r#""timestamp": "(now)""#));
+    for (kind, post) in &posts {
+        insta::assert_snapshot!(
+            kind.to_string(),
+            sent_at.replace(&format!("{:#}", post.body), r#""timestamp": "(now)""#)
+        );
     }
-    let header = |name| posts[5].headers[name].to_str().unwrap();
-    let signed = format!("{}.{}.{}", header("webhook-id"), header("webhook-timestamp"), posts[5].text);
+    let (_, json) = posts.iter().find(|(kind, _)| *kind == ChatService::Json).unwrap();
+    let header = |name| json.headers[name].to_str().unwrap();
+    let signed = format!("{}.{}.{}", header("webhook-id"), header("webhook-timestamp"), json.text);
     let mac = Hmac::<sha2::Sha256>::new_from_slice(&[b'a'; 24]).unwrap().chain_update(signed).finalize();
     assert_eq!(header("webhook-signature"), format!("v1,{}", BASE64_STANDARD.encode(mac.into_bytes())));
 }
@@ -66,7 +71,7 @@ async fn outside_text_cannot_ping_link_or_overflow() {
         (0..30).for_each(|builder| _ = world.fail(builder, Trouble::tests(&[&format!("X :: {long}")])));
     })
     .await;
-    for (post, kind) in posts.iter().zip(SERVICES) {
+    for (kind, post) in posts {
         assert!(post.text.contains("everyone"), "{kind}");
         assert_is_inert(kind, &post.body);
     }
@@ -76,7 +81,7 @@ async fn outside_text_cannot_ping_link_or_overflow() {
 async fn every_type_of_message_keeps_to_every_services_limits() {
     let long = |index: usize| format!("{}{HOSTILE}{}", "x".repeat(index), "<&*😀".repeat(2000));
     let mut rig = Rig::new().await;
-    let receiver = Receiver::start("json").await;
+    let receiver = Receiver::start(ChatService::Json).await;
     rig.config = receiver.config("hook", "burst = 1\nremind_every = '3s'\ndigest = 'daily'");
     let names = (0..50).map(|index| format!("{index}{HOSTILE}")).collect_vec();
     rig.world().fleet(&names.iter().map(String::as_str).collect_vec());
@@ -107,8 +112,8 @@ async fn every_type_of_message_keeps_to_every_services_limits() {
 
     for stored in rig.select("SELECT message FROM outbox").await {
         let message: Message = serde_json::from_str(&stored).unwrap();
-        for kind in SERVICES {
-            let body = payload(kind.parse().unwrap(), &message);
+        for &kind in ChatService::VARIANTS {
+            let body = payload(kind, &message);
             assert!(is_within_limits(kind, &body), "{kind} would refuse {body:#}");
             assert_is_inert(kind, &body);
         }
@@ -116,28 +121,28 @@ async fn every_type_of_message_keeps_to_every_services_limits() {
 }
 
 /// Nothing in [`HOSTILE`] may ping, link or steer what is shown.
-fn assert_is_inert(kind: &str, body: &Value) {
+fn assert_is_inert(kind: ChatService, body: &Value) {
     let text = body.to_string();
     let has_any = |text: &str, parts: &[&str]| parts.iter().any(|part| text.contains(part));
     let without = |pattern: &str, text: &str| Regex::new(pattern).unwrap().replace_all(text, "").into_owned();
     let is_inert = match kind {
-        "slack" => {
+        ChatService::Slack => {
             let blocks = body["blocks"].as_array().unwrap().iter().map(Value::to_string);
             let marked_up: String = blocks.filter(|block| block.contains("mrkdwn")).collect();
             !marked_up.contains("@everyone") && !body["text"].to_string().contains('<')
         }
-        "discord" => {
+        ChatService::Discord => {
             let outside_fence = without(r"```\\n[^`]*\\n```", &text);
             body["allowed_mentions"] == serde_json::json!({ "parse": [] }) && !has_any(&outside_fence, &["[x](", "```"])
         }
-        "teams" => !has_any(&text, &["\"TextBlock\"", "FactSet", "entities"]),
-        "google-chat" => !has_any(&text, &["<users/all>", "<T>"]),
-        "mattermost" => {
+        ChatService::Teams => !has_any(&text, &["\"TextBlock\"", "FactSet", "entities"]),
+        ChatService::GoogleChat => !has_any(&text, &["<users/all>", "<T>"]),
+        ChatService::Mattermost => {
             let outside_code = without("```\n[^`]*\n```|`[^`]*`", body["text"].as_str().unwrap());
             !has_any(&outside_code, &["@", "`", "https://evil"]) && !text.contains("<!")
         }
         // A program gets the text as it is.
-        _ => return,
+        ChatService::Json => return,
     };
     assert!(is_inert && !has_any(&text, &["\u{202e}", "\\u0007"]), "{kind}: {body:#}");
 }
@@ -145,7 +150,7 @@ fn assert_is_inert(kind: &str, body: &Value) {
 #[tokio::test]
 async fn a_sample_can_be_printed_or_sent() {
     let mut rig = Rig::on_sqlite().await;
-    let receiver = Receiver::start("discord").await;
+    let receiver = Receiver::start(ChatService::Discord).await;
     rig.config = receiver.config("owners", "");
     let printed = run(rig.command(&["alerts", "test", "owners", "--dry-run"])).await;
     assert!(String::from_utf8_lossy(&printed.stdout).contains("\"embeds\"") && receiver.posts().is_empty());

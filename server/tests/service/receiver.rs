@@ -11,6 +11,7 @@ use axum::{
     http::{HeaderMap, StatusCode, Uri},
     response::IntoResponse,
 };
+pub use fleetwatch::config::ChatService;
 use serde_json::Value;
 
 use crate::rig::{Server, eventually};
@@ -19,7 +20,7 @@ pub const SECRET_PATH: &str = "hooks/very-secret-path";
 
 #[derive(Clone)]
 pub struct Receiver {
-    kind: &'static str,
+    kind: ChatService,
     url: String,
     state: Arc<Mutex<Inbox>>,
 }
@@ -43,7 +44,7 @@ pub struct Post {
 }
 
 impl Receiver {
-    pub async fn start(kind: &'static str) -> Self {
+    pub async fn start(kind: ChatService) -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let receiver = Self {
             kind,
@@ -104,24 +105,24 @@ async fn receive(State(receiver): State<Receiver>, uri: Uri, headers: HeaderMap,
     (StatusCode::from_u16(status).unwrap(), retry_after.map(|seconds| [("retry-after", seconds)]), uri.to_string())
 }
 
-fn is_sent_as_documented(kind: &str, query: &str, headers: &HeaderMap) -> bool {
+fn is_sent_as_documented(kind: ChatService, query: &str, headers: &HeaderMap) -> bool {
     let header = |name| headers[name].to_str().unwrap();
     match kind {
-        "discord" => header("user-agent").starts_with("DiscordBot (") && query == "wait=true",
-        "teams" => !headers.contains_key("authorization"),
-        "google-chat" => query.starts_with("messageReplyOption="),
-        "json" => !header("webhook-id").contains('.'),
-        _ => true,
+        ChatService::Discord => header("user-agent").starts_with("DiscordBot (") && query == "wait=true",
+        ChatService::Teams => !headers.contains_key("authorization"),
+        ChatService::GoogleChat => query.starts_with("messageReplyOption="),
+        ChatService::Json => !header("webhook-id").contains('.'),
+        ChatService::Slack | ChatService::Mattermost => true,
     }
 }
 
-pub fn is_within_limits(kind: &str, body: &Value) -> bool {
+pub fn is_within_limits(kind: ChatService, body: &Value) -> bool {
     let bytes = body.to_string().len();
     let length = |value: &Value| value.as_str().map_or(0, |text| text.chars().count());
     let fits = |value: &Value, most| (1..=most).contains(&length(value));
     let items = |value: &Value| value.as_array().cloned().unwrap_or_default();
     match kind {
-        "slack" => {
+        ChatService::Slack => {
             let block_fits = |block: &Value| match (block["type"].as_str(), items(&block["fields"])) {
                 (Some("header"), _) => fits(&block["text"]["text"], 150),
                 (Some("section"), fields) if fields.is_empty() => fits(&block["text"]["text"], 3000),
@@ -134,7 +135,7 @@ pub fn is_within_limits(kind: &str, body: &Value) -> bool {
                 && items(&body["blocks"]).len() <= 50
                 && items(&body["blocks"]).iter().all(block_fits)
         }
-        "discord" => {
+        ChatService::Discord => {
             let embed = &body["embeds"][0];
             let fields = items(&body["embeds"][0]["fields"]);
             let texts = fields.iter().flat_map(|field| [&field["name"], &field["value"]]).chain([
@@ -149,9 +150,9 @@ pub fn is_within_limits(kind: &str, body: &Value) -> bool {
                 && fields_fit
                 && texts.map(length).sum::<usize>() <= 6000
         }
-        "teams" => bytes <= 28_000 && body["attachments"][0]["content"]["version"] == "1.2",
-        "google-chat" => bytes <= 32_000 && fits(&body["thread"]["threadKey"], 4000),
-        "mattermost" => fits(&body["text"], 16_383),
-        _ => bytes <= 20_000,
+        ChatService::Teams => bytes <= 28_000 && body["attachments"][0]["content"]["version"] == "1.2",
+        ChatService::GoogleChat => bytes <= 32_000 && fits(&body["thread"]["threadKey"], 4000),
+        ChatService::Mattermost => fits(&body["text"], 16_383),
+        ChatService::Json => bytes <= 20_000,
     }
 }

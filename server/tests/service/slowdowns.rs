@@ -42,8 +42,8 @@ async fn a_slowdown_of_30_percent_is_found_within_15_builds_in_nine_runs_of_ten(
 #[tokio::test]
 async fn a_commits_slowdown_is_shown_and_told_once_to_those_who_ask_and_is_no_incident() {
     let mut rig = Rig::new().await;
-    let asking = Receiver::start("json").await;
-    let other = Receiver::start("json").await;
+    let asking = Receiver::start(ChatService::Json).await;
+    let other = Receiver::start(ChatService::Json).await;
     rig.config = asking.config("asking", "slowdowns = true") + &other.config("other", "");
     rig.config += "[[team]]\nname = 'gpu'\nbuilders = ['a']";
     let random = &mut fastrand::Rng::with_seed(1);
