@@ -173,7 +173,8 @@ impl Backtest {
     fn note(&mut self, from: Label, to: Label, example: Example) {
         self.changed += 1;
         let Some(shift) = self.changes.iter_mut().find(|shift| (shift.from, shift.to) == (from, to)) else {
-            return self.changes.push(Shift { from, to, count: 1, examples: vec![example] });
+            self.changes.push(Shift { from, to, count: 1, examples: vec![example] });
+            return;
         };
         shift.count += 1;
         if shift.examples.len() < EXAMPLES && shift.examples.iter().all(|known| known.builder != example.builder) {
@@ -207,13 +208,14 @@ impl fmt::Display for Backtest {
             }
         }
         let Agreement { incidents, agree_before, agree_after } = self.corrections;
-        match incidents {
-            0 => writeln!(out, "\nNobody has corrected a verdict, so there is nothing to score against.")?,
-            _ => writeln!(
+        if incidents == 0 {
+            writeln!(out, "\nNobody has corrected a verdict, so there is nothing to score against.")?;
+        } else {
+            writeln!(
                 out,
                 "\nOf {} that people corrected, fleetwatch's own verdict agrees with {agree_before} now, and would with {agree_after}.",
                 count(incidents, "incident")
-            )?,
+            )?;
         }
         writeln!(out, "Nothing was written.")
     }

@@ -31,7 +31,7 @@ pub fn highest_rate(series: &Series) -> f64 {
 pub fn rate_chart(series: &Series, timescale: &Timescale, size: (u32, u32), reach: f64) -> String {
     let tops = [10.0, 20.0, 40.0, 60.0, 100.0].into_iter().filter(|top| *top >= reach - 1e-9).collect_vec();
     let axis = Axis { title: "Builds failed", unit: "%", tops: &tops, markers: Vec::new() };
-    svg(size, "", |canvas, overlay| bars(canvas, overlay, series, timescale, &axis, rates, describe))
+    svg(size, |canvas, overlay| bars(canvas, overlay, series, timescale, &axis, rates, describe))
 }
 
 pub fn duration_chart(series: &Series, timescale: &Timescale, size: (u32, u32), slowdowns: &[SlowdownView]) -> String {
@@ -44,14 +44,14 @@ pub fn duration_chart(series: &Series, timescale: &Timescale, size: (u32, u32), 
     let text = |totals: &Totals| {
         totals.mean_pass().map_or("no passes".to_owned(), |mean| format!("a pass took {mean} on average"))
     };
-    svg(size, "", |canvas, overlay| bars(canvas, overlay, series, timescale, &axis, minutes, text))
+    svg(size, |canvas, overlay| bars(canvas, overlay, series, timescale, &axis, minutes, text))
 }
 
 /// Counts as small bars, on a scale of their own.
 pub fn sparkline(counts: &[usize], cause: Cause) -> String {
     let stacks = counts.iter().map(|count| vec![(*count as f64, colour(cause))]).collect_vec();
     let top = tallest(&stacks).max(1.0);
-    svg((84, 20), "", |canvas, _| {
+    svg((84, 20), |canvas, _| {
         let mut chart = ChartBuilder::on(canvas).build_cartesian_2d(0.0..stacks.len() as f64, 0.0..top)?;
         chart.draw_series(shapes(&stacks, top / 20.0))?;
         Ok(())

@@ -19,7 +19,7 @@ pub fn heat_map(rows: &[BuilderHealth], is_narrow: bool) -> String {
     let bottom = rows.len() as i32 * (ROW + name_height);
     let left_of = |column: usize| names + (width - names - 18) * column as i32 / columns;
     let gap = if columns > 120 || is_narrow { 0 } else { 2 };
-    svg((width as u32, bottom as u32 + 22), "", |canvas, overlay| {
+    svg((width as u32, bottom as u32 + 22), |canvas, overlay| {
         let timescale = Timescale::of(&first.series);
         let side = if is_narrow { HPos::Left } else { HPos::Right };
         let font = ("sans-serif", 15).into_font().color(&INK).pos(Pos::new(side, VPos::Center));

@@ -29,13 +29,13 @@ fn colour(cause: Cause) -> RGBColor {
 }
 
 /// Draws a chart that scales with its container. `draw` adds what is to lie over it to its second argument.
-fn svg((width, height): (u32, u32), attributes: &str, draw: impl FnOnce(&Canvas, &mut String) -> Drawn) -> String {
+fn svg((width, height): (u32, u32), draw: impl FnOnce(&Canvas, &mut String) -> Drawn) -> String {
     let mut drawn = String::with_capacity(USUAL_LENGTH);
     let mut overlay = String::with_capacity(USUAL_LENGTH);
     // Drawing into a string cannot fail.
     let _ = draw(&SVGBackend::with_string(&mut drawn, (width, height)).into_drawing_area(), &mut overlay);
     let shapes =
         drawn.split_once('>').and_then(|(_, rest)| rest.rsplit_once("</svg>")).map_or("", |(shapes, _)| shapes);
-    let opening = format!(r#"<svg viewBox="0 0 {width} {height}" aria-hidden="true" {attributes}>"#);
+    let opening = format!(r#"<svg viewBox="0 0 {width} {height}" aria-hidden="true">"#);
     [&opening, shapes, r#"<g class="over">"#, &overlay, "</g></svg>"].concat()
 }

@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display, Write};
 
+use itertools::Itertools;
+
 use crate::{
     Cause, Span, Time, Totals,
     model::Series,
@@ -63,12 +65,11 @@ pub fn describe(totals: &Totals) -> impl Display + use<> {
             (0, _) => f.write_str("no builds"),
             (_, 0) => write!(f, "{builds}, none failed"),
             _ => {
-                write!(f, "{} of {builds} failed", Percent(totals.failure_rate()))?;
                 let causes = Cause::ALL.iter().filter(|cause| totals.by_cause.get(**cause) > 0);
-                for (cause, lead) in causes.zip([" (", ", ", ", ", ", "]) {
-                    write!(f, "{lead}{} {}", totals.by_cause.get(*cause), cause.noun())?;
-                }
-                f.write_str(")")
+                let counts = causes.format_with(", ", |cause, put| {
+                    put(&format_args!("{} {}", totals.by_cause.get(*cause), cause.noun()))
+                });
+                write!(f, "{} of {builds} failed ({counts})", Percent(totals.failure_rate()))
             }
         }
     })

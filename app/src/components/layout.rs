@@ -32,7 +32,7 @@ pub fn Document(frame: Frame, title: String, class: &'static str, children: Chil
                 <script src=links.asset("live.js") defer></script>
                 {class.starts_with("wall").then(|| view! { <noscript><meta http-equiv="refresh" content="60" /></noscript> })}
             </head>
-            <body class=class data-events=links.to("/events") data-version=frame.version.clone() data-scope=frame.scope.clone().map(|(_, query)| query)>{children()}</body>
+            <body class=class data-events=links.to("/events") data-version=frame.version.clone() data-scope=frame.scope.clone().map(|scope| scope.query)>{children()}</body>
         </html>
     }
 }
@@ -47,7 +47,7 @@ pub fn Page(
     children: Children,
 ) -> impl IntoView {
     let links = frame.links();
-    let query = frame.scope.as_ref().map(|(_, query)| format!("?{query}")).unwrap_or_default();
+    let query = frame.scope.as_ref().map(|scope| format!("?{}", scope.query)).unwrap_or_default();
     let sections = each(
         SECTIONS,
         |(name, path)| view! { <a href=links.to(format_args!("{path}{query}")) aria-current=(name == title).then_some("page")>{name}</a> },
@@ -91,7 +91,7 @@ pub fn Live(children: Children) -> impl IntoView {
 /// Says which builders are in view, and leads to each team.
 fn team_picker(frame: &Frame) -> impl IntoView + use<> {
     let links = frame.links();
-    let current = frame.scope.as_ref().map_or("Teams".to_owned(), |(name, _)| format!("Only {}", shorten(name, 30)));
+    let current = frame.scope.as_ref().map_or("Teams".to_owned(), |scope| format!("Only {}", shorten(&scope.name, 30)));
     let teams = each(&frame.teams, |name| view! { <a href=links.team(name)>{name.clone()}</a> });
     let everyone = links.overview();
     (frame.scope.is_some() || !teams.is_empty()).then(|| {

@@ -13,11 +13,18 @@ pub struct Frame {
     pub now: Time,
     /// Names the snapshot that the page was made from, as events do.
     pub version: String,
-    /// The name of the builders in view, unless that is all of them, and the query that picks them.
-    pub scope: Option<(String, String)>,
+    /// `None` if all builders are in view.
+    pub scope: Option<ScopeLabel>,
     pub teams: Vec<String>,
     pub failing_webhooks: Vec<String>,
     pub simulated: bool,
+}
+
+/// The name of the builders in view, and the query that picks them.
+#[derive(Clone)]
+pub struct ScopeLabel {
+    pub name: String,
+    pub query: String,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]

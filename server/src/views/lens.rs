@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fleetwatch_app::{
     Links,
-    model::{Contact, Frame, Link, SourceStatus},
+    model::{Contact, Frame, Link, ScopeLabel, SourceStatus},
     web_url,
 };
 use fleetwatch_triage::{
@@ -42,7 +42,7 @@ impl<'a> Lens<'a> {
             sources: self.snapshot.sources.iter().map(|state| self.status(state)).collect(),
             now: self.snapshot.taken,
             version: self.snapshot.label(),
-            scope: self.scope.map(|scope| (scope.name.clone(), scope.query.clone())),
+            scope: self.scope.map(|scope| ScopeLabel { name: scope.name.clone(), query: scope.query.clone() }),
             teams: self.config.groups.teams.iter().map(|team| team.name.clone()).collect(),
             failing_webhooks: self.snapshot.failing_webhooks.clone(),
             simulated: self.config.simulated,
