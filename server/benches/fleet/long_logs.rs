@@ -1,6 +1,7 @@
 //! Fetching from a master whose logs are as long as LLVM's.
 
 use std::{
+    path::Path,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -20,12 +21,18 @@ const TARGETS: u64 = 7_000;
 const POLL_EVERY: Duration = Duration::from_secs(2);
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 const FAILURES_TIMED: usize = 3;
+/// So many builders are red at the first start, each for its own reason, beside any that the simulation left red.
+const BROKEN: usize = 25;
+const DEFAULTS: [&str; 4] = ["--request-rate", "5", "--backfill", "14d"];
 
 pub async fn measure(seed: u64) -> Result<Figures> {
     let (master, _) = simulated(seed, 212, 14).await?;
     let mut random = Rng::with_seed(seed);
+    break_builders(&master, &mut random);
     let log_bytes = lengthen_logs(&master, &mut random);
-    let mut figures = first_start(&master, &mut random).await?;
+    let folder = tempfile::tempdir()?;
+    let mut figures = first_start(&master, folder.path()).await?;
+    figures.extend(failures_during_backfill(&master, folder.path(), &mut random).await?);
 
     let folder = tempfile::tempdir()?;
     let before = master.traffic();
@@ -43,6 +50,16 @@ pub async fn measure(seed: u64) -> Result<Figures> {
         ),
     ));
     Ok(figures)
+}
+
+fn break_builders(master: &Master, random: &mut Rng) {
+    let mut world = master.world();
+    for builder in random.choose_multiple(0..world.builders.len(), BROKEN) {
+        let worker = world.builders[builder].workers[0];
+        let build = world.start(builder, worker);
+        world.wait(Span::MINUTE);
+        world.finish(build, Trouble::tests(&[&format!("LLVM :: broken-{builder}.ll")]).shared());
+    }
 }
 
 /// Returns the size of all the failed logs.
@@ -79,17 +96,24 @@ fn lengthened(trouble: &Trouble, builder: usize, random: &mut Rng) -> Trouble {
     long
 }
 
-async fn first_start(master: &Master, random: &mut Rng) -> Result<Figures> {
-    let folder = tempfile::tempdir()?;
-    let poll_every = format!("{}s", POLL_EVERY.as_secs());
-    let arguments = ["--request-rate", "5", "--backfill", "14d", "--poll-every", &poll_every, "--config", "hook.toml"];
-    let (hook, mut messages) = webhook().await?;
-    std::fs::write(folder.path().join("hook.toml"), hook)?;
+async fn first_start(master: &Master, folder: &Path) -> Result<Figures> {
     let red = currently_red(master);
-    let server = Server::start(fleetwatch(folder.path(), &master.url(), &arguments)).await?;
+    let server = Server::start(fleetwatch(folder, &master.url(), &DEFAULTS)).await?;
     wait_for_errors(&server, &red).await?;
     let label = format!("First start at 5 requests a second: verdicts for the {} builders that are red", red.len());
-    let mut figures = vec![(label, shown(server.started.elapsed()))];
+    Ok(vec![(label, shown(server.started.elapsed()))])
+}
+
+/// `folder` has a history whose logs are still being fetched.
+async fn failures_during_backfill(master: &Master, folder: &Path, random: &mut Rng) -> Result<Figures> {
+    let (hook, mut messages) = webhook().await?;
+    std::fs::write(folder.join("hook.toml"), hook)?;
+    let poll_every = format!("{}s", POLL_EVERY.as_secs());
+    let mut command = fleetwatch(folder, &master.url(), &DEFAULTS);
+    command.args(["--poll-every", &poll_every, "--config", "hook.toml"]);
+    let server = Server::start(command).await?;
+    tokio::time::sleep(POLL_EVERY * 3).await;
+    anyhow::ensure!(server.status().await?["backfilling"] == true, "backfill has ended too soon");
 
     let mut to_the_wall = Duration::ZERO;
     let mut to_the_webhook = Duration::ZERO;
@@ -114,11 +138,10 @@ async fn first_start(master: &Master, random: &mut Rng) -> Result<Figures> {
             }
         }
     }
-    figures.push((
+    Ok(vec![(
         format!("A failure's verdict during that backfill, polling every {poll_every}: the slowest of three"),
         format!("{} to the wall, and {} to a webhook", shown(to_the_wall), shown(to_the_webhook)),
-    ));
-    Ok(figures)
+    )])
 }
 
 /// The settings for a webhook that is told at once, and each message that it gets with its time.
