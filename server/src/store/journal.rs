@@ -7,7 +7,6 @@ use fleetwatch_triage::{
     IncidentId, Time,
     facts::{BuildId, BuilderId, SourceId, WorkerId},
     incidents::Judgements,
-    status::statuses,
 };
 use itertools::Itertools;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -100,14 +99,13 @@ impl Store {
         };
         let held_from = held.held_from();
         held.generation = generation;
-        held.history.now = progress.now();
-        held.progress = progress;
+        held.set_progress(progress);
         let oldest = read_again(&mut transaction, &mut held, &changed).await?;
         transaction.commit().await?;
         if held_from.min(oldest) < held.held_from() {
             held.forget_the_old();
         }
-        held.statuses = Arc::new(statuses(&held.history, &held.judgements, &held.incidents));
+        held.update_statuses();
         Ok(held)
     }
 }

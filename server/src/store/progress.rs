@@ -45,6 +45,8 @@ pub struct Progress {
     pub last_success: Option<Time>,
     pub error: Option<String>,
     pub backfilling: bool,
+    /// Whether this epoch's first backfill has yet to bring all its build results.
+    pub awaits_first_results: bool,
 }
 
 /// A build as the master knows it.

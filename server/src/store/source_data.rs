@@ -70,6 +70,16 @@ impl SourceData {
         track.totals(periods, |build| self.judgements.cause_of(build))
     }
 
+    pub fn set_progress(&mut self, progress: Progress) {
+        self.history.now = progress.now();
+        self.history.is_partial = progress.awaits_first_results;
+        self.progress = progress;
+    }
+
+    pub fn update_statuses(&mut self) {
+        self.statuses = Arc::new(statuses(&self.history, &self.judgements, &self.incidents));
+    }
+
     /// Lets go of what has become too old to hold.
     pub fn forget_the_old(&mut self) {
         let held_from = self.held_from();
@@ -118,6 +128,7 @@ impl Store {
 
         held.history = history(connection, source, &period, &mut held.judgements).await?;
         held.history.now = held.progress.now().min(period.end);
+        held.history.is_partial = held.progress.awaits_first_results;
         if past.is_none() {
             add_stragglers(connection, id, &mut held.history, &mut held.judgements).await?;
         }
@@ -129,7 +140,7 @@ impl Store {
         let incidents: Vec<Incident> = all_readable(query.fetch_all(&mut *connection).await?);
         Arc::make_mut(&mut held.incidents).extend(incidents);
         if past.is_none() {
-            held.statuses = Arc::new(statuses(&held.history, &held.judgements, &held.incidents));
+            held.update_statuses();
         }
         held.slowdowns = Arc::new(slowdowns::read(connection, source).await?);
         held.daily = daily_totals(connection, id, charted_from..period.end).await?;

@@ -145,6 +145,7 @@ impl Poller {
         let start = |progress: &mut Progress| {
             progress.started = true;
             progress.backfilling = true;
+            progress.awaits_first_results = true;
             progress.anchor = build.as_ref().map(anchor);
             progress.older_builds = build.map_or(0, |build| build.id);
             // The first poll takes the newest changes along with the newest builds.

@@ -86,14 +86,14 @@ impl Recorder {
             progress.mark_unjudged(self.held.progress.clock);
         }
         advance(&mut progress);
+        progress.awaits_first_results &= progress.lacks_results(self.config.backfill);
         if batch.is_empty() && progress == self.held.progress {
             return Ok(());
         }
         self.writer.write(&self.held, &mut batch, &progress).await?;
-        self.unjudged |= batch.has_facts();
+        self.unjudged |= batch.has_facts() || self.held.history.is_partial != progress.awaits_first_results;
         batch.apply(&mut self.held);
-        self.held.history.now = progress.now();
-        self.held.progress = progress;
+        self.held.set_progress(progress);
         Ok(())
     }
 
@@ -234,8 +234,7 @@ impl Recorder {
 
     /// Works out each builder's state from the new verdicts, and the incidents of workers that run no builds.
     async fn update_states(&mut self) -> Result<()> {
-        self.held.statuses =
-            Arc::new(status::statuses(&self.held.history, &self.held.judgements, &self.held.incidents));
+        self.held.update_statuses();
         let mut incidents = status::absences(&self.held.history, &self.held.statuses, &self.held.incidents);
         // A worker that has yet to find the master again is not stalled.
         incidents.retain(|incident| !self.master_is_settling || self.held.incidents.get(incident.id).is_some());

@@ -279,3 +279,30 @@ async fn two_sources_keep_builders_of_one_name_apart() {
     let states = server.list("builders").await.iter().map(|row| json!([row["source"], row["state"]])).collect_vec();
     assert_eq!(states, [json!(["one", "passing"]), json!(["two", "failing"])]);
 }
+
+#[tokio::test]
+async fn nothing_is_called_stalled_for_want_of_builds_that_backfill_has_yet_to_bring() {
+    let rig = Rig::new().await;
+    {
+        let mut world = rig.world();
+        world.fleet(&["slow", "quick"]);
+        let waiting = world.add_builder("waiting", &["shared"]);
+        let busy = world.add_builder("busy", &["shared"]);
+        let shared = world.builders[busy].workers[0];
+        let clean_build = world.start(0, 0);
+        world.wait(Span::hours(3));
+        world.finish(clean_build, None);
+        world.pass(waiting);
+        world.start(busy, shared);
+        world.builders[waiting].waiting = Some(world.now);
+        // Enough to put those beyond the first poll's reach.
+        (0..60).for_each(|_| _ = world.pass(1));
+        world.pass(0);
+        world.pass(waiting);
+        world.start(0, 0);
+        world.wait(Span::hours(3));
+        world.pass(1);
+    }
+    let server = rig.serve().await;
+    assert_eq!(server.list("incidents").await, [json!(null); 0]);
+}

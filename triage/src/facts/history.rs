@@ -14,6 +14,8 @@ pub struct History {
     pub commits: Arc<Commits>,
     /// The source's clock: the time of its newest event.
     pub now: Time,
+    /// Whether older builds are still to come, as at a first start.
+    pub is_partial: bool,
 }
 
 impl History {

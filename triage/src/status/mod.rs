@@ -106,9 +106,13 @@ fn status(
         };
         return absence(State::Offline, workers.iter().map(offline).collect());
     }
-    let stalled = match track.running().next() {
-        Some(_) => track.running().filter_map(|build| stuck_in(build, track, history.now)).collect(),
-        None => idle_beside_work(track, workers, occupations, history.now).unwrap_or_default(),
+    let stalled = if history.is_partial {
+        // The build that keeps a worker busy may be yet to come, and so may the longest pass.
+        Vec::new()
+    } else if track.running().next().is_some() {
+        track.running().filter_map(|build| stuck_in(build, track, history.now)).collect()
+    } else {
+        idle_beside_work(track, workers, occupations, history.now).unwrap_or_default()
     };
     match result {
         _ if !stalled.is_empty() => absence(State::Stalled, stalled),
