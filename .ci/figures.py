@@ -102,8 +102,7 @@ class Recount:
         name, failures, rate, _ = row
         lately = [result for result in builder.results if result.ended >= self.end - 2 * WEEK]
         if " :: " in name:
-            # A test that prints a GPU's error counts under that error.
-            reds = [one for one in lately if one.is_red and self.verdict(builder.name, one)["kind"] != "device"]
+            reds = [one for one in lately if one.is_red and not yields_to_trouble(name, self.verdict(builder.name, one))]
             if sum(names_as_failed(self.master, one, name) for one in reds) != int(failures):
                 return False
         return is_the_share(rate, int(failures), len(lately))
@@ -123,6 +122,11 @@ class Recount:
             "Worst builders": {row[0] for row in worst} == {one.name for one in builders if one.causes or one.broken}
             and all(is_a_builders_row(row, by_name[row[0]]) for row in worst),
         }
+
+
+def yields_to_trouble(test: str, verdict: Any) -> bool:
+    """A test that prints a GPU's error counts under that error, and so does one that follows a command's timeout."""
+    return bool(verdict["kind"] == "device" or verdict["kind"] == "timeout" and test not in (verdict["error"] or ""))
 
 
 def is_a_builders_row(row: list[str], builder: Builder) -> bool:
