@@ -6,6 +6,7 @@ COPY app app
 COPY migrations migrations
 COPY server server
 COPY style style
+COPY triage triage
 RUN cargo build --release --locked
 
 FROM debian:bookworm-slim

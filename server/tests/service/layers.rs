@@ -95,3 +95,12 @@ fn a_types_methods_are_in_one_file() {
     }
     assert_eq!(strays, [""; 0]);
 }
+
+#[test]
+fn the_dockerfile_copies_every_crate() {
+    let workspace: toml::Table = include_str!("../../../Cargo.toml").parse().unwrap();
+    for member in workspace["workspace"]["members"].as_array().unwrap() {
+        let folder = member.as_str().unwrap();
+        assert!(include_str!("../../../deploy/Dockerfile").contains(&format!("COPY {folder} {folder}")), "{folder}");
+    }
+}
