@@ -8,7 +8,7 @@ use itertools::Itertools;
 use serde_json::Value;
 use url::Url;
 
-use super::print;
+use super::{print, warn};
 use crate::http;
 
 /// Apart from 1, which any failure to ask gives, and 2, which a mistyped command gives.
@@ -82,10 +82,10 @@ pub async fn green(question: &Question) -> Result<ExitCode> {
         if is_known {
             print(format_args!("{}\n", text(&green["revision"])))?;
         } else {
-            eprintln!("No commit is known to be green.");
+            warn("No commit is known to be green.");
         }
         for blocker in green["blocked_by"].as_array().into_iter().flatten().take(10) {
-            eprintln!("A newer one waits for {}: {}", text(&blocker["builder"]), text(&blocker["reason"]));
+            warn(format_args!("A newer one waits for {}: {}", text(&blocker["builder"]), text(&blocker["reason"])));
         }
     }
     Ok(if is_known { ExitCode::SUCCESS } else { BAD_NEWS.into() })

@@ -1,4 +1,4 @@
-//! `fleetwatch check`. By the time that it runs, the settings have been found valid.
+//! `fleetwatch check`.
 
 use anyhow::{Result, ensure};
 use fleetwatch_triage::{facts::Builder, text::count};
@@ -7,14 +7,17 @@ use itertools::Itertools;
 use super::print;
 use crate::{
     buildbot::Client,
-    config::{Config, Source},
+    config::{Config, Options, Source},
 };
 
-pub async fn run(config: &Config) -> Result<()> {
+pub async fn run(options: Options) -> Result<()> {
+    let file =
+        options.config.as_ref().map_or("no file (--config names one)".to_owned(), |path| path.display().to_string());
+    let config = &Config::load(options)?;
     config.check_links()?;
     let teams = count(config.groups.teams.len(), "team");
     let webhooks = count(config.webhooks.len(), "webhook");
-    print(format_args!("ok       settings: database {}, {teams}, {webhooks}\n", config.database))?;
+    print(format_args!("ok       settings: {file}, database {}, {teams}, {webhooks}\n", config.database))?;
     let mut builders = Vec::new();
     let mut failures = 0;
     for source in &config.sources {
@@ -36,10 +39,15 @@ pub async fn run(config: &Config) -> Result<()> {
     }
     ensure!(failures == 0, "{} did not answer", count(failures, "source"));
     for team in &config.groups.teams {
-        let names = builders.iter().map(|(_, builder)| &builder.name).filter(|name| team.builders.matches(name));
-        match names.sorted().join(", ") {
-            names if names.is_empty() => print(format_args!("warning  team {} matches no builder\n", team.name))?,
-            names => print(format_args!("ok       team {}: {names}\n", team.name))?,
+        let members = builders.iter().filter(|(_, builder)| team.builders.matches(&builder.name));
+        let names = members.map(|(source, builder)| {
+            if config.sources.len() > 1 { format!("{}/{}", source.name, builder.name) } else { builder.name.clone() }
+        });
+        let names = names.sorted().join(", ");
+        if names.is_empty() {
+            print(format_args!("warning  team {} matches no builder\n", team.name))?;
+        } else {
+            print(format_args!("ok       team {}: {names}\n", team.name))?;
         }
     }
     for webhook in &config.webhooks {
@@ -63,5 +71,5 @@ async fn roster(config: &Config, source: &Source) -> Result<Vec<Builder>> {
     Ok(listed
         .iter()
         .map(|remote| Builder { name: remote.name.clone(), tags: remote.tags(), ..Builder::default() })
-        .collect_vec())
+        .collect())
 }

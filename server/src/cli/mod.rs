@@ -97,7 +97,8 @@ pub fn main() -> ExitCode {
     match run(cli) {
         Ok(code) => code,
         Err(error) => {
-            eprintln!("fleetwatch: {}", error.chain().map(ToString::to_string).coalesce(without_repeats).join(": "));
+            let reasons = error.chain().map(ToString::to_string).coalesce(without_repeats).join(": ");
+            warn(format_args!("fleetwatch: {reasons}"));
             ExitCode::FAILURE
         }
     }
@@ -148,7 +149,7 @@ async fn dispatch(command: Command, options: Options) -> Result<ExitCode> {
             store.close().await;
             if json { print(format_args!("{:#}\n", serde_json::json!(result))) } else { print(result) }
         }
-        Command::Check => check::run(&Config::load(options)?).await,
+        Command::Check => check::run(options).await,
         Command::Backup { destination } => {
             Store::backup(&Config::database(&options)?, &destination).await?;
             print(format_args!("Wrote {}\n", destination.display()))
@@ -190,4 +191,9 @@ fn print(text: impl std::fmt::Display) -> Result<()> {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
+}
+
+/// Unlike `eprintln!`, it does not panic if nobody reads it.
+fn warn(line: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "{line}");
 }

@@ -10,6 +10,20 @@ use url::Url;
 
 use super::{Period, Rate, Secret, Source, Staging, Team, groups::Family, values::Address, webhook::WebhookSpec};
 
+/// In TOML, a key that is added at the end of a file belongs to the last table.
+const KEYS_OUTSIDE_TABLES: &[&str] = &[
+    "database",
+    "listen",
+    "poll_every",
+    "backfill",
+    "request_rate",
+    "keep_excerpts",
+    "public_url",
+    "write_token",
+    "name_header",
+    "disabled_rules",
+];
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct File {
@@ -42,10 +56,17 @@ impl File {
         // The parser's own report quotes the line, which may hold a webhook's URL.
         let report = |key: String, error: &toml::de::Error| {
             let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
-            anyhow!("{}, line {line}: {key}{}", path.display(), without_the_value(error.message()))
+            anyhow!("{}, line {line}: {key}{}", path.display(), reworded(error.message()))
         };
         let document = toml::Deserializer::parse(&text).map_err(|error| report(String::new(), &error))?;
         serde_path_to_error::deserialize(document).map_err(|error| report(format!("{}: ", error.path()), error.inner()))
+    }
+}
+
+fn reworded(message: &str) -> String {
+    match KEYS_OUTSIDE_TABLES.iter().find(|key| message.starts_with(&format!("unknown field `{key}`"))) {
+        Some(key) => format!("`{key}` belongs to no table, so move it above the file's first line in [brackets]"),
+        None => without_the_value(message),
     }
 }
 

@@ -20,6 +20,7 @@ async fn a_bad_setting_is_refused_with_its_name_and_what_is_allowed() {
         (format!("{HOOK}kind = 'irc'"), &["line 4", "irc", "slack, discord"]),
         (format!("{HOOK}kind = 'slack'\nteams = ['gpu']"), &["hook", "no team `gpu`"]),
         (format!("{HOOK}kind = 'json'\nsecret = 'secret-part'"), &["hook", "whsec_"]),
+        (format!("{HOOK}kind = 'slack'\npublic_url = 'http://a'"), &["line 5", "public_url", "move it above"]),
         (HOOK.replace("part'", "part"), &["line 3"]),
         (
             "[[webhook]]\nname = 'hook'\nkind = 'slack'\nurl_env = 'NOT_SET_ANYWHERE'".to_owned(),
@@ -80,4 +81,26 @@ async fn the_example_config_is_valid() {
     command.envs([("DISCORD_WEBHOOK", "http://127.0.0.1:9/"), ("SLACK_WEBHOOK", "http://127.0.0.1:9/")]);
     let output = run(command).await;
     assert!(output.status.success(), "{}", stderr(&output));
+}
+
+#[tokio::test]
+async fn check_says_which_file_it_read_and_which_source_a_builder_is_on() {
+    let mut rig = Rig::on_sqlite().await;
+    rig.world().fleet(&["a"]);
+    rig.config = "[[team]]\nname = 'all'\nbuilders = ['*']".to_owned();
+    let sources = format!("one={0},two={0}", rig.master.url());
+    let said = check(&rig, &["--source", &sources]).await.unwrap();
+    assert!(said.contains("fleetwatch.toml") && said.contains("team all: one/a, two/a"), "{said}");
+    let mut command = rig.command(&["check"]);
+    command.env_remove("FLEETWATCH_CONFIG");
+    assert!(String::from_utf8(run(command).await.stdout).unwrap().contains("settings: no file"));
+}
+
+#[tokio::test]
+async fn an_error_that_nobody_reads_keeps_its_exit_code() {
+    let rig = Rig::on_sqlite().await;
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let status = rig.command(&["explain", "no-such.log"]).stderr(writer).status().unwrap();
+    assert_eq!(status.code(), Some(1));
 }
