@@ -4,7 +4,7 @@ use anyhow::Result;
 use fleetwatch_triage::{IncidentId, Time};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::AssertSqlSafe;
-use strum::{EnumString, IntoStaticStr};
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::{
     Action, Entry, Record, Store, Topic, Writer,
@@ -32,7 +32,7 @@ pub struct Outgoing<Message> {
     pub about: Vec<IncidentId>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum LetterState {
     Pending,

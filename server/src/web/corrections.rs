@@ -87,8 +87,12 @@ async fn replace(
         let signatures = notes.corrections.of(*id).iter().map(|old| old.signature.as_str());
         signatures.filter(|signature| !others.iter().any(|other| other == signature)).map(|signature| (*id, signature))
     });
+    let old = old.collect_vec();
+    if old.is_empty() && new.is_none() {
+        return Err(Problem::bad_request("This incident has no correction to take back."));
+    }
     let new = builds.iter().filter_map(|(id, _)| Some((*id, new?)));
-    view.store().correct(&old.collect_vec(), &new.collect_vec(), entry).await?;
+    view.store().correct(&old, &new.collect_vec(), entry).await?;
     let back = done(view, incident.id).await?;
 
     let version = view.service.publisher.snapshot().notes.version;

@@ -15,19 +15,20 @@ use fleetwatch_app::{
 use super::{
     error::{Problem, Reply},
     extract::View,
-    session::Viewer,
+    session::{Viewer, bearer},
 };
 use crate::views;
 
 /// Gives a [`Problem`] its body, here where the path and the snapshot are known.
 pub async fn present(view: View, Viewer(access): Viewer, request: Request, next: Next) -> Response {
-    let is_api = request.uri().path().starts_with("/api/");
-    let form = request.uri().path().strip_prefix("/incidents/").filter(|_| request.method() == Method::POST);
+    let is_a_write = request.method() == Method::POST;
+    let is_a_program = request.uri().path().starts_with("/api/") || is_a_write && bearer(request.headers()).is_some();
+    let form = request.uri().path().strip_prefix("/incidents/").filter(|_| is_a_write);
     let incident = form.and_then(|rest| Some(rest.split_once('/')?.0.to_owned()));
     let mut response = next.run(request).await;
     match response.extensions_mut().remove::<Problem>() {
         None => response,
-        Some(problem) if is_api => (problem.status, Json(problem)).into_response(),
+        Some(problem) if is_a_program => (problem.status, Json(problem)).into_response(),
         Some(Problem { status, error }) => {
             if let Some(id) = incident
                 && let Ok(page) = refused_form(&view, &id, access, &error).await

@@ -13,10 +13,12 @@ use prometheus_client::{
     metrics::{family::Family, gauge::Gauge},
     registry::Registry,
 };
+use strum::VariantArray;
 
 use super::{error::Reply, extract::View};
 use crate::{
     clock,
+    store::LetterState,
     views::{self, pace},
 };
 
@@ -96,8 +98,13 @@ pub async fn metrics(view: View) -> Reply<impl IntoResponse> {
         }
     }
     // Metrics matter most when the database is away, so they do without it.
-    for (webhook, state, count) in view.store().letter_counts().await.unwrap_or_default() {
-        deliveries(&[("webhook", &webhook), ("state", state.into())], count as f64);
+    if let Ok(counts) = view.store().letter_counts().await {
+        for (webhook, state) in view.service.config.webhooks.iter().cartesian_product(LetterState::VARIANTS) {
+            deliveries(&[("webhook", &webhook.name), ("state", state.into())], 0.0);
+        }
+        for (webhook, state, count) in counts {
+            deliveries(&[("webhook", &webhook), ("state", state.into())], count as f64);
+        }
     }
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &registry).map_err(anyhow::Error::from)?;

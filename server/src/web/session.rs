@@ -5,7 +5,7 @@ use std::{convert::Infallible, net::SocketAddr};
 use axum::{
     Form,
     extract::{ConnectInfo, FromRequest, FromRequestParts, Request, State},
-    http::{HeaderMap, StatusCode, header, request::Parts},
+    http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts},
     response::{Html, IntoResponse, Redirect, Response},
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
@@ -78,7 +78,7 @@ impl FromRequestParts<App> for Viewer {
 impl<T: DeserializeOwned + Send> FromRequest<App> for Authorised<T> {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, app: &App) -> Reply<Self> {
+    async fn from_request(mut request: Request, app: &App) -> Reply<Self> {
         #[derive(Deserialize)]
         struct Keyed<T> {
             key: Option<String>,
@@ -91,10 +91,12 @@ impl<T: DeserializeOwned + Send> FromRequest<App> for Authorised<T> {
         let headers = request.headers().clone();
         let token = may_write(config, &headers)?;
         let from = request.extensions().get::<ConnectInfo<SocketAddr>>().expect("set for each connection").ip();
+        // A script with no fields to send names no type either.
+        let form_type = HeaderValue::from_static("application/x-www-form-urlencoded");
+        request.headers_mut().entry(header::CONTENT_TYPE).or_insert(form_type);
         let form = Form::<Keyed<T>>::from_request(request, app).await;
-        let bearer = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
         let key = form.as_ref().ok().and_then(|form| form.key.as_deref());
-        let is_allowed = match (bearer, access(&app.service, &headers)) {
+        let is_allowed = match (bearer(&headers), access(&app.service, &headers)) {
             (Some(bearer), _) => app.guesses.check(from, bearer, token)?,
             (None, Access::SignedIn(session)) => form.is_err() || key.is_some_and(|key| same(key, &session.key)),
             (None, _) => false,
@@ -102,7 +104,10 @@ impl<T: DeserializeOwned + Send> FromRequest<App> for Authorised<T> {
         if !is_allowed {
             return Err(Problem::new(StatusCode::FORBIDDEN, "Sign in, then send the form again."));
         }
-        let Form(form) = form.map_err(|rejection| Problem::bad_request(rejection.body_text()))?;
+        let Form(form) = form.map_err(|rejection| {
+            let is_too_large = rejection.status() == StatusCode::PAYLOAD_TOO_LARGE;
+            Problem::new(if is_too_large { rejection.status() } else { StatusCode::BAD_REQUEST }, rejection.body_text())
+        })?;
         let name = name_from_proxy(config, &headers).unwrap_or_else(|| typed(&form.name, LONGEST_NAME));
         Ok(Self { form: form.fields, author: Author(name) })
     }
@@ -146,6 +151,11 @@ pub async fn sign_out(view: View, headers: HeaderMap, _: Authorised<EmptyForm>) 
     view.service.refresh_notes().await?;
     let home = Redirect::to(&view.lens().links.overview());
     Ok(([(header::SET_COOKIE, cookie(&view, String::new(), Span(0)))], home).into_response())
+}
+
+/// The token that a script sent.
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    headers.get(header::AUTHORIZATION)?.to_str().ok()?.strip_prefix("Bearer ")
 }
 
 fn cookie(view: &View, value: String, life: Span) -> String {

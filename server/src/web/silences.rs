@@ -76,9 +76,13 @@ pub async fn add(view: View, Authorised { form, author }: Authorised<SilenceForm
 
 pub async fn end(view: View, Path(id): Path<i64>, sent: Authorised<EmptyForm>) -> Reply<Redirect> {
     let now = clock::now();
-    let silence = view.snapshot.notes.silences.iter().find(|silence| silence.id == id && silence.until > now);
-    let entries = silence.map(|silence| entries(&view, &silence.subject, &sent.author, &Action::SilenceEnded, ""));
-    view.store().end_silences(&[id], now, &entries.unwrap_or_default()).await?;
+    let silences = view.store().notes().await?.silences;
+    let silence = silences.iter().find(|silence| silence.id == id);
+    let silence = silence.ok_or_else(|| Problem::not_found(format!("There is no silence {id}.")))?;
+    if silence.until > now {
+        let entries = entries(&view, &silence.subject, &sent.author, &Action::SilenceEnded, "");
+        view.store().end_silences(&[id], now, &entries).await?;
+    }
     back_to_the_list(&view).await
 }
 

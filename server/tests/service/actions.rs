@@ -170,3 +170,40 @@ async fn maintenance_shows_where_it_applies_raises_no_alert_and_spares_the_repor
     assert_eq!(receiver.heard(&server).await[1..], [DISK_OPENED]);
     assert_eq!(server.list("silences").await.len(), 1);
 }
+
+#[tokio::test]
+async fn a_script_is_told_in_json_why_a_write_did_nothing() {
+    let (rig, server, _receiver) = watched("").await;
+    rig.world().fail(0, Trouble::disk_full());
+    server.settle().await;
+    let too_long = format!("note={}", "x".repeat(300_000));
+    for (path, form, status, why) in [
+        ("/silences/99/end", "", 404, "no silence 99"),
+        ("/incidents/1/take-back", "", 400, "no correction"),
+        ("/incidents/1/note", &too_long, 413, "limit"),
+    ] {
+        let reply = post(&server, path, form, &[BEARER]).await;
+        assert_eq!(reply.status(), status, "{path}");
+        let problem: serde_json::Value = serde_json::from_str(&reply.text().await.unwrap()).unwrap();
+        assert!(problem["error"].as_str().unwrap().contains(why), "{problem}");
+    }
+    assert!(!server.page("/incidents/1").await.contains("Took the correction back"));
+}
+
+#[tokio::test]
+async fn a_write_with_no_fields_needs_no_body() {
+    let (_rig, server, _receiver) = watched("").await;
+    let builder = &server.list("builders").await[0]["name"];
+    post(&server, "/silences", &format!("target=builder:lab/{}&length=1h", builder.as_str().unwrap()), &[BEARER]).await;
+    let id = &server.list("silences").await[0]["id"];
+    let request = server.http.post(format!("{}/silences/{id}/end", server.url)).header(BEARER.0, BEARER.1);
+    assert_eq!(request.send().await.unwrap().status(), 303);
+    assert!(server.list("silences").await.is_empty());
+}
+
+#[tokio::test]
+async fn a_webhook_has_its_metrics_before_its_first_message() {
+    let (_rig, server, _receiver) = watched("").await;
+    let metrics = server.page("/metrics").await;
+    assert!(metrics.contains(r#"fleetwatch_deliveries{webhook="hook",state="held"} 0"#), "{metrics}");
+}

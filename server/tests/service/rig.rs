@@ -254,7 +254,8 @@ impl Server {
     }
 
     pub async fn outbox_emptied(&self) {
-        let is_empty = async || (!self.page("/metrics").await.contains("state=\"pending\"")).then_some(());
+        let has_waiting = |line: &str| line.contains(r#"state="pending""#) && !line.ends_with(" 0.0");
+        let is_empty = async || (!self.page("/metrics").await.lines().any(has_waiting)).then_some(());
         eventually("an empty outbox", is_empty).await;
     }
 
