@@ -11,7 +11,7 @@ from statistics import median
 from typing import Any
 
 from harness import expect, fetch, fetch_all, fetch_json
-from master import Result, absent_workers, names_as_failed, pace_of, recoveries, results_of, time_broken
+from master import Result, absent_workers, log_of, names_as_failed, pace_of, recoveries, results_of, time_broken
 from shown import figures_in, is_the_length, is_the_share, numbers_in, table_in
 
 DAY = 86_400
@@ -102,10 +102,17 @@ class Recount:
         name, failures, rate, _ = row
         lately = [result for result in builder.results if result.ended >= self.end - 2 * WEEK]
         if " :: " in name:
-            reds = [one for one in lately if one.is_red and not yields_to_trouble(name, self.verdict(builder.name, one))]
+            reds = [one for one in lately if one.is_red and not self.yields_to_trouble(name, builder, one)]
             if sum(names_as_failed(self.master, one, name) for one in reds) != int(failures):
                 return False
         return is_the_share(rate, int(failures), len(lately))
+
+    def yields_to_trouble(self, test: str, builder: Builder, result: Result) -> bool:
+        """A test that prints a GPU's error counts under that error, and one that fails after a timeout under that."""
+        verdict = self.verdict(builder.name, result)
+        if verdict["kind"] == "timeout" and verdict["error"]:
+            return 0 <= log_of(self.master, result).find(verdict["error"]) < log_of(self.master, result).find(test)
+        return bool(verdict["kind"] == "device")
 
     def family_figures(self, page: str, family: str, builders: list[Builder]) -> dict[str, bool]:
         shown = figures_in(page)
@@ -122,11 +129,6 @@ class Recount:
             "Worst builders": {row[0] for row in worst} == {one.name for one in builders if one.causes or one.broken}
             and all(is_a_builders_row(row, by_name[row[0]]) for row in worst),
         }
-
-
-def yields_to_trouble(test: str, verdict: Any) -> bool:
-    """A test that prints a GPU's error counts under that error, and so does one that follows a command's timeout."""
-    return bool(verdict["kind"] == "device" or verdict["kind"] == "timeout" and test not in (verdict["error"] or ""))
 
 
 def is_a_builders_row(row: list[str], builder: Builder) -> bool:
