@@ -3,7 +3,7 @@
 use anyhow::Result;
 use fleetwatch_triage::{
     Span, Time,
-    facts::{Epoch, SourceId},
+    facts::{Epoch, SourceId, StillToCome},
     text::list,
 };
 use serde::{Deserialize, Serialize};
@@ -45,8 +45,7 @@ pub struct Progress {
     pub last_success: Option<Time>,
     pub error: Option<String>,
     pub backfilling: bool,
-    /// Whether this epoch's first backfill has yet to bring all its build results.
-    pub awaits_first_results: bool,
+    pub still_to_come: StillToCome,
 }
 
 /// A build as the master knows it.
@@ -78,6 +77,15 @@ impl Progress {
     /// Whether backfill has still to fetch some builds, to reach `backfill` back.
     pub fn lacks_results(&self, backfill: Span) -> bool {
         self.older_builds > 0 && self.builds_reach.is_none_or(|reach| reach > self.clock - backfill)
+    }
+
+    /// Only a first backfill counts: later ones add to a history that was already long enough to judge by.
+    pub fn review_what_is_to_come(&mut self, backfill: Span) {
+        if !self.backfilling {
+            self.still_to_come = StillToCome::Nothing;
+        } else if self.still_to_come == StillToCome::OlderBuilds && !self.lacks_results(backfill) {
+            self.still_to_come = StillToCome::StepsAndLogs;
+        }
     }
 
     /// What has been set aside, in words.

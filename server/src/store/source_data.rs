@@ -72,7 +72,7 @@ impl SourceData {
 
     pub fn set_progress(&mut self, progress: Progress) {
         self.history.now = progress.now();
-        self.history.is_partial = progress.awaits_first_results;
+        self.history.still_to_come = progress.still_to_come;
         self.progress = progress;
     }
 
@@ -128,7 +128,7 @@ impl Store {
 
         held.history = history(connection, source, &period, &mut held.judgements).await?;
         held.history.now = held.progress.now().min(period.end);
-        held.history.is_partial = held.progress.awaits_first_results;
+        held.history.still_to_come = held.progress.still_to_come;
         if past.is_none() {
             add_stragglers(connection, id, &mut held.history, &mut held.judgements).await?;
         }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Result;
 use fleetwatch_triage::{
     Outcome, Span,
-    facts::{Build, Builder, Ending, Epoch, Track},
+    facts::{Build, Builder, Ending, Epoch, StillToCome, Track},
 };
 use foldhash::HashSet;
 use itertools::Itertools;
@@ -145,7 +145,7 @@ impl Poller {
         let start = |progress: &mut Progress| {
             progress.started = true;
             progress.backfilling = true;
-            progress.awaits_first_results = true;
+            progress.still_to_come = StillToCome::OlderBuilds;
             progress.anchor = build.as_ref().map(anchor);
             progress.older_builds = build.map_or(0, |build| build.id);
             // The first poll takes the newest changes along with the newest builds.

@@ -86,12 +86,12 @@ impl Recorder {
             progress.mark_unjudged(self.held.progress.clock);
         }
         advance(&mut progress);
-        progress.awaits_first_results &= progress.lacks_results(self.config.backfill);
+        progress.review_what_is_to_come(self.config.backfill);
         if batch.is_empty() && progress == self.held.progress {
             return Ok(());
         }
         self.writer.write(&self.held, &mut batch, &progress).await?;
-        self.unjudged |= batch.has_facts() || self.held.history.is_partial != progress.awaits_first_results;
+        self.unjudged |= batch.has_facts() || progress.still_to_come != self.held.progress.still_to_come;
         batch.apply(&mut self.held);
         self.held.set_progress(progress);
         Ok(())

@@ -306,3 +306,20 @@ async fn nothing_is_called_stalled_for_want_of_builds_that_backfill_has_yet_to_b
     let server = rig.serve().await;
     assert_eq!(server.list("incidents").await, [json!(null); 0]);
 }
+
+#[tokio::test]
+async fn passes_that_prove_to_have_tested_nothing_never_make_a_real_build_seem_stuck() {
+    let rig = Rig::new().await;
+    {
+        let mut world = rig.world();
+        world.fleet(&["other"]);
+        let builder = world.add_builder("hollow", &["hollow-worker"]);
+        let worker = world.builders[builder].workers[0];
+        world.fail(builder, Trouble::untested());
+        world.start(builder, worker);
+        world.wait(Span::hours(3));
+        world.pass(0);
+    }
+    let incidents = rig.serve().await.list("incidents").await;
+    assert!(incidents.iter().all(|incident| incident["kind"] != "stalled"), "{incidents:#?}");
+}

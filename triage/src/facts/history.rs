@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Build, BuildId, Builder, BuilderId, Commits, Track, Worker, WorkerId};
 use crate::Time;
 
@@ -14,8 +16,17 @@ pub struct History {
     pub commits: Arc<Commits>,
     /// The source's clock: the time of its newest event.
     pub now: Time,
-    /// Whether older builds are still to come, as at a first start.
-    pub is_partial: bool,
+    pub still_to_come: StillToCome,
+}
+
+/// What a source's first backfill has yet to bring.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StillToCome {
+    OlderBuilds,
+    StepsAndLogs,
+    #[default]
+    Nothing,
 }
 
 impl History {

@@ -12,7 +12,7 @@ mod track;
 
 pub use build::{Build, Ending, Head};
 pub use commit::{Commit, Commits, Position};
-pub use history::History;
+pub use history::{History, StillToCome};
 pub use ids::{BuildId, BuilderId, CommitId, Epoch, Revision, SourceId, WorkerId};
 pub use report::{Excerpt, Inspection, Log, LogState, Report, Reproduction, Step};
 pub use roster::{Builder, Queue, Worker};

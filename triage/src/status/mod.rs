@@ -7,7 +7,7 @@ pub use absence::absences;
 
 use crate::{
     Cause, Span, State, Time,
-    facts::{Build, History, Track, Worker, WorkerId},
+    facts::{Build, History, StillToCome, Track, Worker, WorkerId},
     incidents::{Incidents, Judgements},
     symptoms::Symptom,
     text::count,
@@ -106,11 +106,11 @@ fn status(
         };
         return absence(State::Offline, workers.iter().map(offline).collect());
     }
-    let stalled = if history.is_partial {
+    let stalled = if history.still_to_come == StillToCome::OlderBuilds {
         // The build that keeps a worker busy may be yet to come, and so may the longest pass.
         Vec::new()
     } else if track.running().next().is_some() {
-        track.running().filter_map(|build| stuck_in(build, track, history.now)).collect()
+        track.running().filter_map(|build| stuck_in(build, track, history)).collect()
     } else {
         idle_beside_work(track, workers, occupations, history.now).unwrap_or_default()
     };
@@ -148,13 +148,16 @@ fn standing_result<'h>(track: &'h Track, history: &History, judgements: &Judgeme
     recent.max_by_key(|build| (position(build), build.id))
 }
 
-fn stuck_in(build: &Build, track: &Track, now: Time) -> Option<Absence> {
-    let running_for = now - build.started;
+fn stuck_in(build: &Build, track: &Track, history: &History) -> Option<Absence> {
+    let running_for = history.now - build.started;
     if running_for <= STUCK_MARGIN {
         return None;
     }
     // Clean builds take many times as long as incremental ones, so the longest pass sets the limit.
-    let longest = track.results().filter(|build| build.passed()).take(200).filter_map(Build::duration).max();
+    let passes = || track.results().filter(|build| build.passed());
+    // Until the steps of one have been seen, they may all have been short because they tested nothing.
+    let are_real = history.still_to_come == StillToCome::Nothing || passes().any(|pass| pass.inspected);
+    let longest = if are_real { passes().take(200).filter_map(Build::duration).max() } else { None };
     let limit = longest.map_or(STUCK_WITHOUT_PASSES, |longest| Span(2 * longest.0 + STUCK_MARGIN.0));
     if running_for <= limit {
         return None;
