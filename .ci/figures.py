@@ -11,7 +11,7 @@ from statistics import median
 from typing import Any
 
 from harness import expect, fetch, fetch_all, fetch_json
-from master import Result, absent_workers, log_of, names_as_failed, pace_of, recoveries, results_of, time_broken
+from master import Result, absent_workers, failures_of, log_of, pace_of, recoveries, results_of, time_broken
 from shown import figures_in, is_the_length, is_the_share, numbers_in, table_in
 
 DAY = 86_400
@@ -103,7 +103,7 @@ class Recount:
         lately = [result for result in builder.results if result.ended >= self.end - 2 * WEEK]
         if " :: " in name:
             reds = [one for one in lately if one.is_red and not self.yields_to_trouble(name, builder, one)]
-            if sum(names_as_failed(self.master, one, name) for one in reds) != int(failures):
+            if failures_of(self.master, reds, name) != int(failures):
                 return False
         return is_the_share(rate, int(failures), len(lately))
 

@@ -47,13 +47,14 @@ def last_events(master: sqlite3.Connection) -> dict[int, int]:
 
 
 def absent_workers(master: sqlite3.Connection, builder: str) -> dict[int, int]:
-    """If none of a builder's workers is connected: each, with the time of its last build."""
+    """If none of a builder's workers is connected: each, with the time of its last build. One that never built is inactive."""
     workers = master.execute(
         "select workerid, workerid in (select workerid from connected_workers) from configured_workers "
         "join builder_masters on builder_masters.id = buildermasterid join builders on builders.id = builderid where name = ?",
         [builder],
     ).fetchall()
-    if any(is_connected for _, is_connected in workers):
+    has_built = master.execute("select 1 from builds join builders on builders.id = builderid where name = ?", [builder]).fetchone()
+    if not has_built or any(is_connected for _, is_connected in workers):
         return {}
     return {worker: last_events(master)[worker] for worker, _ in workers if worker in last_events(master)}
 
@@ -70,6 +71,12 @@ def names_as_failed(master: sqlite3.Connection, result: Result, test: str) -> bo
     lines = log_of(master, result).splitlines()
     name = re.compile(rf"[ /=]{re.escape(re.split(' :: |/', test)[-1])}\b")
     return any(name.search(line) and not re.match(r".(PASS|XFAIL|UNSUPPORTED):", line) for line in lines)
+
+
+def failures_of(master: sqlite3.Connection, results: list[Result], test: str) -> int:
+    named = [log_of(master, one) for one in results if names_as_failed(master, one, test)]
+    # Two tests can share a file name. Some runners never print the whole name.
+    return sum(test in log for log in named) or len(named)
 
 
 def recoveries(results: list[Result], start: int) -> list[int]:

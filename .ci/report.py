@@ -11,7 +11,7 @@ from typing import Any
 
 from figures import CAUSES, DAY, Recount
 from harness import expect, fetch_all, fetch_json
-from master import Result, absent_workers, log_of, names_as_failed, results_of, standing_results
+from master import Result, absent_workers, failures_of, results_of, standing_results
 
 
 def seconds(time: str) -> int:
@@ -69,9 +69,7 @@ class ReportCount:
 
     def flakes(self, test: str, start: int, end: int) -> int:
         flaky = [one for name, one in self.in_period(start, end) if one.is_red and self.cause(name, one) == "flaky"]
-        named = [log_of(self.recount.master, one) for one in flaky if names_as_failed(self.recount.master, one, test)]
-        # Two tests can share a file name. Some runners never print the whole name.
-        return sum(test in log for log in named) or len(named)
+        return failures_of(self.recount.master, flaky, test)
 
 
 def differences(url: str, count: ReportCount, query: str, scope: str, tally: Counter[str]) -> list[str]:
