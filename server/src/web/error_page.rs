@@ -3,7 +3,7 @@
 use axum::{
     Json,
     extract::Request,
-    http::Method,
+    http::{Method, header},
     middleware::Next,
     response::{Html, IntoResponse, Response},
 };
@@ -15,14 +15,15 @@ use fleetwatch_app::{
 use super::{
     error::{Problem, Reply},
     extract::View,
-    session::{Viewer, bearer},
+    session::Viewer,
 };
 use crate::views;
 
 /// Gives a [`Problem`] its body, here where the path and the snapshot are known.
 pub async fn present(view: View, Viewer(access): Viewer, request: Request, next: Next) -> Response {
     let is_a_write = request.method() == Method::POST;
-    let is_a_program = request.uri().path().starts_with("/api/") || is_a_write && bearer(request.headers()).is_some();
+    let accepted = request.headers().get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let is_a_program = request.uri().path().starts_with("/api/") || is_a_write && !accepted.contains("text/html");
     let form = request.uri().path().strip_prefix("/incidents/").filter(|_| is_a_write);
     let incident = form.and_then(|rest| Some(rest.split_once('/')?.0.to_owned()));
     let mut response = next.run(request).await;

@@ -154,7 +154,7 @@ pub async fn sign_out(view: View, headers: HeaderMap, _: Authorised<EmptyForm>) 
 }
 
 /// The token that a script sent.
-pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+fn bearer(headers: &HeaderMap) -> Option<&str> {
     headers.get(header::AUTHORIZATION)?.to_str().ok()?.strip_prefix("Bearer ")
 }
 

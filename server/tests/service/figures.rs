@@ -67,7 +67,7 @@ async fn a_refused_form_gives_its_reason_on_its_own_page_and_stray_parameters_ar
     let (rig, server, _receiver) = watched("").await;
     rig.world().fail(0, Trouble::disk_full());
     server.settle().await;
-    let refused = post(&server, "/incidents/1/claim", "name=", &[BEARER]).await;
+    let refused = post(&server, "/incidents/1/claim", "name=", &[BEARER, ("accept", "text/html")]).await;
     assert_eq!(refused.status(), 400);
     let page = refused.text().await.unwrap();
     assert!(
