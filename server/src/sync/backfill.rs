@@ -24,6 +24,8 @@ use crate::{
     store::{Progress, SourceData, Store},
 };
 
+/// So much history shows nearly every builder's state, which matters more than why a few are red.
+const RESULTS_BEFORE_LOGS: Span = Span::days(2);
 const BUILD_WINDOW: u32 = 500;
 /// Storing builds rewrites an index page for each builder among them, so a batch has to grow with the fleet.
 const BATCH_PER_BUILDER: usize = 10;
@@ -131,6 +133,10 @@ impl Backfill {
         let progress = &held.progress;
         let history = &held.history;
         if progress.lacks_results(self.config.backfill) {
+            let red_now = self.inspections.failures_with_a_known_start(held);
+            if !red_now.is_empty() && !progress.lacks_results(RESULTS_BEFORE_LOGS) {
+                return Ok(Some(Chore::Inspect(red_now)));
+            }
             return Ok(Some(Chore::Results(progress.clock - self.config.backfill)));
         }
         if self.gaps_are_due(progress) {

@@ -167,13 +167,16 @@ impl Inspections {
         !build.inspected && build.id.epoch() == held.progress.epoch && !self.retries().must_wait(build.id)
     }
 
+    /// The failures that can be judged while older results are still to come. Each gets one try at that stage.
+    pub fn failures_with_a_known_start(&self, held: &SourceData) -> Vec<Build> {
+        let tracks = held.history.tracks.iter().filter(|track| track.results().any(|build| !build.is_red()));
+        let untried = tracks.flat_map(ends_of_red_streak).filter(|build| build.symptoms.is_none());
+        untried.filter(|build| self.may_inspect(build, held)).take(BATCH).cloned().collect()
+    }
+
     /// The failures to read next, most useful first.
     pub async fn unread_failures(&self, held: &SourceData) -> Result<Vec<Build>> {
-        // The first and the newest failure of a red streak say since when something is wrong, and what.
-        let streak_ends = held.history.tracks.iter().flat_map(|track| {
-            let streak = || track.results().take_while(|build| build.is_red());
-            streak().last().into_iter().chain(streak().next()).dedup_by(|a, b| a.id == b.id)
-        });
+        let streak_ends = held.history.tracks.iter().flat_map(ends_of_red_streak);
         let urgent = streak_ends.filter(|build| self.may_inspect(build, held));
         let mut builds =
             urgent.sorted_by_key(|build| self.retries().is_slow(build.id)).take(BATCH).cloned().collect_vec();
@@ -202,6 +205,12 @@ impl Inspections {
         });
         doubtful.filter(|build| self.may_inspect(build, held)).cloned().collect()
     }
+}
+
+/// The first and the newest failure of a builder that is red say since when something is wrong, and what.
+fn ends_of_red_streak(track: &Track) -> impl Iterator<Item = &Build> {
+    let streak = || track.results().take_while(|build| build.is_red());
+    streak().last().into_iter().chain(streak().next()).dedup_by(|a, b| a.id == b.id)
 }
 
 fn with_symptoms(build: Build, found: &Inspection) -> Build {

@@ -323,3 +323,19 @@ async fn passes_that_prove_to_have_tested_nothing_never_make_a_real_build_seem_s
     let incidents = rig.serve().await.list("incidents").await;
     assert!(incidents.iter().all(|incident| incident["kind"] != "stalled"), "{incidents:#?}");
 }
+
+#[tokio::test]
+async fn a_first_start_reads_what_is_red_now_after_recent_results_and_before_old_ones() {
+    let rig = Rig::new().await;
+    rig.world().fleet(&["a"]);
+    rig.world().wait(Span::days(-17));
+    for _ in 0..2400 {
+        rig.world().pass(0);
+    }
+    rig.world().fail(0, Trouble::disk_full());
+    rig.sync().await;
+    let paths = rig.master.take_requests().into_iter().map(|request| request.path).collect_vec();
+    let first_log = paths.iter().position(|path| path.contains("/steps")).unwrap();
+    let windows = paths.iter().positions(|path| path.contains("buildid__le")).collect_vec();
+    assert!(windows[0] < first_log && first_log < windows[windows.len() - 2], "{paths:#?}");
+}
