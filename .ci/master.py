@@ -75,8 +75,9 @@ def names_as_failed(master: sqlite3.Connection, result: Result, test: str) -> bo
 
 def failures_of(master: sqlite3.Connection, results: list[Result], test: str) -> int:
     named = [log_of(master, one) for one in results if names_as_failed(master, one, test)]
-    # Two tests can share a file name. Some runners never print the whole name.
-    return sum(test in log for log in named) or len(named)
+    # Two tests can share a file name. Some runners never print the whole path.
+    path = test.split(" :: ")[-1]
+    return sum(f" :: {path}" in log for log in named) or len(named)
 
 
 def recoveries(results: list[Result], start: int) -> list[int]:
