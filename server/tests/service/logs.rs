@@ -130,6 +130,8 @@ async fn failures_with_unreadable_logs_are_undecided_and_announced_until_the_log
         rig.master.behave();
         let all_read = async || server.list("failures").await.iter().all(|row| row["kind"] == "disk").then_some(());
         eventually("the logs", all_read).await;
+        // Failures come from the database, which is ahead of the snapshot.
+        server.settle().await;
         assert_eq!(server.status().await["log_error"], Value::Null);
         assert!(server.list("incidents").await.iter().all(|incident| incident["cause"] == "infra"));
     }
