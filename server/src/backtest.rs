@@ -154,7 +154,7 @@ impl Backtest {
                 let suspect = |verdict: &Verdict| verdict.suspects.first().map(|hash| hash.as_str().to_owned());
                 let example = Example {
                     source: source.to_owned(),
-                    builder: held.history.track(build.builder).builder.name.clone(),
+                    builder: held.history.builder_name(build.builder).to_owned(),
                     number: build.number,
                     error: after.error.clone(),
                     rule: after.rule.clone(),

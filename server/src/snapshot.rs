@@ -104,7 +104,7 @@ impl SourceState {
     }
 
     pub fn family(&self, builder: BuilderId) -> &str {
-        &self.families[builder.0 as usize]
+        self.families.get(builder.0 as usize).map_or("other", String::as_str)
     }
 
     /// Why the data is not current, if it is not.
@@ -135,6 +135,12 @@ impl Publisher {
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
         self.current.borrow().clone()
+    }
+
+    /// Waits until each source's stored history has been loaded, or has failed to load.
+    pub async fn wait_until_loaded(&self) {
+        let is_done = |state: &Arc<SourceState>| state.activity.loaded || state.activity.trouble.is_some();
+        let _ = self.subscribe().wait_for(|snapshot| snapshot.sources.iter().all(is_done)).await;
     }
 
     pub fn subscribe(&self) -> watch::Receiver<Arc<Snapshot>> {

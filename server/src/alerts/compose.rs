@@ -32,7 +32,7 @@ pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Eve
         _ => verdict.cause.label().to_owned(),
     };
     let concerned = if is_over { incident.builders.iter().collect_vec() } else { incident.still_broken().collect() };
-    let builders = concerned.iter().map(|hit| &state.held.history.track(hit.builder).builder.name).collect_vec();
+    let builders = concerned.iter().map(|hit| state.held.history.builder_name(hit.builder)).collect_vec();
     let summary = match incident.closure {
         Some(closure) => closure.meaning().to_owned(),
         None if is_over => format!("It lasted {}, and the cause was: {cause}.", view.duration),

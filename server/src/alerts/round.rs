@@ -213,7 +213,7 @@ impl<'a> Round<'a> {
     }
 
     fn covers(&self, state: &SourceState, builder: BuilderId) -> bool {
-        self.webhook.covers(&state.source.name, &state.held.history.track(builder).builder.name, state.family(builder))
+        self.webhook.covers(&state.source.name, state.held.history.builder_name(builder), state.family(builder))
     }
 
     fn moment(&self) -> Moment {

@@ -48,7 +48,7 @@ pub async fn explain_build(
 
     let others = held.history.builds().filter(|build| build.is_red() && build.id != target.id);
     let nearest = others.sorted_by_key(|build| build.number.abs_diff(number)).take(MOST_LOGS).cloned().collect_vec();
-    let name = held.history.track(target.builder).builder.name.clone();
+    let name = held.history.builder_name(target.builder).to_owned();
     let baselines = Baselines::default();
     let mut own = Inspection::default();
     for Build { id, builder, ending, .. } in [target.clone()].into_iter().chain(nearest) {

@@ -65,7 +65,7 @@ impl Batch {
             history.put_inspection(inspected);
         }
         for (build, judgement) in self.judged.judgements {
-            if history.track(build.builder).build(build.id).is_some() {
+            if history.build(build.builder, build.id).is_some() {
                 held.judgements.put(&build, judgement);
             }
         }

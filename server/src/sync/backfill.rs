@@ -308,9 +308,9 @@ impl Backfill {
             return Ok(());
         }
         let mut batch = new_builds(&builds, recorder.held(), &self.store).await?;
-        let known =
-            batch.builders.pop().unwrap_or_else(|| Builder::clone(&recorder.held().history.track(builder).builder));
-        batch.builders = vec![Builder { probed: true, ..known }];
+        let held = recorder.held().history.track(builder).map(|track| Builder::clone(&track.builder));
+        let known = batch.builders.pop().or(held);
+        batch.builders = Vec::from_iter(known.map(|known| Builder { probed: true, ..known }));
         recorder.commit(batch, |_| ()).await
     }
 }

@@ -113,7 +113,7 @@ impl Inspections {
     /// `batch` holds the inspections that are not stored yet.
     async fn inspect_one(&self, build: &Build, effort: Effort, batch: &Batch) -> Result<Option<Inspection>> {
         let Some(outcome) = build.outcome() else { return Ok(None) };
-        let builder = self.recorder.lock().await.held().history.track(build.builder).builder.clone();
+        let builder = self.recorder.lock().await.held().history.builder_name(build.builder).to_owned();
         let streak = self.store.streak_before(build).await?;
         let unstored = batch.inspections.iter().filter(|(other, found)| {
             other.builder == build.builder && streak.has(other) && !found.report.logs.is_empty()
@@ -124,7 +124,7 @@ impl Inspections {
             client: &self.client.in_lane(lane),
             rules: &self.config.rules,
             baselines: &self.baselines,
-            builder: &builder.name,
+            builder: &builder,
             last_pass: streak.last_pass.map(|pass| pass.remote()),
             earlier: unstored.or(streak.last_report.as_ref()),
             effort,
@@ -156,7 +156,7 @@ impl Inspections {
         let history = &recorder.held().history;
         batch.inspections.retain(|(build, _)| {
             // A poll and backfill can both have had a try, and a try that fails again is no news.
-            let held = history.track(build.builder).build(build.id);
+            let held = history.build(build.builder, build.id);
             held.is_none_or(|held| !held.inspected && (build.inspected || held.symptoms != build.symptoms))
         });
         recorder.commit(batch, |progress| progress.backfilling |= has_left_over).await?;
@@ -200,7 +200,7 @@ impl Inspections {
 
     /// The next pass or skipped build to look at on each of `builders`.
     pub fn doubtful_passes(&self, held: &SourceData, builders: impl Iterator<Item = BuilderId>) -> Vec<Build> {
-        let doubtful = builders.map(|id| held.history.track(id)).flat_map(|track| {
+        let doubtful = builders.filter_map(|id| held.history.track(id)).flat_map(|track| {
             short_passes::next_doubtful(track, held.progress.epoch).into_iter().chain(skipped_while_red(track))
         });
         doubtful.filter(|build| self.may_inspect(build, held)).cloned().collect()

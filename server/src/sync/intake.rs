@@ -44,7 +44,7 @@ impl<'h> Intake<'h> {
 
     /// The build that we hold under this one's id and builder.
     pub fn known(&self, build: &RemoteBuild) -> Option<&'h Build> {
-        self.held.history.track(*self.builders.get(&build.builder)?).build(self.build_id(build))
+        self.held.history.build(*self.builders.get(&build.builder)?, self.build_id(build))
     }
 
     fn build_id(&self, build: &RemoteBuild) -> BuildId {
@@ -146,7 +146,7 @@ impl<'h> Intake<'h> {
         {
             let Some(&builder) = self.builders.get(&remote.builder) else { continue };
             let id = self.build_id(remote);
-            let track = history.track(builder);
+            let Some(track) = history.track(builder) else { continue };
             let head = remote.head(&history.commits).map(|head| heads.entry(head.clone()).or_insert(head).clone());
             if track.builder.projects.is_empty() || track.builds().last().is_none_or(|newest| newest.id <= id) {
                 projects.extend(remote.projects().map(|watched| (builder, watched)));
@@ -164,9 +164,11 @@ impl<'h> Intake<'h> {
                 symptoms: None,
             });
         }
-        let changed = projects.into_iter().filter(|(id, projects)| history.track(*id).builder.projects != *projects);
-        batch.builders =
-            changed.map(|(id, projects)| Builder { projects, ..Builder::clone(&history.track(id).builder) }).collect();
+        for (id, projects) in projects {
+            if let Some(track) = history.track(id).filter(|track| track.builder.projects != projects) {
+                batch.builders.push(Builder { projects, ..Builder::clone(&track.builder) });
+            }
+        }
         batch
     }
 }

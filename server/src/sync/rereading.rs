@@ -67,7 +67,7 @@ impl<'r> Rereading<'r> {
         let Some((last, ..)) = inspections.last() else { return Ok(None) };
         self.after = *last;
         let changed = inspections.iter().filter_map(|(id, builder, found)| {
-            Some((*id, reread(found, &self.history.track(*builder).builder.name, self.rules)?))
+            Some((*id, reread(found, self.history.builder_name(*builder), self.rules)?))
         });
         Ok(Some(changed.collect()))
     }

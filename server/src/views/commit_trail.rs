@@ -178,7 +178,7 @@ impl Placed<'_> {
 
     /// Whether the builder's first failure has this commit, and its last pass before that did not.
     fn is_new_in_first_failure(&self, state: &SourceState, hit: &Affected) -> bool {
-        let track = state.held.history.track(hit.builder);
+        let Some(track) = state.held.history.track(hit.builder) else { return false };
         let Some(failure) = hit.first.and_then(|(id, _)| track.build(id)) else { return false };
         let mut passes = track.builds().iter().filter(|build| build.id < failure.id && build.passed());
         self.position_of(failure).is_some() && passes.all(|pass| self.position_of(pass).is_none())

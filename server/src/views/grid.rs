@@ -194,8 +194,8 @@ fn bands<'i>(results: &BranchResults, incidents: impl Iterator<Item = &'i Incide
         };
         let fix = incident.verdict.fixed_by.as_ref().and_then(|fix| results.place_of(fix));
         for hit in &incident.builders {
-            let track = results.state.held.history.track(hit.builder);
-            let after_the_last = || Some(results.place_of(track.build(hit.last?.0)?.revision()?)? + 1);
+            let history = &results.state.held.history;
+            let after_the_last = || Some(results.place_of(history.build(hit.builder, hit.last?.0)?.revision()?)? + 1);
             let head = hit.recovered.is_none().then_some(results.branch.commits.len());
             if let Some(end) = fix.or(head).or_else(after_the_last) {
                 bands.entry(hit.builder).or_default().push(start..end);

@@ -98,10 +98,8 @@ impl<'a> Lens<'a> {
         end - window.span()..end
     }
 
-    /// The store can be a poll ahead of the snapshot, so a builder may not be known yet.
     pub(super) fn builder_link(self, state: &SourceState, builder: BuilderId) -> Link {
-        let name =
-            state.held.history.tracks.get(builder.0 as usize).map_or("a new builder", |track| &track.builder.name);
+        let name = state.held.history.builder_name(builder);
         Link::new(name, self.links.builder(&state.source.name, name))
     }
 

@@ -37,7 +37,7 @@ pub fn covering<'a>(lens: Lens<'a>, state: &SourceState, incident: &Incident, no
     let source = state.held.source;
     let of = |subject: Subject| notes.silence_of(&subject, now);
     let of_its_tests = |hit: &Affected| {
-        let build = state.held.history.track(hit.builder).build(hit.last?.0)?;
+        let build = state.held.history.build(hit.builder, hit.last?.0)?;
         let symptoms = build.symptoms.as_ref()?.all.iter();
         all_of(symptoms.map(|symptom| of(Subject::Test(symptom.signature.test()?.to_owned()))))
     };

@@ -61,7 +61,7 @@ fn trouble(lens: Lens, incident: &Incident, tiles: Vec<usize>, builders: &[Build
         sort,
         title: incident.title.clone(),
         link: lens.links.incident(incident.id),
-        detail: worker.map(|id| state.held.history.worker(*id).name.clone()).or(verdict.error.clone()),
+        detail: worker.map(|id| state.held.history.worker_name(Some(*id)).to_owned()).or(verdict.error.clone()),
         commit: suspect.and_then(|hash| state.held.history.commits.get(hash)).map(|commit| commit.title.clone()),
         tiles,
         age: Some(state.held.history.now - incident.opened),

@@ -6,7 +6,7 @@ use anyhow::Context;
 use axum::{body::Body, http::header, response::IntoResponse};
 use fleetwatch_triage::{
     Cause, Span, Time,
-    facts::{Build, BuilderId},
+    facts::{Build, BuilderId, Track},
     incidents::Judgements,
 };
 use futures_util::{StreamExt, stream};
@@ -72,7 +72,8 @@ pub async fn builds(view: View, Params(query): Params<BuildQuery>) -> Reply<impl
             let state = view.snapshot.source(source).context("a source has left the snapshot")?;
             let period = day..until.min(day + Span::DAY);
             if day >= state.held.held_from() {
-                let held = builders.iter().flat_map(|builder| state.held.history.track(*builder).builds());
+                let held =
+                    builders.iter().filter_map(|builder| state.held.history.track(*builder)).flat_map(Track::builds);
                 let ended = held.filter(|build| build.finished().is_some_and(|at| period.contains(&at)));
                 return csv(ended
                     .sorted_by_cached_key(|build| (build.finished(), build.id))
@@ -92,7 +93,7 @@ fn build_row(state: &SourceState, build: &Build, judgements: &Judgements) -> [St
     [
         state.source.name.clone(),
         state.family(build.builder).to_owned(),
-        history.track(build.builder).builder.name.clone(),
+        history.builder_name(build.builder).to_owned(),
         build.number.to_string(),
         or_blank(build.worker.and_then(|id| history.workers.get(id.0 as usize)).map(|worker| &worker.name)),
         or_blank(build.revision().map(|revision| revision.as_str())),

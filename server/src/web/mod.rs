@@ -29,9 +29,9 @@ use std::sync::Arc;
 
 use axum::{
     Extension, Router,
-    extract::DefaultBodyLimit,
+    extract::{DefaultBodyLimit, Request, State},
     http::{HeaderName, HeaderValue, StatusCode, header},
-    middleware::{from_fn_with_state, map_response},
+    middleware::{Next, from_fn_with_state, map_response},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
@@ -112,6 +112,7 @@ fn router(service: Service) -> Router {
         .fallback(error_page::no_such_page)
         .layer(CatchPanicLayer::new())
         .layer(from_fn_with_state(app.clone(), error_page::present))
+        .layer(from_fn_with_state(app.clone(), wait_for_history))
         .with_state(app);
     // A proxy may pass the prefix on or strip it, so both forms are served.
     let site =
@@ -119,6 +120,14 @@ fn router(service: Service) -> Router {
     site.layer(TimeoutLayer::with_status_code(StatusCode::REQUEST_TIMEOUT, REQUEST_TIME))
         .layer(DefaultBodyLimit::max(LONGEST_BODY))
         .layer(map_response(harden))
+}
+
+/// Just after a start, stored rows would be shown beside an empty history. Health checks must not wait.
+async fn wait_for_history(State(app): State<App>, request: Request, next: Next) -> Response {
+    if !matches!(request.uri().path(), "/healthz" | "/readyz") {
+        app.service.publisher.wait_until_loaded().await;
+    }
+    next.run(request).await
 }
 
 async fn asset(content_type: &'static str, body: &'static str) -> impl IntoResponse {

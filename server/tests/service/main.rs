@@ -14,6 +14,7 @@ mod explain;
 mod failing_tests;
 mod faults;
 mod figures;
+mod front_door;
 mod hindsight;
 mod judge;
 mod layers;

@@ -55,7 +55,7 @@ pub fn capacities(
     let mut known_triggers = HashMap::default();
     let mut capacities = HashMap::default();
     for pool in pools(history).iter().filter(|pool| pool.builders.iter().any(|id| is_wanted(*id))) {
-        let demand = |id: &BuilderId| Some((*id, demand_on(history.track(*id), history, since, &mut known_triggers)?));
+        let demand = |id: &BuilderId| Some((*id, demand_on(history.track(*id)?, history, since, &mut known_triggers)?));
         let (builders, demands): (Vec<_>, Vec<_>) = pool.builders.iter().filter_map(demand).unzip();
         let demands = demands.iter().collect_vec();
         let slots = pool.slots(&builders, history, since);
@@ -108,7 +108,8 @@ fn pools(history: &History) -> Vec<Pool<'_>> {
 impl Pool<'_> {
     /// Of the workers that have built in the window. `builders` are those with a demand.
     fn slots(&self, builders: &[BuilderId], history: &History, since: Time) -> Vec<Slot> {
-        let occupations = occupation::of_builders(history, self.builders.iter().map(|id| history.track(*id)), since);
+        let occupations =
+            occupation::of_builders(history, self.builders.iter().filter_map(|id| history.track(*id)), since);
         let mut slots = Vec::new();
         for worker in &self.workers {
             let occupation = occupations[worker.id.0 as usize];

@@ -30,16 +30,25 @@ pub enum StillToCome {
 }
 
 impl History {
-    pub fn track(&self, id: BuilderId) -> &Track {
-        &self.tracks[id.0 as usize]
+    /// `None` if the builder is not loaded: a stored row can be newer than the history that it is read beside.
+    pub fn track(&self, id: BuilderId) -> Option<&Track> {
+        self.tracks.get(id.0 as usize)
     }
 
-    pub fn worker(&self, id: WorkerId) -> &Worker {
-        &self.workers[id.0 as usize]
+    pub fn worker(&self, id: WorkerId) -> Option<&Worker> {
+        self.workers.get(id.0 as usize)
+    }
+
+    pub fn builder_name(&self, id: BuilderId) -> &str {
+        self.track(id).map_or("a new builder", |track| &track.builder.name)
     }
 
     pub fn worker_name(&self, id: Option<WorkerId>) -> &str {
-        id.map_or("an unknown worker", |id| &self.worker(id).name)
+        id.and_then(|id| self.worker(id)).map_or("an unknown worker", |worker| &worker.name)
+    }
+
+    pub fn build(&self, builder: BuilderId, id: BuildId) -> Option<&Build> {
+        self.track(builder)?.build(id)
     }
 
     pub fn builds(&self) -> impl Iterator<Item = &Build> {
@@ -47,7 +56,7 @@ impl History {
     }
 
     pub fn build_mut(&mut self, builder: BuilderId, id: BuildId) -> Option<&mut Build> {
-        self.tracks[builder.0 as usize].build_mut(id)
+        self.tracks.get_mut(builder.0 as usize)?.build_mut(id)
     }
 
     /// Replaces a builder, or adds it if its id is the next free one.

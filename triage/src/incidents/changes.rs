@@ -82,7 +82,7 @@ impl Changes {
         let cleared = history.builds().filter(|build| !build.failed() && inputs.judgements.of(build).is_some());
         self.judgements.extend(cleared.map(|build| (build.clone(), None)));
         for old in inputs.incidents.lasting_until(inputs.period.start) {
-            let mut lasts = old.builders.iter().map(|hit| history.track(hit.builder).build(hit.last?.0));
+            let mut lasts = old.builders.iter().map(|hit| history.build(hit.builder, hit.last?.0));
             let is_in_view = inputs.period.contains(&old.opened) && lasts.all(|last| last.is_some());
             if is_in_view && old.stands() && !going_on.contains(&old.id) {
                 self.incidents.push(old.closed(Closure::Withdrawn, history.now));

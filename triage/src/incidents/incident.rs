@@ -8,7 +8,7 @@ use super::{FirstVerdict, Judgements};
 use crate::{
     Cause, IncidentId, Kind, Time,
     cause::{Start, Verdict},
-    facts::{BuildId, BuilderId, History, SourceId, WorkerId},
+    facts::{BuildId, BuilderId, History, SourceId, Worker, WorkerId},
     logs::LAST_LINES,
     symptoms::Signature,
 };
@@ -168,14 +168,14 @@ impl Incident {
             return Some(self.clone());
         }
         let mut seen = self.clone();
-        let first_build = earliest.first.and_then(|(id, _)| history.track(earliest.builder).build(id));
+        let first_build = earliest.first.and_then(|(id, _)| history.build(earliest.builder, id));
         if let Some(build) = first_build {
             seen.opened = build.latest_event();
             let own = judgements.of(build).filter(|judgement| judgement.incidents.first() == Some(&self.id));
             seen.verdict.error = own.and_then(|own| own.verdict.error.clone()).or(seen.verdict.error);
         }
-        seen.workers
-            .retain(|worker| builders.iter().any(|hit| history.worker(*worker).builders.contains(&hit.builder)));
+        let serves_them = |worker: &Worker| builders.iter().any(|hit| worker.builders.contains(&hit.builder));
+        seen.workers.retain(|id| history.worker(*id).is_some_and(serves_them));
         seen.builders = builders;
         if self.closure != Some(Closure::Withdrawn) && !self.verdict.kind.is_absence() {
             seen.end_with_its_builders();

@@ -136,9 +136,10 @@ fn candidates(group: &[Placed], history: &History) -> Vec<Candidate> {
 }
 
 fn prior(commit: &Commit, group: &[Placed], history: &History) -> f64 {
+    let mut tracks = group.iter().filter_map(|one| history.track(one.shift.builder));
     if changes_only_documents(commit) {
         ONLY_DOCUMENTS
-    } else if group.iter().all(|one| history.track(one.shift.builder).builder.is_triggered_by(commit)) {
+    } else if tracks.all(|track| track.builder.is_triggered_by(commit)) {
         1.0
     } else {
         UNWATCHED

@@ -22,7 +22,7 @@ pub fn absences(history: &History, statuses: &[Status], known: &Incidents) -> Ve
             let id = IncidentId(FIRST_NEW_ID - current.len() as i64);
             let incident = current.entry((*worker, kind)).or_insert_with(|| Incident {
                 id,
-                title: format!("{} is {kind}", history.worker(*worker).name),
+                title: format!("{} is {kind}", history.worker_name(Some(*worker))),
                 verdict: Verdict::new(Cause::Infra, kind, Confidence::High, vec![Reason::Said(why.clone())]),
                 builders: Vec::new(),
                 workers: vec![*worker],
@@ -69,9 +69,9 @@ pub fn absences(history: &History, statuses: &[Status], known: &Incidents) -> Ve
 
 /// `None` if the worker is back at work.
 fn closure(absence: &Incident, history: &History, statuses: &[Status]) -> Option<Closure> {
-    let worker = history.worker(absence.workers[0]);
+    let Some(worker) = history.worker(absence.workers[0]) else { return Some(Closure::Abandoned) };
     let all_are = |state| absence.builders.iter().all(|hit| statuses[hit.builder.0 as usize].state == state);
-    let mut tracks = absence.builders.iter().map(|hit| history.track(hit.builder));
+    let mut tracks = absence.builders.iter().filter_map(|hit| history.track(hit.builder));
     if tracks.all(|track| latent::is_resting(worker, track, history))
         || worker.connected && absence.verdict.kind == Kind::Offline
     {

@@ -19,7 +19,8 @@ pub fn is_resting(worker: &Worker, track: &Track, history: &History) -> bool {
 }
 
 fn is_latent(worker: &Worker, history: &History) -> bool {
-    let recent = worker.builders.iter().flat_map(|id| history.track(*id).latest(Track::ALWAYS_HELD));
+    let recent =
+        worker.builders.iter().filter_map(|id| history.track(*id)).flat_map(|track| track.latest(Track::ALWAYS_HELD));
     let own = recent.filter(|build| build.worker == Some(worker.id));
     let Some(last) = own.clone().max_by_key(|build| build.id) else { return false };
     // One that is lost in mid-build did not choose to go.

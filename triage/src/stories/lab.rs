@@ -129,7 +129,7 @@ impl Lab {
     pub fn outcome(&self) -> Vec<String> {
         let line = |incident: &Incident| {
             let suspect = incident.verdict.suspects.first().map(|name| format!(" {name}")).unwrap_or_default();
-            let builders = incident.builders.iter().map(|hit| &self.history.track(hit.builder).builder.name);
+            let builders = incident.builders.iter().map(|hit| self.history.builder_name(hit.builder));
             let ending = if incident.is_open() { "" } else { ", over" };
             format!("{}{suspect} on {}{ending}", incident.verdict.cause, builders.sorted().join(" "))
         };
