@@ -19,6 +19,8 @@ use crate::{
 const HEARTBEAT: Span = Span(15);
 /// The slowest builds take most of this, and a fleet at work shows some sign of life sooner.
 const LONGEST_LULL: Span = Span::hours(12);
+/// A busy poll makes this many, and under a rate limit it is not late until it has had the time for them.
+const REQUESTS_IN_A_POLL: i64 = 25;
 
 #[derive(Clone)]
 pub struct Snapshot {
@@ -110,7 +112,9 @@ impl SourceState {
     /// Why the data is not current, if it is not.
     pub fn problem(&self, now: Time) -> Option<String> {
         let progress = &self.held.progress;
-        let overdue = progress.last_success.is_some_and(|success| now - success > self.patience);
+        let slowed_by =
+            progress.rate_limit.map_or(0, |each_minute| 60 * REQUESTS_IN_A_POLL / i64::from(each_minute.max(1)));
+        let overdue = progress.last_success.is_some_and(|success| now - success > Span(self.patience.0 + slowed_by));
         let silence = || overdue.then(|| "no poll has finished lately".to_owned());
         self.activity.trouble.clone().or_else(|| progress.error.clone()).or_else(silence)
     }

@@ -57,7 +57,8 @@ pub fn Page(
     let api = links.to("/api/v1/openapi.json");
     let sources = each(frame.sources.clone(), |source| {
         let polled = source.last_success.map(|at| view! { ", polled " <When at /> });
-        view! { <span><a href=source.url rel="noreferrer">{source.name}</a>{polled}</span> }
+        let limit = source.rate_limit.map(|each_minute| format!(", limited to {each_minute} requests a minute"));
+        view! { <span><a href=source.url rel="noreferrer">{source.name}</a>{polled}{limit}</span> }
     });
     let silences = links.to("/silences");
     let teams = team_picker(&frame);
@@ -168,5 +169,10 @@ fn notice(source: &SourceStatus, frame: &Frame) -> Option<AnyView> {
             format!(" The logs of {} are still to be read, so verdicts may change.", count(unread, "failed build"))
         }
     };
-    Some(view! { <p class="notice loading"><b>{format!("Still loading {name}.")}</b>{detail}{age}</p> }.into_any())
+    let limit =
+        source.rate_limit.map(|each_minute| format!(" The master allows only about {each_minute} requests a minute."));
+    Some(
+        view! { <p class="notice loading"><b>{format!("Still loading {name}.")}</b>{detail}{limit}{age}</p> }
+            .into_any(),
+    )
 }

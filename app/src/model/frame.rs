@@ -47,6 +47,8 @@ pub struct SourceStatus {
     pub standstill: Option<String>,
     /// What is left out so that the rest can go on.
     pub set_aside: Option<String>,
+    /// Set while the master's rate limit holds fleetwatch to this many requests a minute.
+    pub rate_limit: Option<u32>,
 }
 
 impl Frame {

@@ -4,22 +4,24 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use fleetwatch_triage::facts::Step;
 use itertools::Itertools;
-use reqwest::{StatusCode, header::ACCEPT};
+use reqwest::{
+    StatusCode,
+    header::{ACCEPT, COOKIE},
+};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use url::Url;
 
 use super::{
-    pace::{Lane, Pace},
+    login::{Login, LoginOutcome},
+    pace::{Failure, Lane, Pace},
+    rate_limit::Refusal,
     wire::{RemoteBuild, RemoteBuilder, RemoteChange, RemoteChunk, RemoteLog, RemoteRequest, RemoteStep, RemoteWorker},
 };
 use crate::{config::Source, http};
 
 const LONGEST_REPLY: usize = 64 << 20;
 const REQUEST_TIME: Duration = Duration::from_secs(90);
-const ATTEMPTS: usize = 3;
-/// Rather than wait longer than this to try again, a request fails, so that pages can say why.
-const PATIENCE: Duration = Duration::from_secs(3);
 const IDS_PER_URL: usize = 100;
 const PROPERTIES: &str = "property=revision&property=got_revision&property=branch&property=scheduler";
 
@@ -29,6 +31,7 @@ pub struct Client {
     api: Url,
     pace: Arc<Pace>,
     lane: Lane,
+    login: Option<Arc<Login>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -37,6 +40,8 @@ pub enum Error {
     Unreachable(String),
     #[error("it answered {0}")]
     Refused(StatusCode, Option<Duration>),
+    #[error("it refused the user name and password")]
+    WrongPassword,
     #[error("it answered 404 Not Found: is this the address of a Buildbot?")]
     NotFound,
     #[error("it answered with something other than Buildbot's JSON, such as a proxy's HTML page")]
@@ -58,6 +63,18 @@ impl Error {
     pub fn asks_for_patience(&self) -> bool {
         matches!(self, Self::Refused(StatusCode::TOO_MANY_REQUESTS, _) | Self::Refused(_, Some(_)))
     }
+
+    fn failure(&self, attempts: usize) -> Failure {
+        let Self::Refused(status, retry_after) = *self else {
+            return Failure { refusal: None, retry_after: None, attempts };
+        };
+        let refusal = match status {
+            StatusCode::TOO_MANY_REQUESTS => Some(Refusal::TooManyRequests),
+            StatusCode::SERVICE_UNAVAILABLE => Some(Refusal::Unclear),
+            _ => None,
+        };
+        Failure { refusal, retry_after, attempts }
+    }
 }
 
 /// The records of one reply that could be read.
@@ -71,8 +88,10 @@ type Result<T> = std::result::Result<T, Error>;
 
 impl Client {
     pub fn new(source: &Source, interval: Duration, poll_every: Duration) -> anyhow::Result<Self> {
+        let http = || http::client_for(&source.base).timeout(REQUEST_TIME);
         Ok(Self {
-            http: http::client_for(&source.base).timeout(REQUEST_TIME).build()?,
+            http: http().build()?,
+            login: Login::new(&source.base, http())?.map(Arc::new),
             api: source.base.join("api/v2/")?,
             pace: Arc::new(Pace::new(interval, poll_every)),
             lane: Lane::Live,
@@ -87,6 +106,11 @@ impl Client {
     /// Holds the backfill lane back until the guard is dropped.
     pub async fn right_of_way(&self) -> impl Drop {
         self.pace.right_of_way().await
+    }
+
+    /// The time between requests that the master's rate limit holds us to, if it does.
+    pub fn imposed_interval(&self) -> Option<Duration> {
+        self.pace.imposed_interval()
     }
 
     pub async fn builders(&self) -> Result<Vec<RemoteBuilder>> {
@@ -161,16 +185,16 @@ impl Client {
     }
 
     pub(super) async fn steps(&self, build: u32) -> Result<Vec<RemoteStep>> {
-        none_if_gone(self.list(&format!("builds/{build}/steps"), "steps").await)
+        self.list(&format!("builds/{build}/steps"), "steps").await
     }
 
     pub(super) async fn logs(&self, step: u64) -> Result<Vec<RemoteLog>> {
-        none_if_gone(self.list(&format!("steps/{step}/logs"), "logs").await)
+        self.list(&format!("steps/{step}/logs"), "logs").await
     }
 
     pub(super) async fn log_lines(&self, log: u64, offset: u64, limit: u64) -> Result<String> {
         let path = format!("logs/{log}/contents?offset={offset}&limit={limit}");
-        let chunks: Vec<RemoteChunk> = none_if_gone(self.list(&path, "logchunks").await)?;
+        let chunks: Vec<RemoteChunk> = self.list(&path, "logchunks").await?;
         Ok(chunks.into_iter().filter_map(|chunk| chunk.content).collect())
     }
 
@@ -198,7 +222,7 @@ impl Client {
         loop {
             self.pace.turn(self.lane).await;
             attempts += 1;
-            let error = match self.attempt(path).await.and_then(|body| records(&body, key)) {
+            let error = match self.attempt_with_login(path).await.and_then(|body| records(&body, key)) {
                 Ok(records) => {
                     self.pace.succeeded();
                     return Ok(records);
@@ -206,16 +230,36 @@ impl Client {
                 Err(error @ (Error::NotFound | Error::TooLong)) => return Err(error),
                 Err(error) => error,
             };
-            let asked_for = if let Error::Refused(_, asked_for) = error { asked_for } else { None };
-            if self.pace.failed(asked_for) > PATIENCE || attempts == ATTEMPTS {
+            if !self.pace.failed(error.failure(attempts)) {
                 return Err(error);
             }
         }
     }
 
+    /// Signs in when the master asks for that, which it does again whenever its cookie has expired.
+    async fn attempt_with_login(&self, path: &str) -> Result<Vec<u8>> {
+        let reply = self.attempt(path).await;
+        let (Err(Error::Refused(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _)), Some(login)) =
+            (&reply, &self.login)
+        else {
+            return reply;
+        };
+        self.pace.turn(self.lane).await;
+        match login.sign_in().await.map_err(unreachable)? {
+            LoginOutcome::SignedIn => {
+                self.pace.turn(self.lane).await;
+                self.attempt(path).await
+            }
+            LoginOutcome::WrongPassword => Err(Error::WrongPassword),
+            LoginOutcome::NotOffered => reply,
+        }
+    }
+
     async fn attempt(&self, path: &str) -> Result<Vec<u8>> {
-        let unreachable = |error| Error::Unreachable(http::reason(error));
-        let request = self.http.get(format!("{}{path}", self.api)).header(ACCEPT, "application/json");
+        let mut request = self.http.get(format!("{}{path}", self.api)).header(ACCEPT, "application/json");
+        if let Some(cookies) = self.login.as_ref().and_then(|login| login.cookies()) {
+            request = request.header(COOKIE, cookies);
+        }
         let response = request.send().await.map_err(unreachable)?;
         match response.status() {
             StatusCode::OK => {
@@ -239,6 +283,6 @@ fn records<T: DeserializeOwned>(body: &[u8], key: &str) -> Result<(Vec<T>, usize
     Ok((sent.iter().filter_map(read).collect(), sent.len()))
 }
 
-fn none_if_gone<T>(reply: Result<Vec<T>>) -> Result<Vec<T>> {
-    if matches!(reply, Err(Error::NotFound)) { Ok(Vec::new()) } else { reply }
+fn unreachable(error: reqwest::Error) -> Error {
+    Error::Unreachable(http::reason(error))
 }

@@ -5,8 +5,10 @@ mod client;
 mod inspect;
 mod link;
 mod log_text;
+mod login;
 mod pace;
 mod passing_tests;
+mod rate_limit;
 mod step_logs;
 mod wire;
 

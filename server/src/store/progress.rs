@@ -44,6 +44,8 @@ pub struct Progress {
     /// The outcome of the last poll, on the wall clock.
     pub last_success: Option<Time>,
     pub error: Option<String>,
+    /// Set while the master's rate limit holds us to this many requests a minute.
+    pub rate_limit: Option<u32>,
     pub backfilling: bool,
     pub still_to_come: StillToCome,
 }

@@ -29,6 +29,8 @@ use crate::{
 
 /// A poll leaves to backfill the logs that it cannot read in this time, and backfill stores what it has this often.
 const BUDGET: Duration = Duration::from_secs(2);
+/// Under a rate limit a poll also gets the time for this many requests, which is enough to read one failure.
+const REQUESTS_FOR_A_FAILURE: u32 = 6;
 /// Inspections are stored in batches of at most this many.
 pub const BATCH: usize = 25;
 
@@ -52,7 +54,8 @@ impl Inspections {
 
     /// Inspects what a poll has just seen end, as far as that is quick.
     pub async fn inspect_fresh(&self, mut ended: Vec<Build>) -> Result<()> {
-        let deadline = Instant::now() + BUDGET;
+        let deadline =
+            Instant::now() + BUDGET + self.client.imposed_interval().unwrap_or_default() * REQUESTS_FOR_A_FAILURE;
         let progress = self.recorder.lock().await.held().progress.clone();
         // At first start, every builder's result comes before anyone's logs.
         if progress.last_success.is_none() {

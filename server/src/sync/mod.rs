@@ -12,11 +12,14 @@ mod retries;
 mod slowdowns;
 mod timekeeping;
 
-use std::{convert::Infallible, sync::Arc};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
 use fleetwatch_triage::facts::SourceId;
-use tokio::sync::{Mutex, Notify};
+use tokio::{
+    sync::{Mutex, Notify},
+    time::Instant,
+};
 
 use self::{backfill::Backfill, inspection::Inspections, poll::Poller, recorder::Recorder};
 use crate::{
@@ -32,6 +35,7 @@ pub use rereading::Rereading;
 
 /// `sync` gives up after this many failed tries in a row.
 const TRIES: usize = 3;
+const LONGEST_PAUSE_FOR_BACKFILL: Duration = Duration::from_secs(20);
 
 pub struct Syncer {
     parts: Parts,
@@ -68,7 +72,7 @@ impl Syncer {
     pub async fn run(self) -> Result<Infallible> {
         let polled = Notify::new();
         tokio::select! {
-            failure = keep_polling(self.poller, &self.parts.config, &polled) => failure,
+            failure = keep_polling(self.poller, &self.parts, &polled) => failure,
             failure = keep_backfilling(self.backfill, &self.parts.name, &polled) => failure,
             failure = keep_correcting(&self.publisher, &self.parts.recorder) => failure,
         }
@@ -103,12 +107,18 @@ impl Syncer {
 }
 
 /// `polled` is signalled after each successful poll.
-async fn keep_polling(mut poller: Poller, config: &Config, polled: &Notify) -> Result<Infallible> {
+async fn keep_polling(mut poller: Poller, parts: &Parts, polled: &Notify) -> Result<Infallible> {
     loop {
+        let began = Instant::now();
         if poller.poll().await?.is_ok() {
             polled.notify_waiters();
         }
-        tokio::time::sleep(config.poll_every).await;
+        let mut pause = parts.config.poll_every;
+        // Under a tight rate limit polls could use every request, so backfill gets as much time as they take.
+        if parts.client.imposed_interval().is_some() && parts.recorder.lock().await.held().progress.backfilling {
+            pause = pause.max(began.elapsed().min(LONGEST_PAUSE_FOR_BACKFILL));
+        }
+        tokio::time::sleep(pause).await;
     }
 }
 

@@ -44,7 +44,10 @@ pub struct Poller {
 impl Poller {
     pub async fn new(parts: Parts) -> Self {
         let Parts { config, name, client, store, recorder, inspections } = parts;
-        let has_failed = recorder.lock().await.held().progress.error.is_some();
+        let mut restart = Restart::default();
+        if recorder.lock().await.held().progress.error.is_some() {
+            restart.suspect();
+        }
         Self {
             name,
             client,
@@ -53,7 +56,7 @@ impl Poller {
             inspections,
             roster_every: ROSTER_EVERY.min(config.poll_every * 5),
             roster_fetched: None,
-            restart: if has_failed { Restart::Suspected } else { Restart::None },
+            restart,
         }
     }
 
@@ -64,7 +67,7 @@ impl Poller {
         let outcome = master_failure(self.fetch_news().await)?;
         let mut recorder = self.recorder.lock().await;
         if outcome.as_ref().is_err_and(buildbot::Error::may_be_a_restart) {
-            self.restart = Restart::Suspected;
+            self.restart.suspect();
             self.roster_fetched = None;
             recorder.set_master_is_settling(true);
         }
@@ -77,7 +80,7 @@ impl Poller {
             (None, Some(_)) => tracing::info!("{}: polling works again", self.name),
             _ => {}
         }
-        recorder.finish_poll(error).await?;
+        recorder.finish_poll(error, self.client.imposed_interval()).await?;
         Ok(outcome)
     }
 
@@ -181,20 +184,17 @@ impl Poller {
                 batch.workers.iter().filter_map(|new| Some((held.history.workers.get(new.id.0 as usize)?, new)));
             known.any(|(old, new)| loses(old, new))
         };
-        let mut has_lost_builders = false;
         if builders_are_due || has_losses {
-            has_lost_builders = self.fetch_builders().await?;
+            self.fetch_builders().await?;
         }
         let recorder = &mut *self.recorder.lock().await;
         let mut batch = Intake::new(recorder.held()).workers(&workers);
-        self.restart.hold_back(&mut batch, &recorder.held().history);
-        self.restart.review(!has_losses && !has_lost_builders, &recorder.held().history);
+        self.restart.hold_back_workers(&mut batch, &recorder.held().history);
         recorder.set_master_is_settling(self.restart.is_settling());
         recorder.commit(batch, |_| ()).await
     }
 
-    /// Returns whether the master has let go of any.
-    async fn fetch_builders(&mut self) -> Result<bool> {
+    async fn fetch_builders(&mut self) -> Result<()> {
         let builders = self.client.builders().await?;
         let requests = self.client.open_requests().await?;
         if !builders.is_empty() && builders.iter().all(RemoteBuilder::is_retired) {
@@ -203,11 +203,11 @@ impl Poller {
         let recorder = &mut *self.recorder.lock().await;
         let mut batch = Intake::new(recorder.held()).builders(&builders, &requests);
         let (retiring, _) = losses(&batch, &recorder.held().history);
-        self.restart.hold_back(&mut batch, &recorder.held().history);
+        self.restart.hold_back_builders(&mut batch, &recorder.held().history);
         recorder.set_master_is_settling(self.restart.is_settling());
         recorder.commit(batch, |_| ()).await?;
         self.roster_fetched = (retiring == 0).then(Instant::now);
-        Ok(retiring > 0)
+        Ok(())
     }
 
     async fn fetch_changes(&self, mut cursor: u32) -> Result<()> {

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Result;
 use fleetwatch_triage::{
     Span, Time,
-    facts::{Build, SourceId},
+    facts::{Build, SourceId, StillToCome},
     incidents::{Changes, Judge},
     slowdowns::{Finder, Slowdown},
     status,
@@ -122,13 +122,15 @@ impl Recorder {
     }
 
     /// Judges what a poll brought, records how it ended, and publishes both.
-    pub async fn finish_poll(&mut self, error: Option<String>) -> Result<()> {
+    pub async fn finish_poll(&mut self, error: Option<String>, imposed_interval: Option<Duration>) -> Result<()> {
         self.keep_time(error.is_none()).await?;
+        self.judge_the_time_that_was_missed().await?;
         self.judge().await?;
         self.activity.polls += u64::from(error.is_none());
         self.advance(|progress| {
             progress.last_success = if error.is_none() { Some(clock::now()) } else { progress.last_success };
             progress.error = error;
+            progress.rate_limit = imposed_interval.map(|interval| (60.0 / interval.as_secs_f64()).round() as u32);
         })
         .await?;
         self.publish();
@@ -218,6 +220,19 @@ impl Recorder {
         let batch = self.set_aside_a_panic(tokio::task::spawn_blocking(judging).await);
         self.start_afresh();
         self.commit(batch, |progress| progress.unjudged_from = Some(end)).await
+    }
+
+    /// After weeks without a poll, history is judged in order, so that incidents which are still open keep their ids.
+    async fn judge_the_time_that_was_missed(&mut self) -> Result<()> {
+        // Backfill works from new to old, and judges what it has brought when it ends.
+        let progress = &self.held.progress;
+        if progress.still_to_come != StillToCome::Nothing || progress.lacks_results(self.config.backfill) {
+            return Ok(());
+        }
+        while archive_period(&self.held).is_some() {
+            self.judge_archive().await?;
+        }
+        Ok(())
     }
 
     /// The verdicts stay as they were, while polls, builders' states and their alerts go on.

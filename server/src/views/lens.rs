@@ -63,6 +63,7 @@ impl<'a> Lens<'a> {
             standstill: state.standstill(self.snapshot.taken).map(|length| length.to_string()),
             set_aside: state.set_aside(),
             log_error: state.log_error.clone(),
+            rate_limit: progress.rate_limit,
         }
     }
 
