@@ -102,8 +102,13 @@ impl<'a> Round<'a> {
     fn next_record(&mut self, state: &'a SourceState, id: IncidentId, start: Start) -> Option<Record> {
         let held = &state.held;
         let source = state.held.source;
-        let whole = held.incidents.get(id).filter(|whole| whole.resolved.is_none_or(|at| at >= held.revised_from()))?;
+        let whole = held.incidents.get(id)?;
         let mut record = self.records.get(&Topic::Incident(source, id)).cloned();
+        // It may have ended weeks ago while fleetwatch was down.
+        let awaits_its_end = matches!(record, Some(Record::Told(Told { resolved: false, .. })));
+        if !awaits_its_end && whole.resolved.is_some_and(|at| at < held.revised_from()) {
+            return None;
+        }
         let incident = match whole.seen_from(|builder| self.covers(state, builder), &held.history, &held.judgements) {
             Some(incident) => incident,
             // It was told, so it must hear the end, even though none of the builders is its own any more.

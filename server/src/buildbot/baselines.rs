@@ -43,7 +43,11 @@ impl Baselines {
             return Ok(baseline);
         }
         let Some(pass) = inspector.last_pass else { return Ok(Arc::default()) };
-        let baseline = Arc::new(read_pass(inspector, pass, step, doubtful.line).await?);
+        let baseline = match read_pass(inspector, pass, step, doubtful.line).await {
+            // The failure's own log is readable, and the next failure asks for the pass again.
+            Err(Error::NotFound) => return Ok(Arc::default()),
+            read => Arc::new(read?),
+        };
         self.lock().insert(key, Remembered { pass, baseline: baseline.clone() });
         Ok(baseline)
     }

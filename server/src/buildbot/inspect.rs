@@ -39,12 +39,16 @@ impl Inspector<'_> {
         let mut found = Inspection::default();
         match self.fill_in(build, outcome, &mut found).await {
             Ok(is_done) => Ok(is_done.then_some(found)),
+            // A proxy also answers 404, so nothing is taken to be gone while the master still lists the build.
+            Err(Error::NotFound) if self.client.glance_at(&[build]).await?.is_empty() => {
+                Ok(Some(Inspection::default()))
+            }
             Err(error) if outcome.is_green() || error.asks_for_patience() => Err(error),
             Err(error) => {
                 // This fails too if the whole master is down, which is another matter.
                 self.client.glance_at(&[build]).await?;
                 let report =
-                    Report { steps: found.report.steps, unreadable: Some(error.to_string()), ..Report::default() };
+                    Report { steps: found.report.steps, unreadable: Some(why_unreadable(&error)), ..Report::default() };
                 Ok(Some(Inspection { report, excerpts: Vec::new() }))
             }
         }
@@ -104,5 +108,13 @@ impl Inspector<'_> {
             steps[*place].tolerated = true;
         }
         Ok(steps)
+    }
+}
+
+fn why_unreadable(error: &Error) -> String {
+    match error {
+        // Its usual text doubts the master's address, which has just worked.
+        Error::NotFound => "it answered 404 Not Found".to_owned(),
+        other => other.to_string(),
     }
 }

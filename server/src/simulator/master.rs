@@ -12,7 +12,7 @@ use axum::{
     body::Body,
     extract::State,
     http::{HeaderMap, StatusCode, Uri, header},
-    response::{Html, IntoResponse, Response},
+    response::{AppendHeaders, Html, IntoResponse, Response},
     serve::ListenerExt,
 };
 use serde_json::Value;
@@ -23,6 +23,7 @@ use super::{World, wire};
 
 /// So many of the latest requests are remembered.
 const MEMORY: usize = 10_000;
+const SESSION: &str = "TWISTED_SESSION=signed-in";
 
 /// It stops when it is dropped.
 pub struct Master {
@@ -38,6 +39,8 @@ struct Shared {
     mischief: Mutex<Option<(String, Mischief)>>,
     requests: Mutex<VecDeque<Request>>,
     traffic: Mutex<Traffic>,
+    /// When the requests that count against a rate limit were made.
+    allowed: Mutex<VecDeque<Instant>>,
 }
 
 /// All that a master has served.
@@ -45,6 +48,8 @@ struct Shared {
 pub struct Traffic {
     pub requests: usize,
     pub log_bytes: usize,
+    /// Requests that were past a rate limit.
+    pub refused: usize,
 }
 
 #[derive(Clone)]
@@ -65,6 +70,10 @@ pub enum Mischief {
     /// A body that never ends.
     Endless,
     Edit(fn(&mut Value)),
+    /// Answers 429, without `Retry-After`, past so many requests in any period of this length.
+    RateLimit(usize, Duration),
+    /// Answers 403 until `/auth/login` has had this `Authorization` header, as Buildbot's own login does.
+    Login(&'static str),
 }
 
 impl Master {
@@ -131,8 +140,16 @@ async fn respond(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap
         }
         mischief
     };
-    if let Some(Mischief::Delay(delay)) = mischief {
-        tokio::time::sleep(delay).await;
+    match mischief {
+        Some(Mischief::Delay(delay)) => tokio::time::sleep(delay).await,
+        Some(Mischief::RateLimit(most, period)) if !is_within_limit(&shared, most, period) => {
+            lock(&shared.traffic).refused += 1;
+            return StatusCode::TOO_MANY_REQUESTS.into_response();
+        }
+        Some(Mischief::Login(expected)) if headers.get(header::COOKIE).is_none_or(|cookie| cookie != SESSION) => {
+            return login_response(&uri, &headers, expected);
+        }
+        _ => {}
     }
     let answer =
         wire::answer(&lock(&shared.world), uri.path().trim_start_matches("/api/v2/"), uri.query().unwrap_or_default());
@@ -159,8 +176,29 @@ async fn respond(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap
             edit(&mut answer);
             Json(answer).into_response()
         }
-        Some(Mischief::Delay(_)) | None => Json(answer).into_response(),
+        Some(Mischief::Delay(_) | Mischief::RateLimit(..) | Mischief::Login(_)) | None => Json(answer).into_response(),
     }
+}
+
+fn is_within_limit(shared: &Shared, most: usize, period: Duration) -> bool {
+    let mut allowed = lock(&shared.allowed);
+    allowed.retain(|at| at.elapsed() < period);
+    let has_room = allowed.len() < most;
+    if has_room {
+        allowed.push_back(Instant::now());
+    }
+    has_room
+}
+
+fn login_response(uri: &Uri, headers: &HeaderMap, expected: &str) -> Response {
+    if uri.path() != "/auth/login" {
+        return StatusCode::FORBIDDEN.into_response();
+    }
+    if headers.get(header::AUTHORIZATION).is_none_or(|given| given != expected) {
+        return StatusCode::UNAUTHORIZED.into_response();
+    }
+    let cookies = [(header::SET_COOKIE, "TWISTED_SESSION=anonymous; Path=/"), (header::SET_COOKIE, SESSION)];
+    (StatusCode::FOUND, [(header::LOCATION, "/#/")], AppendHeaders(cookies)).into_response()
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
