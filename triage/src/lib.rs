@@ -8,6 +8,7 @@ pub mod facts;
 pub mod green;
 pub mod incidents;
 pub mod logs;
+mod patterns;
 pub mod slowdowns;
 pub mod statistics;
 pub mod status;
@@ -20,6 +21,7 @@ mod time;
 mod totals;
 mod vocabulary;
 
+pub use patterns::Patterns;
 pub use time::{Span, Time};
 pub use totals::{ByCause, Slots, TimeByCause, Totals, Window};
 pub use vocabulary::{Cause, Confidence, Doubt, Finding, IncidentId, Kind, Outcome, State, Word};

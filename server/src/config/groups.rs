@@ -1,8 +1,7 @@
 //! Families and teams: named sets of builders.
 
 use anyhow::{Result, ensure};
-use fleetwatch_triage::facts::Builder;
-use globset::{Glob, GlobSet};
+use fleetwatch_triage::{Patterns, facts::Builder};
 use serde::Deserialize;
 
 use super::unique;
@@ -32,11 +31,6 @@ const BUILT_IN: [(&str, &[&str]); 17] = [
     ("llvm", &["llvm-*"]),
 ];
 
-/// Builder names with `*` and `?` wildcards.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(try_from = "Vec<String>")]
-pub struct Patterns(GlobSet);
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Family {
@@ -55,25 +49,6 @@ pub struct Team {
 pub struct Groups {
     families: Vec<Family>,
     pub teams: Vec<Team>,
-}
-
-impl Patterns {
-    pub fn matches(&self, builder: &str) -> bool {
-        self.0.is_match(builder)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-}
-
-impl TryFrom<Vec<String>> for Patterns {
-    type Error = globset::Error;
-
-    fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
-        let globs = patterns.iter().map(|pattern| Glob::new(pattern.trim())).collect::<Result<Vec<_>, _>>()?;
-        GlobSet::new(globs).map(Self)
-    }
 }
 
 impl Groups {

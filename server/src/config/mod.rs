@@ -19,7 +19,7 @@ use reqwest::header::HeaderName;
 use url::Url;
 
 pub use database::Database;
-pub use groups::{Groups, Patterns, Team};
+pub use groups::{Groups, Team};
 pub use secret::{Secret, sign};
 pub use source::Source;
 pub use staging::Staging;

@@ -1,10 +1,10 @@
 //! Which builders are on trial, and what makes one ready for production.
 
 use anyhow::{Result, ensure};
-use fleetwatch_triage::{Span, facts::Builder};
+use fleetwatch_triage::{Patterns, Span, facts::Builder};
 use serde::Deserialize;
 
-use super::{Patterns, Source};
+use super::Source;
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]

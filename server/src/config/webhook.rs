@@ -4,13 +4,13 @@ use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use fleetwatch_triage::{Cause, Span, Window, Word};
+use fleetwatch_triage::{Cause, Patterns, Span, Window, Word};
 use itertools::Itertools;
 use serde::Deserialize;
 use strum::{Display, EnumString, VariantArray};
 use url::Url;
 
-use super::{Groups, Patterns, Period, Secret, Source, sign};
+use super::{Groups, Period, Secret, Source, sign};
 
 /// It has no `Debug`, so that its URL and key cannot be logged by accident.
 #[derive(Clone)]

@@ -1,6 +1,7 @@
 //! Which builders a request is about.
 
 use fleetwatch_triage::{
+    Patterns,
     facts::{BuilderId, SourceId},
     text::list,
 };
@@ -8,7 +9,6 @@ use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::{BuilderRef, Lens};
-use crate::config::Patterns;
 
 /// What a URL's parameters ask for. Teams, families, builders and webhooks add up, and sources narrow them.
 #[derive(Default)]
