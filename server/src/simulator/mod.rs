@@ -13,4 +13,4 @@ mod world;
 pub use master::{Master, Mischief};
 pub use simulation::Simulation;
 pub use trouble::Trouble;
-pub use world::{SimBuild, World};
+pub use world::{Reason, SimBuild, World};

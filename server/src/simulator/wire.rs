@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{
-    Trouble, World,
+    Reason, Trouble, World,
     trouble::{CONFIGURE, STEPS},
 };
 
@@ -15,6 +15,8 @@ use super::{
 const STEP_IDS: usize = 8;
 /// The id of a failed test's own log is its step's plus this.
 const TEST_LOG_IDS: usize = 1 << 30;
+/// A build's children are among so many of the builds after it.
+const MOST_CHILDREN: usize = 10;
 
 struct Query(HashMap<String, Vec<String>>);
 
@@ -25,6 +27,10 @@ impl Query {
 
     fn number(&self, key: &str) -> Option<usize> {
         self.all(key).first()?.parse().ok()
+    }
+
+    fn ids(&self, key: &str, existing: &Range<usize>) -> impl Iterator<Item = usize> {
+        self.all(key).iter().flat_map(|id| id.parse()).filter(|id| existing.contains(id))
     }
 
     /// The ids among `ids` that the filters on `column` leave.
@@ -54,14 +60,21 @@ pub fn answer(world: &World, path: &str, query: &str) -> Option<Value> {
     let (key, records) = match parts.as_slice() {
         ["builders"] => ("builders", builders(world)),
         ["workers"] => ("workers", workers(world)),
-        ["buildrequests"] => ("buildrequests", requests(world)),
-        ["builds"] if query.all("buildid").is_empty() => {
-            ("builds", builds(query.page(query.narrow("buildid", existing))))
+        ["masters"] => {
+            ("masters", vec![json!({ "masterid": 1, "active": true }), json!({ "masterid": 2, "active": false })])
         }
-        ["builds"] => (
-            "builds",
-            builds(query.all("buildid").iter().flat_map(|id| id.parse()).filter(|id| existing.contains(id)).collect()),
-        ),
+        ["buildrequests"] if query.all("buildrequestid").is_empty() => ("buildrequests", requests(world)),
+        // A build, its request and its buildset have the same id.
+        ["buildrequests"] => {
+            let request = |id: usize| json!({ "buildrequestid": id, "buildsetid": id, "builderid": world.builds[id - 1].builder + 1, "submitted_at": 0 });
+            ("buildrequests", query.ids("buildrequestid", &existing).map(request).collect())
+        }
+        ["buildsets"] => ("buildsets", query.ids("bsid", &existing).map(|id| buildset(world, id)).collect()),
+        ["builds"] if query.all("buildid").is_empty() => {
+            let is_wanted = |id: &usize| query.all("complete").is_empty() || world.builds[id - 1].ending.is_none();
+            ("builds", builds(query.page(query.narrow("buildid", existing).filter(is_wanted))))
+        }
+        ["builds"] => ("builds", builds(query.ids("buildid", &existing).collect())),
         ["builders", _, "builds"] => {
             let numbers = query.narrow("number", 0..usize::MAX);
             let is_wanted = |own: &usize| {
@@ -89,7 +102,7 @@ pub fn answer(world: &World, path: &str, query: &str) -> Option<Value> {
 
 fn builders(world: &World) -> Vec<Value> {
     let record = |(builder, id): (&super::world::SimBuilder, usize)| {
-        let masters = Vec::from_iter((!builder.retired).then_some(1));
+        let masters = Vec::from_iter((!builder.retired && !builder.is_on_stopped_master).then_some(1));
         let tag = builder.name.split('-').next();
         json!({ "builderid": id, "name": builder.name, "tags": [tag], "masterids": masters, "description": null, "projectid": null })
     };
@@ -121,25 +134,49 @@ fn requests(world: &World) -> Vec<Value> {
 fn build(world: &World, id: usize, with_properties: bool) -> Value {
     let own = &world.builds[id - 1];
     let mut record = json!({
-        "buildid": id, "number": own.number, "builderid": own.builder + 1, "workerid": own.worker + 1, "masterid": 1,
-        "buildrequestid": id, "started_at": own.started.0, "complete": own.ending.is_some(), "state_string": "",
+        "buildid": id, "number": own.number, "builderid": own.builder + 1, "workerid": own.worker + 1,
+        "masterid": if world.builders[own.builder].is_on_stopped_master { 2 } else { 1 },
+        "buildrequestid": id, "started_at": own.started.0, "complete": own.ending.is_some(), "state_string": own.summary,
         "complete_at": own.ending.map(|(at, _)| at.0), "results": own.ending.map(|(_, outcome)| outcome.code()), "properties": {},
     });
     if with_properties {
         let projects = &world.builders[own.builder].projects;
-        record["properties"] = json!({
-            "revision": [own.commit.map_or("", |commit| &world.commits[commit].revision), "Build"],
-            "branch": [own.commit.map_or("", |_| "main"), "Build"],
-            "scheduler": [if projects.is_empty() { "all".to_owned() } else { format!("main:{}", projects.join(",")) }, "Scheduler"],
-        });
+        let commit = own.commit.map(|commit| &world.commits[commit]);
+        let scheduler = match own.reason {
+            Reason::Commit if projects.is_empty() => "all".to_owned(),
+            Reason::Commit => format!("main:{}", projects.join(",")),
+            Reason::Forced(..) => "by-hand".to_owned(),
+            Reason::Try => "patches".to_owned(),
+            Reason::Triggered(_) => "children".to_owned(),
+        };
+        let properties = &mut record["properties"];
+        properties["revision"] = json!([commit.map_or("", |commit| &commit.revision), "Build"]);
+        properties["branch"] = json!([commit.map_or("", |commit| commit.branch), "Build"]);
+        properties["scheduler"] = json!([scheduler, "Scheduler"]);
+        if let Reason::Forced(branch, revision) = own.reason {
+            properties["got_revision"] =
+                json!([commit.map_or("f".repeat(40), |commit| commit.revision.clone()), "Git"]);
+            properties["revision"] = json!([revision, "Build"]);
+            properties["branch"] = json!([branch, "Build"]);
+            properties["reason"] = json!(["force build", "Force Build Form"]);
+        }
     }
     record
+}
+
+fn buildset(world: &World, id: usize) -> Value {
+    let (patch, parent) = match world.builds[id - 1].reason {
+        Reason::Try => (json!({ "patchid": id, "body": "" }), None),
+        Reason::Triggered(parent) => (Value::Null, Some(parent + 1)),
+        Reason::Commit | Reason::Forced(..) => (Value::Null, None),
+    };
+    json!({ "bsid": id, "parent_buildid": parent, "sourcestamps": [{ "ssid": id, "codebase": "", "patch": patch }] })
 }
 
 fn change(world: &World, id: usize) -> Value {
     let commit = &world.commits[id - 1];
     json!({
-        "changeid": id, "revision": commit.revision, "branch": "main", "comments": commit.message, "files": commit.files,
+        "changeid": id, "revision": commit.revision, "branch": commit.branch, "comments": commit.message, "files": commit.files,
         "author": format!("Developer {0} <developer{0}@example.org>", id % 23), "committer": null, "category": null,
         "repository": "https://git.example.org/llvm-project.git", "when_timestamp": commit.at.0 - 600,
         "revlink": format!("https://git.example.org/llvm-project/commit/{}", commit.revision),
@@ -159,10 +196,19 @@ fn steps(world: &World, id: usize) -> Vec<Value> {
         let overtime = if step > last { own.overtime.0 } else { 0 };
         own.started.0 + usual * (step * step) as i64 / ((last + 1) * (last + 1)) as i64 + overtime
     };
+    let children = world.builds[id..]
+        .iter()
+        .take(MOST_CHILDREN)
+        .filter(|child| matches!(child.reason, Reason::Triggered(parent) if parent + 1 == id));
+    let links = children.filter_map(|child| {
+        let name = format!("{}: {} #{}", child.ending?.1, world.builders[child.builder].name, child.number);
+        Some(json!({ "name": name, "url": format!("http://master.invalid/#/builders/{}/builds/{}", child.builder + 1, child.number) }))
+    });
+    let links = links.collect_vec();
     let record = |step: usize| {
         json!({
             "stepid": id * STEP_IDS + step, "buildid": id, "number": step, "name": STEPS[step], "complete": true, "hidden": false,
-            "results": if step == last { ending.code() } else { 0 }, "started_at": at(step), "complete_at": at(step + 1), "urls": [],
+            "results": if step == last { ending.code() } else { 0 }, "started_at": at(step), "complete_at": at(step + 1), "urls": if step == last { &links[..] } else { &[] },
         })
     };
     (0..=last).map(record).collect()

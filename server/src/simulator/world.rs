@@ -29,6 +29,8 @@ pub struct SimBuilder {
     /// The top-level directories that trigger it; empty for all.
     pub projects: Vec<&'static str>,
     pub retired: bool,
+    /// Whether it belongs to a second master, and that has stopped.
+    pub is_on_stopped_master: bool,
     pub last_number: u32,
     /// Since when a request has been waiting.
     pub waiting: Option<Time>,
@@ -46,6 +48,20 @@ pub struct SimCommit {
     pub at: Time,
     pub message: String,
     pub files: Vec<String>,
+    pub branch: &'static str,
+}
+
+/// Why a build ran.
+#[derive(Clone, Copy, Default)]
+pub enum Reason {
+    #[default]
+    Commit,
+    /// With the branch and the revision that were typed. The build's commit is what it then fetched.
+    Forced(&'static str, &'static str),
+    /// A patch on top of the build's commit.
+    Try,
+    /// By the build at this place.
+    Triggered(usize),
 }
 
 #[derive(Clone)]
@@ -59,6 +75,9 @@ pub struct SimBuild {
     pub trouble: Option<Arc<Trouble>>,
     /// So much of its time went into the last step, beyond that step's usual share.
     pub overtime: Span,
+    pub reason: Reason,
+    /// Buildbot's `state_string`.
+    pub summary: &'static str,
 }
 
 impl World {
@@ -83,7 +102,7 @@ impl World {
         let digest = Sha256::digest(format!("{} {place}", self.salt));
         let revision = digest[..20].iter().map(|byte| format!("{byte:02x}")).collect();
         let message = format!("{title} (#{})\n\n{body}", Self::pull_request(place));
-        self.commits.push(SimCommit { revision, at: self.now, message, files });
+        self.commits.push(SimCommit { revision, at: self.now, message, files, branch: "main" });
         place
     }
 
@@ -112,6 +131,8 @@ impl World {
             ending: None,
             trouble: None,
             overtime: Span(0),
+            reason: Reason::Commit,
+            summary: "",
         });
         self.builds.len() - 1
     }
