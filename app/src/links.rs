@@ -61,6 +61,10 @@ impl Links<'_> {
         self.to("/")
     }
 
+    pub fn overview_of_branch(self, branch: &str) -> String {
+        self.to(format_args!("/?branch={}", encoded(branch)))
+    }
+
     pub fn flakes(self) -> String {
         self.to("/flakes")
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fleetwatch_triage::{
     Span, Time,
-    facts::{BuilderId, SourceId, Track},
+    facts::{BranchName, BuilderId, SourceId, Track},
     text::count,
 };
 use tokio::sync::watch;
@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use crate::{
     clock,
     config::{Config, Source},
-    store::{Notes, SourceData},
+    store::{Judged, Notes, SourceData},
 };
 
 /// Even when nothing happens a snapshot is published this often, which tells open pages that we are alive.
@@ -39,9 +39,13 @@ pub struct SourceState {
     pub held: SourceData,
     /// One for each builder.
     families: Arc<Vec<String>>,
+    /// The watched branches that have results, the main one first.
+    pub branches: Vec<String>,
     pub activity: Activity,
     /// What to say if the master will not give the logs of builders that are red now.
     pub log_error: Option<String>,
+    /// When the master last stopped in the middle of builds, and how many it cut short.
+    pub last_interruption: Option<(Time, usize)>,
     /// Data older than this is overdue.
     patience: Span,
 }
@@ -72,6 +76,19 @@ impl Snapshot {
 
     pub fn source_named(&self, name: &str) -> Option<&SourceState> {
         self.sources.iter().find(|state| state.source.name == name).map(Arc::as_ref)
+    }
+
+    /// The snapshot as if `branch` were the only one that is built.
+    pub fn on_branch(&self, branch: &BranchName) -> Self {
+        let on_branch = |state: &Arc<SourceState>| {
+            Arc::new(SourceState { held: state.held.on_branch(branch), ..SourceState::clone(state) })
+        };
+        Self { sources: self.sources.iter().map(on_branch).collect(), ..self.clone() }
+    }
+
+    /// Gives builds that were read from the store their branches.
+    pub fn with_branches(&self, stored: Judged) -> Judged {
+        stored.with_branches(|source| Some(&self.source(source)?.held.history))
     }
 
     /// Tells it from any other snapshot, even one of an earlier process.
@@ -129,6 +146,8 @@ impl Publisher {
             families: Arc::default(),
             activity: Activity::default(),
             log_error: None,
+            branches: Vec::new(),
+            last_interruption: None,
             patience: Span(2 * Span::from(config.poll_every).0 + 30),
         };
         let sources = config.sources.iter().zip(ids).map(empty).map(Arc::new).collect();
@@ -164,6 +183,8 @@ impl Publisher {
                 track.scorecard();
             }
             state.log_error = log_error(tracks);
+            state.branches = held.history.built_branches().iter().map(ToString::to_string).collect();
+            state.last_interruption = held.history.last_interruption();
             state.families =
                 Arc::new(tracks.iter().map(|track| self.config.groups.family(&track.builder).to_owned()).collect());
         }

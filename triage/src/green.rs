@@ -18,8 +18,8 @@ pub struct Branch<'h> {
     places: Vec<Option<usize>>,
     /// By a head's address. Builds of one commit share their head, so this saves hashing its revision for each.
     places_of_heads: HashMap<usize, Option<usize>>,
-    /// Which commits trigger a builder that watches these projects. Many watch the same.
-    triggers: HashMap<Vec<String>, Vec<bool>>,
+    /// Which commits trigger a builder that watches these projects and codebases. Many watch the same.
+    triggers: HashMap<(&'h [String], &'h [String]), Vec<bool>>,
 }
 
 /// One builder along a branch. Both lists have an item for each commit.
@@ -54,14 +54,14 @@ impl<'h> Branch<'h> {
 
     fn place_of_build(&mut self, build: &'h Build) -> Option<usize> {
         let find = || *self.places.get(self.all.position_of(build)?)?;
-        *self.places_of_heads.entry(Arc::as_ptr(build.head.as_ref()?).addr()).or_insert_with(find)
+        *self.places_of_heads.entry(Arc::as_ptr(&build.head).addr()).or_insert_with(find)
     }
 
     /// `None` if the builder has no result on this branch.
     pub fn record(&mut self, track: &'h Track, judgements: &Judgements) -> Option<Record<'h>> {
         let mut builds = vec![None; self.commits.len()];
         let mut shown = vec![Shown::Nothing; self.commits.len()];
-        for build in track.builds().iter().filter(|build| build.has_result()) {
+        for build in track.builds().iter().filter(|build| build.counts()) {
             let Some(place) = self.place_of_build(build) else { continue };
             builds[place] = Some(build);
             shown[place] = match judgements.cause_of(build) {
@@ -77,7 +77,7 @@ impl<'h> Branch<'h> {
 
         let triggers = self
             .triggers
-            .entry(track.builder.projects.clone())
+            .entry((&track.builder.projects, &track.builder.codebases))
             .or_insert_with(|| self.commits.iter().map(|(_, commit)| track.builder.is_triggered_by(commit)).collect());
         let mut is_good = vec![false; shown.len()];
         let mut last_pass = None;

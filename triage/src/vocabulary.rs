@@ -78,7 +78,11 @@ word! {
 
 word! {
     /// How Buildbot says a build or step ended, in the order of its result codes.
-    Outcome { Success, Warnings, Failure, Skipped, Exception, Retry, Cancelled }
+    Outcome {
+        Success, Warnings, Failure, Skipped, Exception, Retry, Cancelled,
+        /// The master stopped during the build. Buildbot has no code of its own for that.
+        Interrupted,
+    }
 }
 
 impl Cause {

@@ -1,5 +1,6 @@
 //! The document around a page, and the notices about its data.
 
+use itertools::Itertools;
 use leptos::prelude::*;
 
 use super::{When, each};
@@ -89,14 +90,24 @@ pub fn Live(children: Children) -> impl IntoView {
     view! { <div id="live" data-live="">{children()}</div> }
 }
 
-/// Says which builders are in view, and leads to each team.
+/// Says which builders are in view, and leads to each team and branch.
 fn team_picker(frame: &Frame) -> impl IntoView + use<> {
     let links = frame.links();
-    let current = frame.scope.as_ref().map_or("Teams".to_owned(), |scope| format!("Only {}", shorten(&scope.name, 30)));
     let teams = each(&frame.teams, |name| view! { <a href=links.team(name)>{name.clone()}</a> });
     let everyone = links.overview();
-    (frame.scope.is_some() || !teams.is_empty()).then(|| {
-        view! { <details class="picker"><summary>{current}</summary><div><a href=everyone>"All builders"</a>{teams}</div></details> }
+    let mut branches = frame.sources.iter().flat_map(|source| &source.branches).unique().collect_vec();
+    if branches.len() == 1 {
+        branches.clear();
+    }
+    let current = match &frame.scope {
+        Some(scope) => format!("Only {}", shorten(&scope.name, 30)),
+        None if teams.is_empty() => "Branches".to_owned(),
+        None => "Teams".to_owned(),
+    };
+    let branches =
+        each(branches, |name| view! { <a href=links.overview_of_branch(name)>{format!("Branch {name}")}</a> });
+    (frame.scope.is_some() || !teams.is_empty() || !branches.is_empty()).then(|| {
+        view! { <details class="picker"><summary>{current}</summary><div><a href=everyone>"All builders"</a>{teams}{branches}</div></details> }
     })
 }
 
@@ -134,7 +145,14 @@ fn caveats(source: &SourceStatus) -> impl IntoView + use<> {
         let detail = format!(" {what}. fleetwatch keeps trying.");
         view! { <p class="notice loading"><b>{headline}</b>{detail}</p> }
     });
-    view! { {standstill}{set_aside} }
+    let restart = source.restart.as_ref().filter(|_| source.error.is_none()).map(|restart| {
+        let headline = format!("The master of {name} restarted");
+        let detail =
+            format!(". That cut {} short, through no fault of any worker.", count(restart.interrupted_builds, "build"));
+        let at = restart.at;
+        view! { <p class="notice demo"><b>{headline}</b>" at "<When at />{detail}</p> }
+    });
+    view! { {standstill}{set_aside}{restart} }
 }
 
 fn notice(source: &SourceStatus, frame: &Frame) -> Option<AnyView> {

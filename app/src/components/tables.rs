@@ -18,7 +18,7 @@ pub fn BuilderList(builders: Vec<BuilderLine>, #[prop(optional)] with_source: bo
         let name = if with_source { format!("{} ({})", builder.name, builder.source) } else { builder.name };
         view! {
             <li>
-                <a href=builder.link title=builder.reason>{name}{builder.silenced_until.map(|_| view! { " "<small>"silenced"</small> })}</a>
+                <a href=builder.link title=builder.reason>{name}{builder.other_branch.map(|branch| view! { " "<small>{branch}</small> })}{builder.silenced_until.map(|_| view! { " "<small>"silenced"</small> })}</a>
                 <span class="strip" aria-hidden="true">{recent.into_iter().map(build_mark).collect_view()}</span>
                 <Pill standing=builder.standing label />
             </li>
@@ -48,7 +48,7 @@ pub fn BuildTable(builds: Vec<BuildRow>, #[prop(optional)] with_builder: bool) -
                 <td><To link=row.build /></td>
                 <td><Pill standing=row.standing label=row.label /></td>
                 <td class="grow"><code class="line">{row.error.map(|error| shorten(&telling_part(&error), 200))}</code></td>
-                <td class="mono">{to(row.commit)}</td>
+                <td><span class="mono">{to(row.commit)}</span>{row.branch.map(|branch| view! { <small class="line">{shorten(&branch, 40)}</small> })}</td>
                 <td>{to(place)}</td>
                 <td><When at=row.started /></td>
                 <td class="n">{or_dash(row.duration)}</td>
@@ -99,6 +99,7 @@ pub fn CommitLine(commit: CommitView) -> impl IntoView {
             <span class="mono"><To link /></span>
             <span>{commit.title}</span>
             <span class="quiet">{commit.author}</span>
+            {commit.other_branch.map(|branch| view! { <span class="quiet">{format!("on {branch}")}</span> })}
             <Out url=commit.url text="Commit" />
             {pull_request}
         </span>

@@ -4,7 +4,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{Blame, CommitView, Contact, Link, Standing, VerdictView, Working};
-use crate::{IncidentId, Outcome, Span, Time};
+use crate::{Cause, IncidentId, Outcome, Span, Time};
 
 /// A failed build, as the API lists it.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -14,6 +14,9 @@ pub struct Failure {
     pub number: u32,
     pub worker: Option<String>,
     pub revision: Option<String>,
+    pub branch: String,
+    /// Whether it is of a pull request, a patch or anything else that is not on a watched branch.
+    pub side_build: bool,
     pub finished_at: Time,
     #[serde(flatten)]
     pub verdict: VerdictView,
@@ -22,8 +25,30 @@ pub struct Failure {
     pub incidents: Vec<IncidentId>,
 }
 
+/// Any build, as the API gives it.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct BuildSummary {
+    pub source: String,
+    pub builder: String,
+    pub number: u32,
+    pub worker: Option<String>,
+    pub revision: Option<String>,
+    pub branch: String,
+    /// Whether it is of a pull request, a patch or anything else that is not on a watched branch.
+    pub side_build: bool,
+    pub started_at: Time,
+    /// Null while it runs, like `outcome`.
+    pub finished_at: Option<Time>,
+    pub outcome: Option<Outcome>,
+    /// Null unless it failed.
+    pub cause: Option<Cause>,
+}
+
 #[derive(Clone)]
 pub struct BuildRow {
+    pub summary: BuildSummary,
+    /// What it is a build of, unless that is the main branch.
+    pub branch: Option<String>,
     pub builder: Link,
     pub build: Link,
     pub standing: Standing,

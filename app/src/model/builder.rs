@@ -14,6 +14,11 @@ pub struct BuilderSummary {
     pub family: String,
     pub state: State,
     pub cause: Option<Cause>,
+    /// The branch of the result that its state goes by.
+    pub branch: Option<String>,
+    /// The same, unless it is the main one.
+    #[serde(skip)]
+    pub other_branch: Option<String>,
     /// When it entered this state, as far as is known.
     pub since: Option<Time>,
     /// Why it is failing, offline or stalled.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{IncidentView, Link, Standing};
+use super::{BuildRow, IncidentView, Link, Standing};
 use crate::Time;
 
 #[derive(Clone)]
@@ -11,6 +11,9 @@ pub struct CommitView {
     pub revision: String,
     pub title: String,
     pub author: String,
+    pub branch: String,
+    /// The same, unless it is the main one.
+    pub other_branch: Option<String>,
     pub seen: Time,
     pub link: String,
     pub url: Option<String>,
@@ -40,6 +43,8 @@ pub struct CommitPage {
     pub reply: String,
     pub incidents: Vec<IncidentView>,
     pub builders: Vec<Coverage>,
+    /// The builds of its pull request, and any others that ran before it was on a watched branch. Newest first.
+    pub side_builds: Vec<BuildRow>,
 }
 
 /// Where one builder stands with a commit.

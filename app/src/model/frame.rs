@@ -49,6 +49,16 @@ pub struct SourceStatus {
     pub set_aside: Option<String>,
     /// Set while the master's rate limit holds fleetwatch to this many requests a minute.
     pub rate_limit: Option<u32>,
+    /// The watched branches that have builds, the main one first.
+    pub branches: Vec<String>,
+    /// Set for an hour after the master stopped in the middle of builds.
+    pub restart: Option<Restart>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Restart {
+    pub at: Time,
+    pub interrupted_builds: usize,
 }
 
 impl Frame {

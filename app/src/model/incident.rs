@@ -12,6 +12,8 @@ pub struct IncidentView {
     pub id: IncidentId,
     pub source: String,
     pub title: String,
+    /// The watched branch that it showed on first. Null for an offline worker, and for trouble seen only in side builds.
+    pub branch: Option<String>,
     #[serde(flatten)]
     pub verdict: VerdictView,
     pub builders: Vec<String>,

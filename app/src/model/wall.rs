@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde::Deserialize;
 
-use super::Standing;
+use super::{Link, Standing};
 use crate::{Cause, Span};
 
 /// Trouble that is older than this is no news.
@@ -17,6 +17,8 @@ pub struct WallPage {
     /// Sorted by family.
     pub tiles: Vec<Tile>,
     pub troubles: Vec<WallTrouble>,
+    /// The builders that have lately become inactive while they were broken, each in a sentence.
+    pub departures: Vec<Link>,
     pub is_at_a_standstill: bool,
 }
 

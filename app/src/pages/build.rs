@@ -19,6 +19,9 @@ pub fn build(frame: Frame, page: BuildPage) -> String {
             Some(verdict) => view! { <Verdict verdict><p class="more">{each(incidents, |link| view! { <To link /> })}</p>{unfold(working)}</Verdict> }.into_any(),
             None => view! { <p class="panel empty">"fleetwatch keeps steps and logs only for builds that failed. Buildbot has this one's."</p> }.into_any(),
         };
+        let side_build = row.summary.side_build.then(|| {
+            view! { <p class="panel empty">"This build is not of a commit on a watched branch. It does not count towards the builder's state, its failure rate or the newest green commit."</p> }
+        });
         let reproduce = (!commands.is_empty()).then(|| {
             view! { <Panel title="How to reproduce it" note="As the logs give it"><Copyable text=commands.join("\n") /></Panel> }
         });
@@ -29,11 +32,13 @@ pub fn build(frame: Frame, page: BuildPage) -> String {
                 <ul class="facts">
                     <li>"Started "<When at=row.started /></li>
                     {row.duration.map(|took| view! { <li>{format!("Took {took}")}</li> })}
+                    {row.branch.map(|branch| view! { <li><b>{branch}</b></li> })}
                     {row.worker.map(|link| view! { <li>"On "<To link /></li> })}
                     {contacts(teams)}
                     <li><Out url=buildbot text="Buildbot" /></li>
                 </ul>
                 {head.map(|commit| view! { <p class="facts">"Built at "<CommitLine commit /></p> })}
+                {side_build}
                 {summary}
                 <div id="log" class=cause.as_str()>{each(logs, log)}</div>
                 <Suspects blame />

@@ -64,6 +64,7 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
                 <div class="heading"><h1>{summary.name}</h1><Pill standing=summary.standing label /><WindowPicker current=window /></div>
                 <ul class="facts">
                     {since}
+                    {summary.other_branch.map(|branch| view! { <li><b>{format!("On {branch}")}</b></li> })}
                     <li>"Family "<To link=Link::new(summary.family, family_link) /></li>
                     <li>{format!("Source {}", summary.source)}</li>
                     {contacts(teams)}

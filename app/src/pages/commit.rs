@@ -10,7 +10,7 @@ use crate::{
 };
 
 pub fn commit(frame: Frame, page: CommitPage) -> String {
-    let CommitPage { commit, answer, explanation, about, reply, incidents, builders } = page;
+    let CommitPage { commit, answer, explanation, about, reply, incidents, builders, side_builds } = page;
     let class = match answer {
         Answer::Yes | Answer::Probably => "panel verdict answer commit",
         Answer::No => "panel verdict answer passing",
@@ -23,15 +23,19 @@ pub fn commit(frame: Frame, page: CommitPage) -> String {
         let incidents = (!incidents.is_empty()).then(
             || view! { <Panel title="Incidents that it may have caused"><IncidentTable incidents empty="" /></Panel> },
         );
+        let side_builds = (!side_builds.is_empty()).then(|| {
+            view! { <Panel title="Builds before merging" note="Of its pull request or its own branch, newest first"><BuildTable builds=side_builds with_builder=true /></Panel> }
+        });
         view! {
             <Page frame title live=true>
                 <h1>"Was it me?"</h1>
                 <p class=class id="answer"><b>{answer.word()}</b>{format!(": {explanation}")}</p>
-                <p class="facts"><CommitLine commit /><span>"Landed "<When at=seen /></span></p>
+                <p class="facts"><CommitLine commit /><span>"Reached the master "<When at=seen /></span></p>
                 {about.map(|link| view! { <p class="panel"><To link /></p> })}
                 <Panel title="A reply for the pull request"><Copyable text=reply /></Panel>
                 {incidents}
                 <Panel title="Builders" note="Each one's first result with this commit or a later one">{groups}</Panel>
+                {side_builds}
             </Page>
         }
     })

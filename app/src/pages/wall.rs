@@ -101,12 +101,15 @@ fn troubles(page: &WallPage, links: Links) -> impl IntoView + use<> {
         view! { <a class="brief idle" href=links.to("/incidents?open=true")><i class="mark"></i><span>{format!("and {hidden} more")}</span></a> }
     });
     let has_cards = !cards.is_empty();
-    let has_lines = !lines.is_empty();
+    let has_lines = !lines.is_empty() || !page.departures.is_empty();
+    let departures = each(page.departures.clone(), |Link { text, href }| {
+        view! { <a class="brief idle" href=href><i class="mark"></i><span>{shorten(&text, 120)}</span></a> }
+    });
     let cards = each(cards, |trouble| card(trouble, &page.tiles));
     let lines = each(lines, line);
     view! {
         {has_cards.then(|| view! { <div class="incidents">{cards}</div> })}
-        {has_lines.then(|| view! { <div class="briefs">{lines}{more}</div> })}
+        {has_lines.then(|| view! { <div class="briefs">{lines}{more}{departures}</div> })}
     }
 }
 
@@ -209,7 +212,13 @@ mod tests {
             in_hand: random.bool().then(String::new),
             progress: Vec::new(),
         });
-        WallPage { scope: String::new(), troubles: troubles.collect(), tiles, is_at_a_standstill: false }
+        WallPage {
+            scope: String::new(),
+            troubles: troubles.collect(),
+            tiles,
+            departures: Vec::new(),
+            is_at_a_standstill: false,
+        }
     }
 
     #[test]

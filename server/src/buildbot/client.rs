@@ -13,17 +13,22 @@ use serde_json::value::RawValue;
 use url::Url;
 
 use super::{
+    buildsets::Schedulers,
     login::{Login, LoginOutcome},
     pace::{Failure, Lane, Pace},
     rate_limit::Refusal,
-    wire::{RemoteBuild, RemoteBuilder, RemoteChange, RemoteChunk, RemoteLog, RemoteRequest, RemoteStep, RemoteWorker},
+    wire::{
+        RemoteBuild, RemoteBuilder, RemoteBuildset, RemoteChange, RemoteChunk, RemoteLog, RemoteMaster, RemoteRequest,
+        RemoteStep, RemoteWorker,
+    },
 };
 use crate::{config::Source, http};
 
 const LONGEST_REPLY: usize = 64 << 20;
 const REQUEST_TIME: Duration = Duration::from_secs(90);
 const IDS_PER_URL: usize = 100;
-const PROPERTIES: &str = "property=revision&property=got_revision&property=branch&property=scheduler";
+const PROPERTIES: &str = "property=revision&property=got_revision&property=branch&property=scheduler&property=reason\
+                          &property=codebase&property=pullrequesturl&property=source_branch&property=event.type";
 
 #[derive(Clone)]
 pub struct Client {
@@ -32,6 +37,7 @@ pub struct Client {
     pace: Arc<Pace>,
     lane: Lane,
     login: Option<Arc<Login>>,
+    schedulers: Arc<Schedulers>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -95,6 +101,7 @@ impl Client {
             api: source.base.join("api/v2/")?,
             pace: Arc::new(Pace::new(interval, poll_every)),
             lane: Lane::Live,
+            schedulers: Arc::default(),
         })
     }
 
@@ -143,28 +150,39 @@ impl Client {
     }
 
     pub async fn glance_at(&self, ids: &[u32]) -> Result<Vec<RemoteBuild>> {
-        self.by_id(ids, "").await
+        self.by_id("builds", "buildid", ids, "").await
     }
 
     pub async fn builds(&self, ids: &[u32]) -> Result<Vec<RemoteBuild>> {
-        self.by_id(ids, &format!("&{PROPERTIES}")).await
+        self.completed(self.builds_with_properties(ids).await?).await
     }
 
     pub async fn builds_after(&self, id: u32) -> Result<Page<RemoteBuild>> {
-        self.page(&format!("builds?buildid__gt={id}&order=buildid&{PROPERTIES}"), "builds", 200).await
+        let page = self.page(&format!("builds?buildid__gt={id}&order=buildid&{PROPERTIES}"), "builds", 200).await?;
+        Ok(Page { records: self.completed(page.records).await?, full: page.full })
     }
 
     pub async fn builds_between(&self, after: u32, to: u32) -> Result<Vec<RemoteBuild>> {
-        self.list(&format!("builds?buildid__gt={after}&buildid__le={to}&{PROPERTIES}"), "builds").await
+        self.whole_builds(&format!("builds?buildid__gt={after}&buildid__le={to}")).await
+    }
+
+    /// The builds up to the id `to` that have not ended. It costs the master a scan of its whole table.
+    pub async fn unfinished_builds(&self, to: u32) -> Result<Vec<RemoteBuild>> {
+        self.whole_builds(&format!("builds?complete=false&buildid__le={to}")).await
     }
 
     pub async fn last_builds_of(&self, builder: u32) -> Result<Vec<RemoteBuild>> {
-        self.list(&format!("builders/{builder}/builds?order=-number&limit=3&{PROPERTIES}"), "builds").await
+        self.whole_builds(&format!("builders/{builder}/builds?order=-number&limit=3")).await
     }
 
     pub async fn numbered_builds(&self, builder: u32, after: u32, to: u32) -> Result<Vec<RemoteBuild>> {
-        let path = format!("builders/{builder}/builds?number__gt={after}&number__le={to}&{PROPERTIES}");
-        self.list(&path, "builds").await
+        self.whole_builds(&format!("builders/{builder}/builds?number__gt={after}&number__le={to}")).await
+    }
+
+    /// The ids of the masters that share this database and are not running.
+    pub async fn stopped_masters(&self) -> Result<Vec<u32>> {
+        let masters: Vec<RemoteMaster> = self.list("masters", "masters").await?;
+        Ok(masters.iter().filter(|master| !master.active).map(|master| master.id).sorted().collect())
     }
 
     pub async fn changes_after(&self, id: u32) -> Result<Page<RemoteChange>> {
@@ -198,13 +216,34 @@ impl Client {
         Ok(chunks.into_iter().filter_map(|chunk| chunk.content).collect())
     }
 
-    async fn by_id(&self, ids: &[u32], more: &str) -> Result<Vec<RemoteBuild>> {
-        let mut builds = Vec::new();
-        for ids in ids.chunks(IDS_PER_URL) {
-            let filter = ids.iter().map(|id| format!("buildid={id}")).join("&");
-            builds.extend(self.list(&format!("builds?{filter}{more}"), "builds").await?);
-        }
+    pub(super) async fn builds_with_properties(&self, ids: &[u32]) -> Result<Vec<RemoteBuild>> {
+        self.by_id("builds", "buildid", ids, &format!("&{PROPERTIES}")).await
+    }
+
+    pub(super) async fn requests(&self, ids: &[u32]) -> Result<Vec<RemoteRequest>> {
+        self.by_id("buildrequests", "buildrequestid", ids, "").await
+    }
+
+    pub(super) async fn buildsets(&self, ids: &[u32]) -> Result<Vec<RemoteBuildset>> {
+        self.by_id("buildsets", "bsid", ids, "").await
+    }
+
+    async fn whole_builds(&self, path: &str) -> Result<Vec<RemoteBuild>> {
+        self.completed(self.list(&format!("{path}&{PROPERTIES}"), "builds").await?).await
+    }
+
+    async fn completed(&self, mut builds: Vec<RemoteBuild>) -> Result<Vec<RemoteBuild>> {
+        self.schedulers.complete(self, &mut builds).await?;
         Ok(builds)
+    }
+
+    async fn by_id<T: DeserializeOwned>(&self, table: &str, column: &str, ids: &[u32], more: &str) -> Result<Vec<T>> {
+        let mut records = Vec::new();
+        for ids in ids.chunks(IDS_PER_URL) {
+            let filter = ids.iter().map(|id| format!("{column}={id}")).join("&");
+            records.extend(self.list(&format!("{table}?{filter}{more}"), table).await?);
+        }
+        Ok(records)
     }
 
     async fn list<T: DeserializeOwned>(&self, path: &str, key: &str) -> Result<Vec<T>> {

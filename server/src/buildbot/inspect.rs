@@ -60,7 +60,8 @@ impl Inspector<'_> {
         remote.truncate(MOST_STEPS);
         let steps = self.steps(build, outcome, &remote).await?;
         found.report.steps = steps.clone();
-        let id_of = |step: &Step| remote[remote.partition_point(|other| other.number < step.number)].stepid;
+        let remote_of = |step: &Step| &remote[remote.partition_point(|other| other.number < step.number)];
+        let id_of = |step: &Step| remote_of(step).stepid;
         let wanted = match outcome {
             // The result code says all there is to know.
             Outcome::Retry => Vec::new(),
@@ -68,6 +69,10 @@ impl Inspector<'_> {
             _ => failing_steps(&steps).collect(),
         };
         let report = &mut found.report;
+        report.failed_children = wanted.first().map(|step| remote_of(step).failed_children()).unwrap_or_default();
+        if !report.failed_children.is_empty() {
+            return Ok(true);
+        }
         for step in wanted.iter().take(MOST_STEPS_READ) {
             let Some(logs) = StepLogs::new(self, step).read(id_of(step), &steps).await? else { return Ok(false) };
             for read in logs {

@@ -1,7 +1,9 @@
 //! The REST client: the only code that knows Buildbot's JSON and its URLs.
 
 mod baselines;
+mod buildsets;
 mod client;
+mod head;
 mod inspect;
 mod link;
 mod log_text;
@@ -14,6 +16,7 @@ mod wire;
 
 pub use baselines::Baselines;
 pub use client::{Client, Error, Page};
+pub use head::head_of;
 pub use inspect::{Effort, Inspector};
 pub use link::{BuildLink, LinkedBuilder, Site};
 pub use pace::Lane;

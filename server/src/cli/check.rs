@@ -1,14 +1,23 @@
 //! `fleetwatch check`.
 
 use anyhow::{Result, ensure};
-use fleetwatch_triage::{facts::Builder, text::count};
+use fleetwatch_triage::{
+    facts::{Builder, History, Purpose},
+    text::{count, list},
+};
 use itertools::Itertools;
 
 use super::print;
 use crate::{
     buildbot::Client,
     config::{Config, Options, Source},
+    store::SourceData,
+    sync::Intake,
 };
+
+/// Branches are listed from so many of the latest builds.
+const SAMPLED_BUILDS: u32 = 500;
+const MOST_BRANCHES: usize = 20;
 
 pub async fn run(options: Options) -> Result<()> {
     let file =
@@ -21,14 +30,17 @@ pub async fn run(options: Options) -> Result<()> {
     let mut builders = Vec::new();
     let mut failures = 0;
     for source in &config.sources {
-        match roster(config, source).await {
-            Ok(found) => {
+        match sample(config, source).await {
+            Ok(Sample { history, unwatched }) => {
+                let found = history.tracks.iter().map(|track| Builder::clone(&track.builder)).collect_vec();
                 print(format_args!(
                     "ok       source {} ({}): {}\n",
                     source.name,
                     source.home(),
                     count(found.len(), "builder")
                 ))?;
+                print_branches(source, &history)?;
+                print_left_out(source, &found, &unwatched)?;
                 builders.extend(found.into_iter().map(|builder| (source, builder)));
             }
             Err(error) => {
@@ -66,10 +78,73 @@ pub async fn run(options: Options) -> Result<()> {
     Ok(())
 }
 
-async fn roster(config: &Config, source: &Source) -> Result<Vec<Builder>> {
-    let listed = Client::new(source, config.request_rate.interval(), config.poll_every)?.builders().await?;
-    Ok(listed
-        .iter()
-        .map(|remote| Builder { name: remote.name.clone(), tags: remote.tags(), ..Builder::default() })
-        .collect())
+/// A master's builders and its latest builds.
+struct Sample {
+    history: History,
+    /// The names of the builders that the source's settings leave out.
+    unwatched: Vec<String>,
+}
+
+async fn sample(config: &Config, source: &Source) -> Result<Sample> {
+    let client = Client::new(source, config.request_rate.interval(), config.poll_every)?;
+    let (watched, unwatched): (Vec<_>, Vec<_>) =
+        client.builders().await?.into_iter().partition(|builder| source.watches_builder(&builder.name));
+    let mut held = SourceData::default();
+    Intake::new(&held).builders(&watched, &[], &[]).apply(&mut held);
+    if let Some(newest) = client.newest_build(None).await? {
+        let builds = client.builds_between(newest.id.saturating_sub(SAMPLED_BUILDS), newest.id).await?;
+        Intake::new(&held).builds(&builds).apply(&mut held);
+    }
+    let branches = held.history.branches().found_among(&source.branches, held.history.scheduled_branches());
+    held.history.set_branches(&branches);
+    Ok(Sample { history: held.history, unwatched: unwatched.into_iter().map(|builder| builder.name).collect() })
+}
+
+fn print_branches(source: &Source, history: &History) -> Result<()> {
+    let branches = history.branches();
+    let (reviews, others): (Vec<_>, Vec<_>) =
+        history.builds().partition(|build| build.head.purpose == Purpose::Unmerged);
+    let names =
+        others.iter().map(|build| &build.head.branch).filter(|name| !name.is_empty() && **name != branches.main);
+    let (watched, left_out): (Vec<_>, Vec<_>) =
+        names.sorted().dedup().map(ToString::to_string).partition(|name| branches.watches(name));
+    let mut line = format!("source {} watches the main branch {}", source.name, branches.main);
+    if !watched.is_empty() {
+        line += &format!(", and {}", list(&watched, MOST_BRANCHES));
+    }
+    print(format_args!("ok       {}\n", printable(&line)))?;
+    if !left_out.is_empty() {
+        let names = printable(&list(&left_out, MOST_BRANCHES));
+        print(format_args!(
+            "ok       source {} leaves out {names}; name a branch in `branches` to watch it\n",
+            source.name
+        ))?;
+    }
+    if !reviews.is_empty() {
+        print(format_args!("ok       source {} leaves out pull requests and patches\n", source.name))?;
+    }
+    if history.builds().next().is_some() && history.builds().all(|build| build.branch.as_ref() != Some(&branches.main))
+    {
+        let main = printable(branches.main.as_str());
+        print(format_args!(
+            "warning  source {}: none of its latest builds is of {main}; set `branch` if that is not the main one\n",
+            source.name
+        ))?;
+    }
+    Ok(())
+}
+
+fn print_left_out(source: &Source, watched: &[Builder], unwatched: &[String]) -> Result<()> {
+    let Some(patterns) = &source.builders else { return Ok(()) };
+    print(format_args!("ok       source {} leaves out {}\n", source.name, count(unwatched.len(), "builder")))?;
+    for pattern in patterns.unmatched(watched.iter().map(|builder| &builder.name).chain(unwatched).map(String::as_str))
+    {
+        print(format_args!("warning  source {}: `{pattern}` matches no builder\n", source.name))?;
+    }
+    Ok(())
+}
+
+/// Outside text must not steer the terminal.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }

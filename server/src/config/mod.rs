@@ -96,7 +96,8 @@ pub struct Config {
 impl Config {
     pub fn load(options: Options) -> Result<Self> {
         let file = File::read(options.config.as_deref())?;
-        let sources = [options.source, file.source].into_iter().find(|sources| !sources.is_empty());
+        let given = options.source.into_iter().map(|source| with_the_settings_in(&file.source, source)).collect();
+        let sources = [given, file.source].into_iter().find(|sources| !sources.is_empty());
         let sources = sources.unwrap_or_else(|| vec![Source::llvm()]);
         unique("source", sources.iter().map(|source| source.name.as_str()))?;
         let groups = Groups::new(file.family, file.team)?;
@@ -174,6 +175,14 @@ impl Config {
     /// What goes before a path in a link that is read elsewhere, such as in chat.
     pub fn origin(&self) -> String {
         self.public_url.as_ref().map_or(format!("http://{}", self.listen), |url| url.origin().ascii_serialization())
+    }
+}
+
+/// A flag gives only a name and a URL, often to keep a password out of the file, so the file's other keys still apply.
+fn with_the_settings_in(file: &[Source], given: Source) -> Source {
+    match file.iter().find(|source| source.name == given.name) {
+        Some(source) => Source { base: given.base, ..source.clone() },
+        None => given,
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use fleetwatch_triage::{Patterns, facts::BranchSettings};
 use serde::Deserialize;
 use url::Url;
 
@@ -13,6 +14,9 @@ pub struct Source {
     pub name: String,
     /// The master's front page, ending in a slash.
     pub base: Url,
+    pub branches: BranchSettings,
+    /// `None` to watch every builder.
+    pub builders: Option<Patterns>,
 }
 
 #[derive(Deserialize)]
@@ -20,6 +24,9 @@ pub struct Source {
 struct SourceSpec {
     name: String,
     url: String,
+    branch: Option<String>,
+    branches: Option<Patterns>,
+    builders: Option<Patterns>,
 }
 
 impl Source {
@@ -42,7 +49,11 @@ impl Source {
         base.set_path(&format!("{root}/"));
         base.set_query(None);
         base.set_fragment(None);
-        Ok(Self { name: name.to_owned(), base })
+        Ok(Self { name: name.to_owned(), base, branches: BranchSettings::default(), builders: None })
+    }
+
+    pub fn watches_builder(&self, name: &str) -> bool {
+        self.builders.as_ref().is_none_or(|patterns| patterns.matches(name))
     }
 
     /// The front page without any password, for people to open.
@@ -65,7 +76,17 @@ impl TryFrom<SourceSpec> for Source {
     type Error = String;
 
     fn try_from(spec: SourceSpec) -> Result<Self, String> {
-        Self::new(&spec.name, &spec.url)
+        let main = spec.branch.as_deref().map(str::trim);
+        if main.is_some_and(|name| name.is_empty() || name.contains(['*', '?', ' '])) {
+            return Err("`branch` is the name of the one main branch; patterns for others go in `branches`".to_owned());
+        }
+        if spec.builders.as_ref().is_some_and(Patterns::is_empty) {
+            return Err(
+                "`builders` is empty, so nothing would be watched; leave it out to watch every builder".to_owned()
+            );
+        }
+        let branches = BranchSettings { main: main.map(Into::into), others: spec.branches };
+        Ok(Self { branches, builders: spec.builders, ..Self::new(&spec.name, &spec.url)? })
     }
 }
 

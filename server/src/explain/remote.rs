@@ -114,7 +114,7 @@ async fn surroundings(client: &Client, link: &BuildLink, number: u32) -> Result<
         .iter()
         .find(|builder| link.builder.is(Some(builder.id), &builder.name))
         .context("it has no such builder")?;
-    Intake::new(&held).builders(&builders, &[]).apply(&mut held);
+    Intake::new(&held).builders(&builders, &[], &[]).apply(&mut held);
     let workers = client.workers().await?;
     Intake::new(&held).workers(&workers).apply(&mut held);
     let builds =
@@ -127,6 +127,8 @@ async fn surroundings(client: &Client, link: &BuildLink, number: u32) -> Result<
         Intake::new(&held).changes(&changes).apply(&mut held);
     }
     Intake::new(&held).builds(&builds).apply(&mut held);
+    let branches = held.history.branches().found_among(&link.source.branches, held.history.scheduled_branches());
+    held.history.set_branches(&branches);
     held.history.now = held.history.builds().map(Build::latest_event).max().unwrap_or_default();
     Ok(held)
 }

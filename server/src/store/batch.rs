@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use fleetwatch_triage::{
-    IncidentId, Time, Totals,
-    facts::{Build, Builder, BuilderId, Commit, Inspection, SourceId, Worker},
+    IncidentId,
+    facts::{Build, Builder, Commit, Inspection, SourceId, Worker},
     incidents::{Changes, Closure},
     slowdowns::Slowdown,
 };
@@ -14,12 +14,11 @@ use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::{
     Entry, Progress, SourceData, Writer,
-    builds::{COMPILED, FETCHED, NOTHING_TO_FETCH, WANTED},
+    builds::{COMPILED, FETCHED, NOTHING_TO_FETCH, PURPOSES, WANTED},
+    daily_totals::{self, DailyRow},
     journal, reports,
     rows::{Cell, insert, int, json, text, time, to_json},
-    slowdowns,
-    source_data::daily_slot,
-    test_failures, timeline,
+    slowdowns, test_failures, timeline,
 };
 
 #[derive(Default)]
@@ -31,7 +30,7 @@ pub struct Batch {
     /// Each build carries the symptoms from its inspection.
     pub inspections: Vec<(Build, Inspection)>,
     pub judged: Changes,
-    pub daily: Vec<(Time, BuilderId, Totals)>,
+    pub daily: Vec<DailyRow>,
     /// The whole list, if it has changed.
     pub slowdowns: Option<Vec<Slowdown>>,
 }
@@ -55,11 +54,15 @@ impl Batch {
         for worker in self.workers {
             history.put_worker(worker);
         }
+        let can_place_forced_builds = !self.commits.is_empty() || !self.builds.is_empty();
         if !self.commits.is_empty() {
             Arc::make_mut(&mut history.commits).extend(self.commits);
         }
         for build in self.builds {
             history.put_build(build);
+        }
+        if can_place_forced_builds {
+            history.review_forced_builds();
         }
         for (inspected, _) in self.inspections {
             history.put_inspection(inspected);
@@ -75,8 +78,8 @@ impl Batch {
         if let Some(slowdowns) = self.slowdowns {
             held.slowdowns = Arc::new(slowdowns);
         }
-        for (day, builder, totals) in self.daily {
-            *daily_slot(&mut held.daily, day, builder) = totals;
+        for row in self.daily {
+            held.daily.put(row);
         }
     }
 }
@@ -130,17 +133,18 @@ async fn write_facts(connection: &mut AnyConnection, source: SourceId, batch: &B
             time(build.finished()),
             Cell::Int(build.outcome().map(|outcome| outcome.code())),
             Cell::Text(build.revision().map(|revision| revision.as_str().to_owned())),
-            Cell::Text(build.head.as_ref().map(|head| head.branch.clone())),
-            Cell::Text(build.head.as_ref().and_then(|head| Some(head.other_revision.as_ref()?.as_str().to_owned()))),
+            text(build.head.branch.as_str()),
+            Cell::Text(build.head.other_revision.as_ref().map(|revision| revision.as_str().to_owned())),
+            Cell::Int(PURPOSES.iter().position(|purpose| *purpose == build.head.purpose).map(|place| place as i64)),
             int(if build.is_red() { WANTED } else { NOTHING_TO_FETCH }),
         ]
     });
     let finish = "ON CONFLICT (id) DO UPDATE SET worker = excluded.worker, finished_at = excluded.finished_at, \
                   outcome = excluded.outcome, revision = excluded.revision, branch = excluded.branch, \
-                  other_revision = excluded.other_revision, inspection = excluded.inspection \
-                  WHERE builds.finished_at IS NULL";
+                  other_revision = excluded.other_revision, purpose = excluded.purpose, \
+                  inspection = excluded.inspection WHERE builds.finished_at IS NULL";
     let into = "INSERT INTO builds (id, source, builder, epoch, number, worker, started_at, finished_at, outcome, \
-                revision, branch, other_revision, inspection)";
+                revision, branch, other_revision, purpose, inspection)";
     insert(connection, into, finish, rows.collect()).await?;
 
     let inspected = batch.inspections.iter().map(|(build, _)| build).filter(|build| build.inspected);
@@ -191,30 +195,5 @@ async fn write_judgements(connection: &mut AnyConnection, source: SourceId, batc
     insert(connection, "INSERT INTO verdicts (build, finished_at, detail)", replace, rows).await?;
     test_failures::write(connection, &batch.judged.judgements).await?;
 
-    let rows = batch.daily.iter().map(|(day, builder, Totals { builds, by_cause, broken, watched, passing })| {
-        [
-            int(source.0),
-            time(*day),
-            int(builder.0),
-            int(*builds),
-            int(by_cause.infra),
-            int(by_cause.unknown),
-            int(by_cause.commit),
-            int(by_cause.flaky),
-            int(broken.total().0),
-            int(watched.0),
-            int(passing.0),
-            int(broken.infra.0),
-            int(broken.commit.0),
-            int(broken.flaky.0),
-        ]
-    });
-    let replace = "ON CONFLICT (source, day, builder) DO UPDATE SET builds = excluded.builds, infra = excluded.infra, \
-                   undecided = excluded.undecided, by_commit = excluded.by_commit, flaky = excluded.flaky, \
-                   broken_secs = excluded.broken_secs, watched_secs = excluded.watched_secs, \
-                   passing_secs = excluded.passing_secs, infra_secs = excluded.infra_secs, \
-                   commit_secs = excluded.commit_secs, flaky_secs = excluded.flaky_secs";
-    let into = "INSERT INTO daily_totals (source, day, builder, builds, infra, undecided, by_commit, flaky, \
-                broken_secs, watched_secs, passing_secs, infra_secs, commit_secs, flaky_secs)";
-    insert(connection, into, replace, rows.collect()).await
+    daily_totals::write(connection, source, &batch.daily).await
 }

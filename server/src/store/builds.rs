@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Arc};
 use anyhow::Result;
 use fleetwatch_triage::{
     Outcome, Span, Time,
-    facts::{Build, BuildId, BuilderId, Commit, Ending, Epoch, Head, SourceId, WorkerId},
+    facts::{Build, BuildId, BuilderId, Commit, Ending, Epoch, Head, History, Purpose, SourceId, WorkerId},
     incidents::Judgements,
     symptoms::Symptoms,
 };
@@ -27,14 +27,29 @@ pub const FETCHED: i64 = 2;
 /// Fetched, and a skipped build that compiled.
 pub const COMPILED: i64 = 3;
 
-const COLUMNS: &str = "b.id, b.builder, b.number, b.worker, b.started_at, b.finished_at, b.outcome, b.revision, \
-                       b.branch, b.inspection, v.detail, b.other_revision";
+/// The values of `builds.purpose` are places in this list.
+pub const PURPOSES: [Purpose; 4] = [Purpose::Scheduled, Purpose::Forced, Purpose::ForcedOnBranch, Purpose::Unmerged];
 
-/// Some stored builds, and the judgements on them.
+const COLUMNS: &str = "b.id, b.builder, b.number, b.worker, b.started_at, b.finished_at, b.outcome, b.revision, \
+                       b.branch, b.inspection, v.detail, b.other_revision, b.purpose";
+
+/// Some stored builds, and the judgements on them. Each looks like a side build until [`Self::with_branches`] is called.
 #[derive(Default)]
 pub struct Judged {
     pub builds: Vec<Build>,
     pub judgements: Judgements,
+}
+
+impl Judged {
+    /// Gives each build its branch, which only its source's history can tell. Builds of unknown sources are dropped.
+    pub fn with_branches<'h>(mut self, history_of: impl Fn(SourceId) -> Option<&'h History>) -> Self {
+        self.builds.retain_mut(|build| {
+            let history = history_of(build.id.source());
+            build.branch = history.and_then(|history| history.branch_of(build));
+            history.is_some()
+        });
+        self
+    }
 }
 
 type BuildQuery = Query<'static, Any, AnyArguments>;
@@ -69,16 +84,18 @@ fn decode(row: &AnyRow, heads: &mut HashSet<Arc<Head>>) -> Result<Build> {
     let text = |column: usize| row.try_get::<Option<String>, _>(column);
     let required = |column: usize| row.try_get::<i64, _>(column);
     let outcome = int(6)?.and_then(Outcome::from_code);
-    let other_revision = text(11)?.map(|revision| revision.as_str().into());
-    let head = text(7)?.zip(text(8)?).map(|(revision, branch)| {
-        let head = Head { revision: revision.as_str().into(), branch, other_revision };
-        heads.get(&head).cloned().unwrap_or_else(|| {
-            let head = Arc::new(head);
-            heads.insert(head.clone());
-            head
-        })
+    let head = Head {
+        revision: text(7)?.map(|revision| revision.as_str().into()),
+        branch: text(8)?.unwrap_or_default().as_str().into(),
+        other_revision: text(11)?.map(|revision| revision.as_str().into()),
+        purpose: PURPOSES.get(required(12)? as usize).copied().unwrap_or_default(),
+    };
+    let head = heads.get(&head).cloned().unwrap_or_else(|| {
+        let head = Arc::new(head);
+        heads.insert(head.clone());
+        head
     });
-    let report = text(12)?.as_deref().and_then(readable);
+    let report = text(13)?.as_deref().and_then(readable);
     Ok(Build {
         id: BuildId(required(0)?),
         builder: BuilderId(required(1)? as u32),
@@ -87,6 +104,7 @@ fn decode(row: &AnyRow, heads: &mut HashSet<Arc<Head>>) -> Result<Build> {
         started: Time(required(4)?),
         ending: int(5)?.zip(outcome).map(|(at, outcome)| Ending { at: Time(at), outcome }),
         head,
+        branch: None,
         inspected: required(9)? >= FETCHED,
         compiled: required(9)? == COMPILED,
         symptoms: report.zip(outcome).and_then(|(report, outcome)| Symptoms::of(outcome, &report)).map(Arc::new),
@@ -153,9 +171,12 @@ impl Store {
         Ok(query.bind(i64::from(source.0)).fetch_optional(&self.pool).await?.map(Time))
     }
 
-    /// Red builds of one epoch whose logs are still to be fetched, newest first, from below `before`.
-    pub async fn uninspected(&self, before: BuildId, limit: usize) -> Result<Judged> {
-        let query = select_builds("WHERE b.inspection = 1 AND b.id >= $1 AND b.id < $2 ORDER BY b.id DESC LIMIT $3");
+    /// Some builders' red builds of one epoch whose logs are still to be fetched, newest first, from below `before`.
+    pub async fn uninspected(&self, builders: &[BuilderId], before: BuildId, limit: usize) -> Result<Judged> {
+        let builders = builders.iter().map(|id| id.0).join(", ");
+        let query = select_builds(&format!(
+            "WHERE b.inspection = 1 AND b.id >= $1 AND b.id < $2 AND b.builder + 0 IN ({builders}) ORDER BY b.id DESC LIMIT $3"
+        ));
         let lowest = BuildId::new(before.source(), before.epoch(), 0);
         self.builds(query.bind(lowest.0).bind(before.0).bind(limit as i64)).await
     }

@@ -24,7 +24,7 @@ const TABLES: [(&str, [&str; 3]); 23] = [
     (
         "builds",
         [
-            "id source builder epoch number worker started_at finished_at outcome inspection",
+            "id source builder epoch number worker started_at finished_at outcome inspection purpose",
             "revision branch other_revision",
             "",
         ],
@@ -38,7 +38,7 @@ const TABLES: [(&str, [&str; 3]); 23] = [
         [
             "source day builder builds infra undecided by_commit flaky broken_secs watched_secs passing_secs \
           infra_secs commit_secs flaky_secs",
-            "",
+            "branch",
             "",
         ],
     ),

@@ -15,10 +15,9 @@ use sqlx::{AnyConnection, AssertSqlSafe};
 use super::{
     Batch, SourceData, Store,
     builds::{fetch, select_builds},
-    progress,
+    daily_totals, progress,
     rows::{all_readable, to_json},
     slowdowns,
-    source_data::daily_totals,
 };
 
 /// A replica that is further behind than this loads everything.
@@ -47,7 +46,7 @@ impl Changed {
             commits: batch.commits.iter().map(|commit| commit.id.0).collect(),
             builds: batch.builds.iter().chain(inspected).chain(judged).map(|build| build.id).collect(),
             incidents: batch.judged.incidents.iter().map(|incident| incident.id).collect(),
-            days: batch.daily.iter().map(|(day, ..)| *day).unique().collect(),
+            days: batch.daily.iter().map(|row| row.day).unique().collect(),
             slowdowns: batch.slowdowns.is_some(),
         }
     }
@@ -102,6 +101,7 @@ impl Store {
         held.set_progress(progress);
         let oldest = read_again(&mut transaction, &mut held, &changed).await?;
         transaction.commit().await?;
+        held.history.review_forced_builds();
         if held_from.min(oldest) < held.held_from() {
             held.forget_the_old();
         }
@@ -146,7 +146,7 @@ async fn read_again(connection: &mut AnyConnection, held: &mut SourceData, chang
         held.slowdowns = Arc::new(slowdowns::read(connection, source).await?);
     }
     if let Some((first, last)) = changed.days.iter().minmax().into_option() {
-        held.daily.extend(daily_totals(connection, source.0.into(), *first..Time(last.0 + 1)).await?);
+        daily_totals::read(connection, source, *first..Time(last.0 + 1), &mut held.daily).await?;
     }
     read_builds_again(connection, held, &changed.builds).await
 }

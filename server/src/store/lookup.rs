@@ -5,9 +5,10 @@ use std::ops::Range;
 use anyhow::Result;
 use fleetwatch_triage::{
     Cause, IncidentId, Span, Time,
-    facts::{Commit, Commits, Revision, SourceId},
+    facts::{BranchName, Commit, Commits, Revision, SourceId},
     incidents::Incident,
 };
+use itertools::Itertools;
 use sqlx::AnyConnection;
 
 use super::{
@@ -60,14 +61,17 @@ impl Store {
     }
 
     pub async fn commits_of_pull_request(&self, number: u32) -> Result<Vec<Commit>> {
-        let query = sqlx::query_scalar("SELECT detail FROM commits WHERE pull_request = $1 ORDER BY id LIMIT 20");
+        let query = sqlx::query_scalar("SELECT detail FROM commits WHERE pull_request = $1 ORDER BY id DESC LIMIT 200");
         Ok(all_readable(query.bind(i64::from(number)).fetch_all(&self.pool).await?))
     }
 
-    pub async fn commit(&self, source: SourceId, revision: &Revision) -> Result<Option<Commit>> {
-        let query = sqlx::query_scalar("SELECT detail FROM commits WHERE revision = $1 AND source + 0 = $2 LIMIT 1");
+    /// The commit on `branch`, or else where the master first saw it.
+    pub async fn commit(&self, source: SourceId, revision: &Revision, branch: &BranchName) -> Result<Option<Commit>> {
+        let query =
+            sqlx::query_scalar("SELECT detail FROM commits WHERE revision = $1 AND source + 0 = $2 ORDER BY id");
         let query = query.bind(revision.as_str()).bind(i64::from(source.0));
-        Ok(all_readable(query.fetch_all(&self.pool).await?).pop())
+        let copies: Vec<Commit> = all_readable(query.fetch_all(&self.pool).await?);
+        Ok(copies.into_iter().find_or_first(|commit| commit.branch == *branch))
     }
 
     /// The commits of its source from a day before `commit` to a day after.

@@ -3,6 +3,7 @@
 mod batch;
 mod builds;
 mod copy;
+mod daily_totals;
 mod issues;
 mod journal;
 mod lease;
@@ -32,6 +33,7 @@ use sqlx::{
 
 pub use batch::Batch;
 pub use builds::Judged;
+pub use daily_totals::DailyRow;
 pub use issues::Issues;
 pub use lease::{Lease, Writer};
 pub use lookup::IncidentFilter;

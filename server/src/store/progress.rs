@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use fleetwatch_triage::{
-    Span, Time,
-    facts::{Epoch, SourceId, StillToCome},
+    Patterns, Span, Time,
+    facts::{Branches, Epoch, History, SourceId, StillToCome},
     text::list,
 };
 use serde::{Deserialize, Serialize};
@@ -48,6 +48,12 @@ pub struct Progress {
     pub rate_limit: Option<u32>,
     pub backfilling: bool,
     pub still_to_come: StillToCome,
+    /// The branches and the builders that are watched. They are stored, so that replicas and `backtest` go by the same.
+    pub branches: Branches,
+    pub watched_builders: Option<Patterns>,
+    /// Buildbot's ids for the builders that are not watched, and for the masters that are not running.
+    pub unwatched_builders: Vec<u32>,
+    pub stopped_masters: Vec<u32>,
 }
 
 /// A build as the master knows it.
@@ -67,6 +73,14 @@ impl Progress {
     /// The time that states go by. Silence counts in steps, so that a quiet poll changes nothing.
     pub fn now(&self) -> Time {
         self.clock + Span(self.silence.0.max(0) / SILENCE_STEP.0 * SILENCE_STEP.0)
+    }
+
+    /// Tells a history what it needs to know of this.
+    pub fn apply_to(&self, history: &mut History) {
+        history.now = self.now();
+        history.covered_from = self.covered_from.unwrap_or_default();
+        history.still_to_come = self.still_to_come;
+        history.set_branches(&self.branches);
     }
 
     pub fn move_clock(&mut self, to: Option<Time>) {

@@ -1,21 +1,21 @@
 //! Loading the part of a source's history that is held in memory.
 
-use std::{collections::BTreeMap, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 use anyhow::Result;
 use fleetwatch_triage::{
-    ByCause, Slots, Span, Time, TimeByCause, Totals, Window,
-    facts::{Builder, BuilderId, History, SourceId, Track, Worker, WorkerId},
+    Slots, Span, Time, Totals, Window,
+    facts::{BranchName, Builder, BuilderId, History, SourceId, Track, Worker, WorkerId},
     incidents::{Incident, Incidents, Judgements},
     slowdowns::Slowdown,
     status::{Status, statuses},
 };
-use futures_util::TryStreamExt;
-use sqlx::{Any, AnyConnection, Executor, Row, Transaction};
+use sqlx::{Any, AnyConnection, Executor, Transaction};
 
 use super::{
     Progress, Store,
     builds::{fetch, select_builds},
+    daily_totals::{self, DailyTotals},
     lookup::commits_in,
     progress,
     rows::{all_readable, readable},
@@ -25,9 +25,6 @@ use crate::config::Database;
 
 /// Verdicts are made with so many days on either side of them in view.
 const CONTEXT: Span = Span::days(7);
-
-/// For each UTC day that has ended, the totals of each builder, indexed by its id.
-pub type DailyTotals = BTreeMap<Time, Arc<Vec<Totals>>>;
 
 /// What pages and triage know of a source without asking the database. Cloning it is cheap.
 #[derive(Clone, Default)]
@@ -71,13 +68,25 @@ impl SourceData {
     }
 
     pub fn set_progress(&mut self, progress: Progress) {
-        self.history.now = progress.now();
-        self.history.still_to_come = progress.still_to_come;
+        progress.apply_to(&mut self.history);
         self.progress = progress;
     }
 
     pub fn update_statuses(&mut self) {
-        self.statuses = Arc::new(statuses(&self.history, &self.judgements, &self.incidents));
+        self.statuses = Arc::new(statuses(&self.history, &self.judgements, &self.incidents, None));
+    }
+
+    /// The data as if `branch` were the only one that is built.
+    pub fn on_branch(&self, branch: &BranchName) -> Self {
+        let mut held = self.clone();
+        // Whether a worker is busy or stuck does not depend on the branch, so the states go by every build.
+        held.statuses = Arc::new(statuses(&self.history, &self.judgements, &self.incidents, Some(branch)));
+        for track in &mut held.history.tracks {
+            *track = track.on_branch(branch);
+        }
+        held.incidents = Arc::new(self.incidents.on_branch(branch));
+        held.daily = self.daily.on_branch(branch, &self.history.branches().main);
+        held
     }
 
     /// Lets go of what has become too old to hold.
@@ -86,7 +95,7 @@ impl SourceData {
         let charted_from = self.charted_from();
         self.history.forget_before(held_from);
         self.judgements.keep_to(&self.history);
-        self.daily.retain(|day, _| *day >= charted_from);
+        self.daily.forget_before(charted_from);
         let kept_from = |incident: &Incident| if incident.is_breakage() { charted_from } else { held_from };
         Arc::make_mut(&mut self.incidents)
             .retain(|incident| incident.resolved.is_none_or(|at| at >= kept_from(incident)));
@@ -126,12 +135,12 @@ impl Store {
         let period = past.clone().unwrap_or(held.held_from()..Time::END);
         let charted_from = if past.is_some() { period.start } else { held.charted_from() };
 
-        held.history = history(connection, source, &period, &mut held.judgements).await?;
-        held.history.now = held.progress.now().min(period.end);
-        held.history.still_to_come = held.progress.still_to_come;
+        held.history = history(connection, source, &held.progress, &period, &mut held.judgements).await?;
+        held.history.now = held.history.now.min(period.end);
         if past.is_none() {
             add_stragglers(connection, id, &mut held.history, &mut held.judgements).await?;
         }
+        held.history.review_forced_builds();
         let query = sqlx::query_scalar(
             "SELECT detail FROM incidents WHERE source = $1 AND opened_at < $2 AND (resolved_at IS NULL OR resolved_at >= $3 \
              OR resolved_at >= $4 AND cause <> 'flaky' AND merged_into IS NULL AND withdrawn = 0)",
@@ -143,7 +152,7 @@ impl Store {
             held.update_statuses();
         }
         held.slowdowns = Arc::new(slowdowns::read(connection, source).await?);
-        held.daily = daily_totals(connection, id, charted_from..period.end).await?;
+        daily_totals::read(connection, source, charted_from..period.end, &mut held.daily).await?;
         transaction.commit().await?;
         Ok(held)
     }
@@ -152,12 +161,15 @@ impl Store {
 async fn history(
     connection: &mut AnyConnection,
     source: SourceId,
+    progress: &Progress,
     period: &Range<Time>,
     judgements: &mut Judgements,
 ) -> Result<History> {
     let commits = commits_in(connection, source, period).await?;
     let source = i64::from(source.0);
-    let mut history = History { commits: Arc::new(commits), ..History::default() };
+    let mut history = History::default();
+    history.commits = Arc::new(commits);
+    progress.apply_to(&mut history);
     // Builds refer to these, so one whose details cannot be read stands with its name until the next poll.
     let builders =
         sqlx::query_as::<_, (i64, String, String)>("SELECT id, name, detail FROM builders WHERE source = $1");
@@ -198,38 +210,4 @@ async fn add_stragglers(
     }
     let running = select_builds("WHERE b.source = $1 AND b.finished_at IS NULL").bind(source);
     fetch(connection, running, judgements, |build| history.put_build(build)).await
-}
-
-/// Where a builder's totals for a day go.
-pub(super) fn daily_slot(daily: &mut DailyTotals, day: Time, builder: BuilderId) -> &mut Totals {
-    let builders = Arc::make_mut(daily.entry(day).or_default());
-    let index = builder.0 as usize;
-    builders.resize(builders.len().max(index + 1), Totals::default());
-    &mut builders[index]
-}
-
-pub(super) async fn daily_totals(
-    connection: &mut AnyConnection,
-    source: i64,
-    period: Range<Time>,
-) -> Result<DailyTotals> {
-    let query = sqlx::query(
-        "SELECT day, builder, builds, infra, by_commit, flaky, undecided, infra_secs, commit_secs, flaky_secs, \
-         broken_secs - infra_secs - commit_secs - flaky_secs, watched_secs, passing_secs \
-         FROM daily_totals WHERE source = $1 AND day >= $2 AND day < $3",
-    );
-    let mut rows = query.bind(source).bind(period.start.0).bind(period.end.0).fetch(connection);
-    let mut daily = DailyTotals::new();
-    while let Some(row) = rows.try_next().await? {
-        let count = |column: usize| row.try_get::<i64, _>(column).map(|count| count as u32);
-        let span = |column: usize| row.try_get(column).map(Span);
-        *daily_slot(&mut daily, Time(row.try_get(0)?), BuilderId(count(1)?)) = Totals {
-            builds: count(2)?,
-            by_cause: ByCause { infra: count(3)?, commit: count(4)?, flaky: count(5)?, unknown: count(6)? },
-            broken: TimeByCause { infra: span(7)?, commit: span(8)?, flaky: span(9)?, unknown: span(10)? },
-            watched: span(11)?,
-            passing: span(12)?,
-        };
-    }
-    Ok(daily)
 }

@@ -40,7 +40,7 @@ pub(super) async fn write(connection: &mut AnyConnection, builds: &[(Build, Opti
         let ids = builds.iter().map(|(build, _)| build.id.0).join(", ");
         let delete = AssertSqlSafe(format!("DELETE FROM test_failures WHERE build IN ({ids})"));
         sqlx::query(delete).persistent(false).execute(&mut *connection).await?;
-        let rows = builds.iter().flat_map(|(build, judgement)| {
+        let rows = builds.iter().filter(|(build, _)| !build.is_side()).flat_map(|(build, judgement)| {
             let is_flake = judgement.as_ref().is_some_and(|judgement| judgement.verdict.cause == Cause::Flaky);
             let flaked_at = build.finished().filter(|_| is_flake);
             let symptoms = build.symptoms.iter().flat_map(|symptoms| &symptoms.all);
@@ -66,10 +66,12 @@ impl Store {
         Ok(query.bind(name).bind(limit as i64).fetch_all(&self.pool).await?)
     }
 
-    pub async fn test_tallies(&self, test: &str) -> Result<Vec<TestTally>> {
+    /// With `branches`, only the builds that were stored under one of those names count.
+    pub async fn test_tallies(&self, test: &str, branches: Option<[&str; 2]>) -> Result<Vec<TestTally>> {
         let query = sqlx::query_as::<_, (i64, i64, i64, i64, i64)>(
             "SELECT b.builder, COUNT(*), MIN(b.finished_at), MAX(b.finished_at), MAX(b.id) FROM test_failures t \
-             JOIN builds b ON b.id = t.build WHERE t.test = $1 GROUP BY b.source, b.builder",
+             JOIN builds b ON b.id = t.build WHERE t.test = $1 AND ($2 = 0 OR COALESCE(b.branch, '') IN ($3, $4)) \
+             GROUP BY b.source, b.builder",
         );
         let tally = |(builder, failures, first, last, last_build)| TestTally {
             builder: BuilderId(builder as u32),
@@ -78,7 +80,9 @@ impl Store {
             last: Time(last),
             last_build: BuildId(last_build),
         };
-        Ok(query.bind(test).fetch_all(&self.pool).await?.into_iter().map(tally).collect())
+        let [first, second] = branches.unwrap_or_default();
+        let query = query.bind(test).bind(i64::from(branches.is_some())).bind(first).bind(second);
+        Ok(query.fetch_all(&self.pool).await?.into_iter().map(tally).collect())
     }
 
     pub async fn flake_tallies(&self, period: &Range<Time>) -> Result<Vec<FlakeTally>> {

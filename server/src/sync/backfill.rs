@@ -35,6 +35,8 @@ const COMMIT_LEAD: Span = Span::days(2);
 const PUBLISH_EVERY: Duration = Duration::from_secs(2);
 /// So many builds in a row must be older than the horizon, since one can have a wrong date.
 const OLD_IN_A_ROW: usize = 5;
+/// An unfinished build that is older than this is only a leftover record.
+const LONGEST_BUILD: Span = Span::days(7);
 const GAPS_AT_ONCE: usize = 4;
 const MOST_GAPS: usize = 32;
 const POLLS_BETWEEN_RETRIES: u32 = 20;
@@ -68,9 +70,18 @@ pub struct Backfill {
 
 impl Backfill {
     pub fn new(parts: Parts) -> Self {
-        let Parts { config, name, client, store, recorder, inspections } = parts;
+        let Parts { config, source, client, store, recorder, inspections } = parts;
         let client = client.in_lane(Lane::Backfill);
-        Self { config, name, client, store, recorder, inspections, failed_window: None, gaps_due: Instant::now() }
+        Self {
+            config,
+            name: source.name,
+            client,
+            store,
+            recorder,
+            inspections,
+            failed_window: None,
+            gaps_due: Instant::now(),
+        }
     }
 
     /// Runs until nothing is left to fetch or judge.
@@ -181,6 +192,9 @@ impl Backfill {
             // One that is dated too early must not end backfill either.
             (after, oldest.map(|time| time.max(horizon + Span(1))).or(from.builds_reach))
         };
+        if reach == Some(horizon) {
+            builds.extend(self.older_running_builds(next, horizon).await?);
+        }
         if let Some(oldest) = builds.iter().map(RemoteBuild::started).min() {
             self.older_changes(oldest.max(horizon - COMMIT_LEAD) - COMMIT_LEAD).await?;
         }
@@ -195,6 +209,17 @@ impl Backfill {
             progress.covered_from = progress.covered_from.into_iter().chain(reach).min();
         };
         recorder.commit(batch, advance).await
+    }
+
+    /// A build can run for longer than backfill reaches, and its worker would then seem idle.
+    async fn older_running_builds(&self, to: u32, horizon: Time) -> Result<Vec<RemoteBuild>> {
+        let clock = horizon + self.config.backfill;
+        if self.config.backfill >= LONGEST_BUILD || to == 0 {
+            return Ok(Vec::new());
+        }
+        let mut running = self.client.unfinished_builds(to).await?;
+        running.retain(|build| clock - build.started() <= LONGEST_BUILD);
+        Ok(running)
     }
 
     /// A window that fails again, although a poll has worked in between, must not keep all older history out.

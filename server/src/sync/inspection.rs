@@ -172,24 +172,44 @@ impl Inspections {
 
     /// The failures that can be judged while older results are still to come. Each gets one try at that stage.
     pub fn failures_with_a_known_start(&self, held: &SourceData) -> Vec<Build> {
-        let tracks = held.history.tracks.iter().filter(|track| track.results().any(|build| !build.is_red()));
-        let untried = tracks.flat_map(ends_of_red_streak).filter(|build| build.symptoms.is_none());
+        let tracks =
+            self.by_priority(held).concat().into_iter().filter(|track| track.results().any(|build| !build.is_red()));
+        let untried = tracks.flat_map(ends_of_red_streaks).filter(|build| build.symptoms.is_none());
         untried.filter(|build| self.may_inspect(build, held)).take(BATCH).cloned().collect()
     }
 
     /// The failures to read next, most useful first.
     pub async fn unread_failures(&self, held: &SourceData) -> Result<Vec<Build>> {
-        let streak_ends = held.history.tracks.iter().flat_map(ends_of_red_streak);
+        let groups = self.by_priority(held);
+        let streak_ends = groups.iter().flatten().flat_map(|track| ends_of_red_streaks(track));
         let urgent = streak_ends.filter(|build| self.may_inspect(build, held));
-        let mut builds =
-            urgent.sorted_by_key(|build| self.retries().is_slow(build.id)).take(BATCH).cloned().collect_vec();
+        let builds = urgent.sorted_by_key(|build| self.retries().is_slow(build.id)).take(BATCH).cloned().collect_vec();
         if !builds.is_empty() {
             return Ok(builds);
         }
-        // Each streak is read from its start, so that only a failure that is new needs its whole log.
+        for tracks in groups.iter().filter(|tracks| !tracks.is_empty()) {
+            let builds = self.older_failures(held, &tracks.iter().map(|track| track.builder.id).collect_vec()).await?;
+            if !builds.is_empty() {
+                return Ok(builds);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// The builders of the configured teams, and then the others.
+    fn by_priority<'h>(&self, held: &'h SourceData) -> [Vec<&'h Track>; 2] {
+        let has_a_team = |track: &&Track| self.config.groups.teams_of(&track.builder.name).next().is_some();
+        let (of_teams, others) =
+            held.history.tracks.iter().filter(|track| track.builder.remote.is_some()).partition(has_a_team);
+        [of_teams, others]
+    }
+
+    /// Each streak is read from its start, so that only a failure that is new needs its whole log.
+    async fn older_failures(&self, held: &SourceData, builders: &[BuilderId]) -> Result<Vec<Build>> {
+        let mut builds: Vec<Build> = Vec::new();
         let limit = BATCH + self.retries().postponed();
         let last_id = BuildId::new(held.source, held.progress.epoch, u32::MAX);
-        for newest in self.store.uninspected(last_id, limit).await?.builds {
+        for newest in self.store.uninspected(builders, last_id, limit).await?.builds {
             if builds.len() < BATCH
                 && self.may_inspect(&newest, held)
                 && builds.iter().all(|build| build.id != newest.id)
@@ -211,9 +231,11 @@ impl Inspections {
 }
 
 /// The first and the newest failure of a builder that is red say since when something is wrong, and what.
-fn ends_of_red_streak(track: &Track) -> impl Iterator<Item = &Build> {
-    let streak = || track.results().take_while(|build| build.is_red());
-    streak().last().into_iter().chain(streak().next()).dedup_by(|a, b| a.id == b.id)
+fn ends_of_red_streaks(track: &Track) -> impl Iterator<Item = &Build> {
+    track.branches().iter().flat_map(|branch| {
+        let streak = || track.results_on(branch).take_while(|build| build.is_red());
+        streak().last().into_iter().chain(streak().next()).dedup_by(|a, b| a.id == b.id)
+    })
 }
 
 fn with_symptoms(build: Build, found: &Inspection) -> Build {
@@ -225,7 +247,7 @@ fn with_symptoms(build: Build, found: &Inspection) -> Build {
 /// The skipped builds that could show a failure gone: those after it, up to a pass or to one that did compile.
 fn skipped_while_red(track: &Track) -> impl Iterator<Item = &Build> {
     let mut is_red = false;
-    track.builds().iter().filter(move |build| {
+    track.builds().iter().filter(|build| !build.is_side()).filter(move |build| {
         if build.has_result() || build.compiled {
             is_red = build.is_red();
         }

@@ -3,12 +3,14 @@
 use std::ops::Range;
 
 use fleetwatch_triage::{
-    Slots, Span, Time,
+    Slots, Span, Time, Totals,
     cause::{Context, Layout},
+    facts::{BranchName, Track},
     incidents::{Inputs, Judge},
 };
+use itertools::Itertools;
 
-use crate::store::{Batch, Notes, SourceData};
+use crate::store::{Batch, DailyRow, Notes, SourceData};
 
 /// Old history is judged in stretches of this length.
 pub const ARCHIVE_STEP: Span = Span::days(28);
@@ -42,11 +44,30 @@ pub fn revisions(judge: &mut Judge, held: &SourceData, notes: &Notes, layout: &L
     }
     let mut daily = Vec::new();
     for track in &held.history.tracks {
-        let id = track.builder.id;
-        let stored =
-            |day| held.daily.get(&day).and_then(|totals| totals.get(id.0 as usize)).copied().unwrap_or_default();
-        let totals = days.starts().zip(revised.totals(track, &days));
-        daily.extend(totals.filter(|(day, totals)| stored(*day) != *totals).map(|(day, totals)| (day, id, totals)));
+        let builder = track.builder.id;
+        let mut add_changes = |branch: Option<&BranchName>, track: &Track| {
+            for (day, totals) in days.starts().zip(revised.totals(track, &days)) {
+                if held.daily.get(day, builder, branch) != totals {
+                    daily.push(DailyRow { day, builder, branch: branch.cloned(), totals });
+                }
+            }
+        };
+        add_changes(None, track);
+        for branch in branches_with_totals(track, held, &days) {
+            add_changes(Some(branch), &track.on_branch(branch));
+        }
     }
     Batch { judged: changes, daily, ..Batch::default() }
+}
+
+/// None for a builder that builds only the main branch, unless it has totals for another that must be taken back.
+fn branches_with_totals<'h>(track: &'h Track, held: &'h SourceData, days: &Slots) -> Vec<&'h BranchName> {
+    if days.period.is_empty() {
+        return Vec::new();
+    }
+    let has_totals = |branch: &&BranchName| {
+        days.starts().any(|day| held.daily.get(day, track.builder.id, Some(branch)) != Totals::default())
+    };
+    let branches = track.branches().iter().chain(held.daily.branches().filter(has_totals)).unique().collect_vec();
+    if branches == [&held.history.branches().main] && !has_totals(&branches[0]) { Vec::new() } else { branches }
 }

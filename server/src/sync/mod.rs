@@ -24,7 +24,7 @@ use tokio::{
 use self::{backfill::Backfill, inspection::Inspections, poll::Poller, recorder::Recorder};
 use crate::{
     buildbot::{self, Client},
-    config::Config,
+    config::{Config, Source},
     snapshot::Publisher,
     store::{Store, Writer},
 };
@@ -48,7 +48,7 @@ pub struct Syncer {
 #[derive(Clone)]
 struct Parts {
     config: Arc<Config>,
-    name: String,
+    source: Source,
     client: Client,
     store: Store,
     recorder: Arc<Mutex<Recorder>>,
@@ -60,11 +60,12 @@ impl Syncer {
         let settings = publisher.state(source).source;
         let client = Client::new(&settings, config.request_rate.interval(), config.poll_every)?;
         let mut recorder = Recorder::open(config.clone(), source, writer.clone(), publisher.clone()).await?;
+        recorder.watch(&settings).await?;
         rereading::apply_new_rules(&mut recorder, &writer, &config).await?;
         let recorder = Arc::new(Mutex::new(recorder));
         let store = writer.store;
         let inspections = Arc::new(Inspections::new(config.clone(), client.clone(), store.clone(), recorder.clone()));
-        let parts = Parts { config, name: settings.name, client, store, recorder, inspections };
+        let parts = Parts { config, source: settings, client, store, recorder, inspections };
         Ok(Self { poller: Poller::new(parts.clone()).await, backfill: Backfill::new(parts.clone()), parts, publisher })
     }
 
@@ -73,14 +74,15 @@ impl Syncer {
         let polled = Notify::new();
         tokio::select! {
             failure = keep_polling(self.poller, &self.parts, &polled) => failure,
-            failure = keep_backfilling(self.backfill, &self.parts.name, &polled) => failure,
+            failure = keep_backfilling(self.backfill, &self.parts.source.name, &polled) => failure,
             failure = keep_correcting(&self.publisher, &self.parts.recorder) => failure,
         }
     }
 
     /// Fetches and judges all that there is, once.
     pub async fn catch_up(mut self) -> Result<()> {
-        let Parts { name, recorder, inspections, .. } = &self.parts;
+        let Parts { source, recorder, inspections, .. } = &self.parts;
+        let name = &source.name;
         let mut failures = 0;
         loop {
             let before = recorder.lock().await.held().generation;

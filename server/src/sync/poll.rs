@@ -21,6 +21,7 @@ use super::{
 };
 use crate::{
     buildbot::{self, Client, RemoteBuild, RemoteBuilder},
+    config::Source,
     store::{Anchor, Batch, Progress, SourceData, Store},
 };
 
@@ -30,7 +31,7 @@ const OVERLAP: u32 = 50;
 const ROSTER_EVERY: Duration = Duration::from_secs(300);
 
 pub struct Poller {
-    name: String,
+    source: Source,
     client: Client,
     store: Store,
     recorder: Arc<Mutex<Recorder>>,
@@ -38,24 +39,27 @@ pub struct Poller {
     roster_every: Duration,
     /// When the builders and the queue were last fetched.
     roster_fetched: Option<Instant>,
+    /// The builders that had no master when the masters were last asked for.
+    detached: Vec<u32>,
     restart: Restart,
 }
 
 impl Poller {
     pub async fn new(parts: Parts) -> Self {
-        let Parts { config, name, client, store, recorder, inspections } = parts;
+        let Parts { config, source, client, store, recorder, inspections } = parts;
         let mut restart = Restart::default();
         if recorder.lock().await.held().progress.error.is_some() {
             restart.suspect();
         }
         Self {
-            name,
+            source,
             client,
             store,
             recorder,
             inspections,
             roster_every: ROSTER_EVERY.min(config.poll_every * 5),
             roster_fetched: None,
+            detached: Vec::new(),
             restart,
         }
     }
@@ -76,8 +80,10 @@ impl Poller {
         }
         let error = outcome.as_ref().err().map(ToString::to_string);
         match (&error, &recorder.held().progress.error) {
-            (Some(error), old) if old.as_ref() != Some(error) => tracing::warn!("{}: cannot poll: {error}", self.name),
-            (None, Some(_)) => tracing::info!("{}: polling works again", self.name),
+            (Some(error), old) if old.as_ref() != Some(error) => {
+                tracing::warn!("{}: cannot poll: {error}", self.source.name)
+            }
+            (None, Some(_)) => tracing::info!("{}: polling works again", self.source.name),
             _ => {}
         }
         recorder.finish_poll(error, self.client.imposed_interval()).await?;
@@ -96,10 +102,11 @@ impl Poller {
         self.fetch_roster(roster_is_due || !changed.is_empty()).await?;
         self.fetch_changes(progress.change_cursor).await?;
 
-        let (new, known): (Vec<u32>, Vec<u32>) = changed.into_iter().partition(|id| *id > progress.build_cursor());
+        let known = changed.into_iter().filter(|id| *id <= progress.build_cursor()).collect_vec();
         let finished = self.client.builds(&known).await?;
         let mut ended = self.store_builds(finished).await?;
-        let mut more = !new.is_empty();
+        // The cursor must also pass the builds of builders that are not watched.
+        let mut more = recent.iter().any(|build| build.id > progress.build_cursor());
         while more {
             let cursor = self.recorder.lock().await.held().progress.build_cursor();
             let page = self.client.builds_after(cursor).await?;
@@ -108,7 +115,7 @@ impl Poller {
         }
         {
             let mut recorder = self.recorder.lock().await;
-            let batch = Intake::new(recorder.held()).workers_away();
+            let batch = Intake::new(recorder.held()).workers_at_rest();
             recorder.commit(batch, |_| ()).await?;
         }
         self.inspections.inspect_fresh(ended).await
@@ -133,7 +140,7 @@ impl Poller {
             }
             tracing::warn!(
                 "{}: the master has reset its database; its new history is kept apart from the old",
-                self.name
+                self.source.name
             );
             self.end_epoch().await?;
         }
@@ -195,19 +202,43 @@ impl Poller {
     }
 
     async fn fetch_builders(&mut self) -> Result<()> {
-        let builders = self.client.builders().await?;
+        let all = self.client.builders().await?;
         let requests = self.client.open_requests().await?;
-        if !builders.is_empty() && builders.iter().all(RemoteBuilder::is_retired) {
+        if !all.is_empty() && all.iter().all(RemoteBuilder::has_no_master) {
             return Err(buildbot::Error::Stopping.into());
         }
+        let (builders, unwatched): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|builder| self.source.watches_builder(&builder.name));
+        let stopped_masters = self.stopped_masters(&builders).await?;
         let recorder = &mut *self.recorder.lock().await;
-        let mut batch = Intake::new(recorder.held()).builders(&builders, &requests);
+        let mut batch = Intake::new(recorder.held()).builders(&builders, &requests, &stopped_masters);
         let (retiring, _) = losses(&batch, &recorder.held().history);
         self.restart.hold_back_builders(&mut batch, &recorder.held().history);
         recorder.set_master_is_settling(self.restart.is_settling());
-        recorder.commit(batch, |_| ()).await?;
+        let remember = |progress: &mut Progress| {
+            progress.unwatched_builders = unwatched.iter().map(|builder| builder.id).sorted().collect();
+            progress.stopped_masters = stopped_masters;
+        };
+        recorder.commit(batch, remember).await?;
         self.roster_fetched = (retiring == 0).then(Instant::now);
         Ok(())
+    }
+
+    /// Most masters have retired builders, so the masters are asked for only when it can make a difference.
+    async fn stopped_masters(&mut self, builders: &[RemoteBuilder]) -> Result<Vec<u32>> {
+        let detached =
+            builders.iter().filter(|builder| builder.has_no_master()).map(|builder| builder.id).collect_vec();
+        let held = self.recorder.lock().await.held().clone();
+        // A stopping master lets go of its builders some time before it is listed as stopped.
+        let is_in_doubt = |builder: &Builder| {
+            builder.master_is_stopped || builder.retired_at.is_some_and(|at| held.history.now - at < Span::HOUR)
+        };
+        if detached == self.detached && !held.history.tracks.iter().any(|track| is_in_doubt(&track.builder)) {
+            return Ok(held.progress.stopped_masters);
+        }
+        let stopped = self.client.stopped_masters().await?;
+        self.detached = detached;
+        Ok(stopped)
     }
 
     async fn fetch_changes(&self, mut cursor: u32) -> Result<()> {

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Result;
 use fleetwatch_triage::{
     Span, Time,
-    facts::{Build, SourceId, StillToCome},
+    facts::{Build, Purpose, SourceId, StillToCome},
     incidents::{Changes, Judge},
     slowdowns::{Finder, Slowdown},
     status,
@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     clock,
-    config::Config,
+    config::{Config, Source},
     snapshot::{Activity, Publisher},
     store::{Batch, Progress, SourceData, Writer},
 };
@@ -70,6 +70,23 @@ impl Recorder {
         &self.held
     }
 
+    /// Takes in the settings that say what is watched, which may have changed since history was stored.
+    pub async fn watch(&mut self, source: &Source) -> Result<()> {
+        let branches =
+            self.held.progress.branches.found_among(&source.branches, self.held.history.scheduled_branches());
+        self.advance(|progress| {
+            progress.branches = branches;
+            if progress.watched_builders != source.builders {
+                progress.watched_builders = source.builders.clone();
+                // The builds of builders that were left out have to be fetched now.
+                progress.older_builds = progress.build_cursor();
+                progress.builds_reach = None;
+                progress.still_to_come = StillToCome::OlderBuilds;
+            }
+        })
+        .await
+    }
+
     /// Stores a batch with the progress that `advance` makes, and only then believes either.
     pub async fn commit(&mut self, mut batch: Batch, advance: impl FnOnce(&mut Progress)) -> Result<()> {
         let mut progress = self.held.progress.clone();
@@ -85,7 +102,18 @@ impl Recorder {
             // A day's totals are stored once it has ended.
             progress.mark_unjudged(self.held.progress.clock);
         }
+        let scheduled = || {
+            batch.builds.iter().filter(|build| build.head.purpose == Purpose::Scheduled).map(|build| &build.head.branch)
+        };
+        if scheduled().any(|branch| *branch != progress.branches.main) {
+            let all = self.held.history.scheduled_branches().chain(scheduled());
+            progress.branches = progress.branches.found_among(&progress.branches.settings, all);
+        }
         advance(&mut progress);
+        if progress.branches != self.held.progress.branches {
+            progress.mark_unjudged(Time(0));
+            self.start_afresh();
+        }
         progress.review_what_is_to_come(self.config.backfill);
         if batch.is_empty() && progress == self.held.progress {
             return Ok(());

@@ -106,5 +106,6 @@ pub fn loses(old: &Worker, new: &Worker) -> bool {
 }
 
 fn detaches(old: &Builder, new: &Builder) -> bool {
-    !old.retired && new.retired
+    let is_attached = |builder: &Builder| !builder.retired && !builder.master_is_stopped;
+    is_attached(old) && !is_attached(new)
 }

@@ -1,10 +1,10 @@
 //! A build: as a row, as the API lists it, and as a page.
 
 use anyhow::Result;
-use fleetwatch_app::model::{Blame, BuildPage, BuildRow, Failure, Link, Standing, StepRow};
+use fleetwatch_app::model::{Blame, BuildPage, BuildRow, BuildSummary, Failure, Link, Standing, StepRow};
 use fleetwatch_triage::{
     Outcome,
-    facts::{Build, Epoch, Inspection},
+    facts::{Build, Epoch, History, Inspection, Purpose},
     incidents::Judgements,
     symptoms::failing_steps,
     text::short_revision,
@@ -24,7 +24,22 @@ use crate::{
 pub fn row(lens: Lens, state: &SourceState, build: &Build, judgements: &Judgements) -> BuildRow {
     let (standing, label) = standing(build, judgements);
     let verdict = judgements.verdict_of(build);
+    let history = &state.held.history;
     BuildRow {
+        summary: BuildSummary {
+            source: state.source.name.clone(),
+            builder: history.builder_name(build.builder).to_owned(),
+            number: build.number,
+            worker: build.worker.and_then(|id| history.worker(id)).map(|worker| worker.name.clone()),
+            revision: build.revision().map(|hash| hash.as_str().to_owned()),
+            branch: build.branch_name().to_string(),
+            side_build: build.is_side(),
+            started_at: build.started,
+            finished_at: build.finished(),
+            outcome: build.outcome(),
+            cause: judgements.cause_of(build),
+        },
+        branch: branch_label(build, history),
         builder: lens.builder_link(state, build.builder),
         build: lens.build_label(state, build),
         standing,
@@ -37,6 +52,21 @@ pub fn row(lens: Lens, state: &SourceState, build: &Build, judgements: &Judgemen
     }
 }
 
+/// What a build is of, unless that is the main branch.
+fn branch_label(build: &Build, history: &History) -> Option<String> {
+    let head = &build.head;
+    let is_named_as_watched = history.branches().watches(head.branch.as_str());
+    match (&build.branch, head.pull_request()) {
+        (Some(branch), _) => (*branch != history.branches().main).then(|| branch.to_string()),
+        (None, Some(number)) => Some(format!("Pull request {number}")),
+        (None, None) if is_named_as_watched && head.purpose == Purpose::Forced => {
+            Some("Forced, not on a watched branch".to_owned())
+        }
+        (None, None) if is_named_as_watched => Some("Unmerged change".to_owned()),
+        (None, None) => Some(head.branch.to_string()),
+    }
+}
+
 pub fn failure(lens: Lens, build: &Build, judgements: &Judgements) -> Option<Failure> {
     let state = lens.snapshot.source(build.id.source())?;
     let judgement = judgements.of(build)?;
@@ -46,6 +76,8 @@ pub fn failure(lens: Lens, build: &Build, judgements: &Judgements) -> Option<Fai
         number: build.number,
         worker: build.worker.and_then(|worker| lens.worker_link(state, worker)).map(|link| link.text),
         revision: build.revision().map(|hash| hash.as_str().to_owned()),
+        branch: build.branch_name().to_string(),
+        side_build: build.is_side(),
         finished_at: build.latest_event(),
         verdict: verdict::view(lens, &judgement.verdict),
         incident: judgement.incidents.first().copied(),
@@ -62,8 +94,8 @@ pub async fn find(
 ) -> Result<Option<(Build, Judgements)>> {
     let newest = builder.state.held.progress.epoch.0;
     for epoch in epoch.map_or(0..=newest, |epoch| epoch.0..=epoch.0).rev().map(Epoch) {
-        let Judged { mut builds, judgements } =
-            store.builds_of(builder.state.held.source, builder.id(), (epoch, number.saturating_add(1)), 1).await?;
+        let stored = store.builds_of(builder.source(), builder.id(), (epoch, number.saturating_add(1)), 1).await?;
+        let Judged { mut builds, judgements } = stored.with_branches(|_| Some(&builder.state.held.history));
         if let Some(build) = builds.pop().filter(|build| build.number == number && build.id.epoch() == epoch) {
             return Ok(Some((build, judgements)));
         }
@@ -94,7 +126,7 @@ pub async fn page(
     });
     let failing = failing_steps(&report.steps).next().map(|step| step.number);
     let head = match build.revision() {
-        Some(revision) => find_commit(store, state, revision).await?,
+        Some(revision) => find_commit(store, state, revision, build.branch_name()).await?,
         None => None,
     };
     Ok(BuildPage {
@@ -132,6 +164,7 @@ pub fn standing(build: &Build, judgements: &Judgements) -> (Standing, &'static s
         (None, None) => (Standing::Running, "Running"),
         (None, Some(Outcome::Skipped)) => (Standing::Idle, "Skipped"),
         (None, Some(Outcome::Cancelled)) => (Standing::Idle, "Cancelled"),
+        (None, Some(Outcome::Interrupted)) => (Standing::Idle, "Master stopped"),
         (None, Some(_)) => (Standing::Passing, "Passed"),
     }
 }

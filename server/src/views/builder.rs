@@ -1,6 +1,6 @@
 //! A builder's page.
 
-use std::ops::Range;
+use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use anyhow::Result;
 use fleetwatch_app::model::{BuilderPage, Link, Pace, ReportCard, WorkerRow};
@@ -13,8 +13,8 @@ use fleetwatch_triage::{
 use itertools::Itertools;
 
 use super::{
-    BuilderRef, Lens, build, period_stats, period_stats::PeriodStats, readiness, recurrence, silences, slowdowns,
-    summary, verdict,
+    BuilderRef, Lens, build, evidence, period_stats, period_stats::PeriodStats, readiness, recurrence, silences,
+    slowdowns, summary, verdict,
 };
 use crate::{
     ranges::{length, merged, overlap},
@@ -22,6 +22,8 @@ use crate::{
 };
 
 const BUILDS_PER_PAGE: usize = 50;
+/// An epoch and a number that every build is below.
+const NEWEST: (Epoch, u32) = (Epoch(u16::MAX), 0);
 
 /// Lists the builds below the epoch and number `before`.
 pub async fn page(
@@ -37,11 +39,7 @@ pub async fn page(
             let builds = track.latest(BUILDS_PER_PAGE + 1).iter().rev().cloned().collect();
             Judged { builds, judgements: state.held.judgements.clone() }
         }
-        _ => {
-            store
-                .builds_of(builder.source(), builder.id(), before.unwrap_or((Epoch(u16::MAX), 0)), BUILDS_PER_PAGE + 1)
-                .await?
-        }
+        _ => stored_builds(lens, store, builder, before.unwrap_or(NEWEST), BUILDS_PER_PAGE + 1).await?,
     };
     let has_older = builds.len() > BUILDS_PER_PAGE;
     builds.truncate(BUILDS_PER_PAGE);
@@ -54,7 +52,7 @@ pub async fn page(
     } else {
         // Cancelled builds, and a red streak from before the window, need room too.
         let most = 2 * health.builds as usize + 500;
-        let stored = store.builds_of(builder.source(), builder.id(), (Epoch(u16::MAX), 0), most).await?;
+        let stored = stored_builds(lens, store, builder, NEWEST, most).await?;
         report_card(lens, builder, &stats, &stored.builds, &stored.judgements)
     };
     let pace = Pace { capacity: capacity(builder), ..pace(builder) };
@@ -69,7 +67,7 @@ pub async fn page(
         buildbot: lens.site(state).zip(track.builder.remote).map(|(site, id)| site.builder(id)),
         silences: silences::current(lens, |subject| silence_subjects(builder).contains(subject)),
         teams: lens.contacts([builder.name()].into_iter()),
-        absence: status.absent.iter().map(|absence| absence.why.clone()).collect(),
+        absence: why_absent(builder),
         verdict,
         window,
         health,
@@ -86,6 +84,35 @@ pub async fn page(
         older: older.map(|last| format!("?window={window}&epoch={}&before={}#builds", last.id.epoch().0, last.number)),
         builds: builds.iter().map(|build| build::row(lens, state, build, &judgements)).collect(),
     })
+}
+
+/// Up to `limit` of its builds on the branch in view, newest first, from below the epoch and number `before`.
+async fn stored_builds(
+    lens: Lens<'_>,
+    store: &Store,
+    builder: BuilderRef<'_>,
+    mut before: (Epoch, u32),
+    limit: usize,
+) -> Result<Judged> {
+    let mut found = Judged::default();
+    while found.builds.len() < limit {
+        let stored = lens.snapshot.with_branches(store.builds_of(builder.source(), builder.id(), before, limit).await?);
+        let Some(last) = stored.builds.last() else { break };
+        before = (last.id.epoch(), last.number);
+        for build in stored.builds.into_iter().filter(|build| lens.is_on_the_branch(build)) {
+            found.judgements.put(&build, stored.judgements.of(&build).cloned().map(Arc::new));
+            found.builds.push(build);
+        }
+    }
+    found.builds.truncate(limit);
+    Ok(found)
+}
+
+fn why_absent(builder: BuilderRef) -> Vec<String> {
+    match builder.incident().filter(|incident| incident.verdict.kind.is_absence() && builder.status.absent.is_empty()) {
+        Some(incident) => evidence(&incident.verdict),
+        None => builder.status.absent.iter().map(|absence| absence.why.clone()).collect(),
+    }
 }
 
 /// Its workers, and any others that it has used lately.
@@ -113,18 +140,21 @@ pub(super) fn report_card(
     let planned = maintenance(lens, builder);
     let is_planned = |build: &Build| planned.iter().any(|period| period.contains(&build.latest_event()));
     let mut recoveries = Vec::new();
-    let mut red_since = None;
+    // A pass on one branch is no recovery on another.
+    let mut red_since = HashMap::new();
     let mut reds = 0;
     let mut false_alarms = 0;
-    for build in builds.iter().filter(|build| build.has_result()).sorted_by_key(|build| build.latest_event()) {
+    for build in builds.iter().filter(|build| build.counts()).sorted_by_key(|build| build.latest_event()) {
         let is_in_window = build.latest_event() >= stats.start();
         if build.is_red() && !is_planned(build) {
-            red_since = red_since.or(build.finished());
+            red_since.entry(&build.branch).or_insert(build.latest_event());
             let is_false = matches!(judgements.cause_of(build), Some(Cause::Infra | Cause::Flaky));
             reds += usize::from(is_in_window);
             false_alarms += usize::from(is_in_window && is_false);
         } else if build.passed() {
-            recoveries.extend(red_since.take().filter(|_| is_in_window).map(|since| build.latest_event() - since));
+            recoveries.extend(
+                red_since.remove(&build.branch).filter(|_| is_in_window).map(|since| build.latest_event() - since),
+            );
         }
     }
     let away = stats.absences(&builder).into_iter().map(|period| {
@@ -160,8 +190,7 @@ fn capacity(builder: BuilderRef) -> Option<Capacity> {
 pub fn pace(builder: BuilderRef) -> Pace {
     let commits = &builder.state.held.history.commits;
     let triggers = |(_, commit): &(_, &Commit)| builder.track.builder.is_triggered_by(commit);
-    let built =
-        builder.track.results().take(50).filter_map(|build| Some((commits.position(build.revision()?)?, build)));
+    let built = builder.usual_results().take(50).filter_map(|build| Some((commits.position_of(build)?, build)));
     // A rebuild did not wait for all the time since its commit landed.
     let built =
         built.sorted_by_key(|(position, build)| (*position, build.id)).dedup_by(|a, b| a.0 == b.0).collect_vec();

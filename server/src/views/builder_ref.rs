@@ -67,10 +67,18 @@ impl<'a> BuilderRef<'a> {
         }
     }
 
+    /// Its results on the branch that it usually builds, newest first.
+    pub fn usual_results(&self) -> impl Iterator<Item = &'a Build> {
+        let track = self.track;
+        track
+            .usual_branch(&self.state.held.history.branches().main)
+            .into_iter()
+            .flat_map(move |branch| track.results_on(branch))
+    }
+
     pub fn lag(&self) -> Option<Lag> {
         let history = &self.state.held.history;
-        let newest =
-            self.track.results().take(8).filter_map(|build| history.commits.position(build.revision()?)).max()?;
+        let newest = self.usual_results().take(8).filter_map(|build| history.commits.position_of(build)).max()?;
         let behind = history
             .commits
             .after(newest)

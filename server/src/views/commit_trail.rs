@@ -7,7 +7,7 @@ use fleetwatch_app::model::{Coverage, Reach, Standing};
 use fleetwatch_triage::{
     Cause, Span, State,
     cause::{CommitRange, Verdict, parameters::IN_DOUBT_FROM},
-    facts::{Build, Commit, Commits, Position, Revision},
+    facts::{Build, Commit, Commits, Position, Revision, Track},
     incidents::{Affected, Incident, Judgements},
     text::list,
 };
@@ -104,7 +104,8 @@ async fn stored_coverage(
 ) -> Result<Vec<Coverage>> {
     let hits = blamed.iter().flat_map(|incident| &incident.builders);
     let first_failures = hits.filter_map(|hit| hit.first).map(|(id, _)| id).collect_vec();
-    let Judged { builds, judgements } = store.first_results_with(placed.commit, &first_failures).await?;
+    let Judged { builds, judgements } =
+        lens.snapshot.with_branches(store.first_results_with(placed.commit, &first_failures).await?);
     let by_builder = builds.into_iter().into_group_map_by(|build| build.builder);
     let row = |builder: BuilderRef| coverage(lens, builder, by_builder.get(&builder.id())?, &judgements, placed);
     Ok(BuilderRef::all_of(state).filter_map(row).collect())
@@ -135,8 +136,8 @@ fn coverage(
     let on_the_code = || results.iter().find(|build| judgements.cause_of(build) != Some(Cause::Infra));
     let telling = pointing.or_else(on_the_code).or(results.first());
     let running = others.iter().find(|build| build.ending.is_none());
-    let newest_head = builder.track.builds().iter().rev().find_map(|build| build.head.as_ref());
-    let on_its_branch = newest_head.is_none_or(|head| head.branch == placed.commit.branch);
+    let its_branch = state.held.history.branches().watched(&placed.commit.branch);
+    let on_its_branch = builder.track.latest(Track::ALWAYS_HELD).iter().any(|build| build.branch == its_branch);
     let (reach, note) = match (telling, builder.status.state) {
         (Some(build), _) if build.passed() => (Reach::Passed, String::new()),
         (Some(build), _) => {
@@ -185,7 +186,7 @@ impl Placed<'_> {
     }
 
     fn is_in(&self, range: &CommitRange) -> bool {
-        let [first, last] = [&range.first, &range.last].map(|end| self.commits.position_on(end, &self.commit.branch));
+        let [first, last] = [&range.first, &range.last].map(|end| self.commits.position_on(end, &range.branch));
         let on_its_branch = |end| self.commits.at(end).is_some_and(|end| end.follows_line_of(self.commit));
         match last.or(first) {
             Some(end) => {
@@ -198,8 +199,8 @@ impl Placed<'_> {
     /// Notes whether it is in a range that may begin before the commits in view and end after them.
     async fn look_up_long_range(&mut self, range: &CommitRange, store: &Store) -> Result<()> {
         if range.count > self.commits.after(self.position).count() && self.commits.position(&range.last).is_none() {
-            let first = store.commit(self.commit.id.source(), &range.first).await?;
-            let last = store.commit(self.commit.id.source(), &range.last).await?;
+            let first = store.commit(self.commit.id.source(), &range.first, &range.branch).await?;
+            let last = store.commit(self.commit.id.source(), &range.last, &range.branch).await?;
             if let Some((first, last)) = first.zip(last)
                 && (first.id..=last.id).contains(&self.commit.id)
                 && last.follows_line_of(self.commit)

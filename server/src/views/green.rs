@@ -33,7 +33,7 @@ pub(super) fn newest_on(lens: Lens, results: &BranchResults) -> Green {
     let commit = place.map(|place| branch.commits[place].1);
     Green {
         revision: commit.map(|commit| commit.revision.as_str().to_owned()),
-        branch: Some(results.branch_name().to_owned()),
+        branch: Some(results.branch_name().to_string()),
         behind_commits: place.map(|place| head - place),
         blocked_by: blockers.into_iter().map(|(_, blocker)| blocker).collect(),
         builders: records.len(),

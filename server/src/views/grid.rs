@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fleetwatch_app::model::{Cell, CellBuild, Grid, GridColumn, GridPage, GridRow, Link};
 use fleetwatch_triage::{
-    facts::{Build, BuilderId},
+    facts::{BranchName, Build, BuilderId},
     green::Record,
     incidents::Incident,
 };
@@ -36,6 +36,8 @@ type Bands = HashMap<BuilderId, Vec<Range<usize>>>;
 /// What a cut grid is about.
 pub struct Cut<'a, F> {
     pub state: &'a SourceState,
+    /// `None` for the branch that the builders usually build.
+    pub branch: Option<&'a BranchName>,
     pub builders: Vec<BuilderId>,
     pub incident: Option<&'a Incident>,
     /// Whether a failed build is part of it.
@@ -61,7 +63,7 @@ pub fn page(lens: Lens, before: Option<&str>) -> GridPage {
     let older =
         serde_urlencoded::to_string([("before", commits[start].1.revision.as_str())]).ok().filter(|_| start > 0);
     let grid = Grid {
-        branch: results.branch_name().to_owned(),
+        branch: results.branch_name().to_string(),
         is_folded,
         columns: columns.iter().map(|column| heading(lens, column, is_folded)).collect(),
         rows: (start..end).rev().map(row).collect(),
@@ -84,7 +86,7 @@ pub fn cut_to<'a>(lens: Lens<'a>, cut: Cut<'a, impl Fn(&Build) -> bool>) -> Opti
     let beside =
         lens.in_order(BuilderRef::all_of(cut.state).filter(is_beside)).take(MOST_BESIDE.min(failing.len() * 2));
     let beside = beside.collect_vec();
-    let mut results = BranchResults::of(failing)?;
+    let mut results = BranchResults::of(failing, cut.branch)?;
     let span = span(&results, &cut)?;
     for builder in beside {
         let record = results.branch.record(builder.track, &cut.state.held.judgements);
@@ -113,7 +115,7 @@ pub fn cut_to<'a>(lens: Lens<'a>, cut: Cut<'a, impl Fn(&Build) -> bool>) -> Opti
         }
     }
     let columns = columns.iter().map(|column| heading(lens, column, false)).collect();
-    Some(Grid { branch: results.branch_name().to_owned(), is_folded: false, columns, rows })
+    Some(Grid { branch: results.branch_name().to_string(), is_folded: false, columns, rows })
 }
 
 fn heading(lens: Lens, column: Column, is_folded: bool) -> GridColumn {

@@ -27,6 +27,7 @@ pub fn view(lens: Lens, state: &SourceState, incident: &Incident) -> IncidentVie
         id: incident.id,
         source: state.source.name.clone(),
         title: incident.title.clone(),
+        branch: incident.branch.as_ref().map(ToString::to_string),
         verdict: verdict::view(lens, &incident.verdict),
         builders: incident.builders.iter().map(|hit| lens.builder_link(state, hit.builder).text).collect(),
         workers: incident
@@ -70,7 +71,7 @@ fn issue_body(lens: Lens, incident: &IncidentView) -> String {
 fn revert(lens: Lens, state: &SourceState, incident: &Incident) -> Option<Revert> {
     let commits = &state.held.history.commits;
     let verdict = &incident.verdict;
-    let position = commits.position(verdict.suspects.first()?)?;
+    let position = commits.position_on(verdict.suspects.first()?, incident.branch.as_ref()?)?;
     let suspect = commits.at(position)?;
     let later = || commits.after(position).map(|(_, commit)| commit);
     if !incident.is_open() || verdict.fixed_by.is_some() || later().any(|commit| commit.undoes(suspect)) {
@@ -118,6 +119,7 @@ pub async fn page(
             lens,
             Cut {
                 state,
+                branch: incident.branch.as_ref(),
                 builders: incident.builders.iter().map(|hit| hit.builder).collect(),
                 incident: Some(incident),
                 shows: |build: &Build| {

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use fleetwatch_app::{
     Links,
-    model::{Contact, Frame, Link, ScopeLabel, SourceStatus},
+    model::{Contact, Frame, Link, Restart, ScopeLabel, SourceStatus},
     web_url,
 };
 use fleetwatch_triage::{
     Span, Time, Window,
-    facts::{Build, BuildId, BuilderId, SourceId, WorkerId},
+    facts::{BranchName, Build, BuildId, BuilderId, SourceId, WorkerId},
     incidents::Incident,
 };
 use itertools::Itertools;
@@ -20,6 +20,8 @@ use crate::{
     config::Config,
     snapshot::{Snapshot, SourceState},
 };
+
+const RESTART_IS_NEWS_FOR: Span = Span::HOUR;
 
 /// One snapshot, seen with the settings that name things in it.
 #[derive(Clone, Copy)]
@@ -64,6 +66,11 @@ impl<'a> Lens<'a> {
             set_aside: state.set_aside(),
             log_error: state.log_error.clone(),
             rate_limit: progress.rate_limit,
+            branches: state.branches.clone(),
+            restart: state
+                .last_interruption
+                .filter(|(at, _)| state.held.history.now - *at < RESTART_IS_NEWS_FOR)
+                .map(|(at, interrupted_builds)| Restart { at, interrupted_builds }),
         }
     }
 
@@ -86,9 +93,25 @@ impl<'a> Lens<'a> {
         self.scope.is_none_or(|scope| scope.has(source, builder))
     }
 
-    /// The incident as the builders in view see it, if it has any of them.
+    pub fn branch(self) -> Option<&'a BranchName> {
+        self.scope?.branch.as_ref()
+    }
+
+    pub fn has_build(self, build: &Build) -> bool {
+        self.has(build.id.source(), build.builder) && self.is_on_the_branch(build)
+    }
+
+    pub fn is_on_the_branch(self, build: &Build) -> bool {
+        self.branch().is_none_or(|branch| build.branch.as_ref() == Some(branch))
+    }
+
+    /// The incident as the builders and the branch in view see it, if it has any of them.
     pub fn seen(self, state: &SourceState, incident: &Incident) -> Option<Incident> {
-        incident.seen_from(|builder| self.has(state.held.source, builder), &state.held.history, &state.held.judgements)
+        let on_branch = match self.branch() {
+            Some(branch) => &incident.on_branch(branch)?,
+            None => incident,
+        };
+        on_branch.seen_from(|builder| self.has(state.held.source, builder), &state.held.history, &state.held.judgements)
     }
 
     pub fn period_of(self, window: Window) -> Range<Time> {

@@ -219,8 +219,8 @@ fn add_up(builders: &[BuilderRef], slots: &Slots, mut add: impl FnMut(usize, usi
             // Yesterday is stored only by the first round of judging after midnight.
             let yesterday = held.history.now.floor(Span::DAY) - Span::DAY;
             let stored_until = yesterday.clamp(slots.period.start, slots.period.end);
-            for (day, builders) in held.daily.range(slots.period.start..stored_until) {
-                let slot = slots.index(*day);
+            for (day, builders) in held.daily.days(slots.period.start..stored_until) {
+                let slot = slots.index(day);
                 for (row, builder) in rows() {
                     if let Some(totals) = builders.get(builder.id().0 as usize) {
                         add(row, slot, totals);

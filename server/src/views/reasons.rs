@@ -24,6 +24,10 @@ fn sentences(reason: &Reason, verdict: &Verdict) -> Vec<String> {
         Reason::Untested { step } => {
             format!("Buildbot shows it green, but it gave up in step {step} and tested nothing.")
         }
+        Reason::SideBuild => "It is not a build of a watched branch, so it is judged by its own log alone.".to_owned(),
+        Reason::FailedChild { builder, number } => {
+            format!("It triggered build {number} on {builder}, and failed because that build did.")
+        }
         Reason::Factor(factor) => {
             return verdict.signals.iter().map(|signals| factor_sentence(*factor, signals)).collect();
         }

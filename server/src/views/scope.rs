@@ -2,7 +2,7 @@
 
 use fleetwatch_triage::{
     Patterns,
-    facts::{BuilderId, SourceId},
+    facts::{BranchName, BuilderId, SourceId},
     text::list,
 };
 use foldhash::HashSet;
@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::{BuilderRef, Lens};
 
-/// What a URL's parameters ask for. Teams, families, builders and webhooks add up, and sources narrow them.
+/// What a URL's parameters ask for. Teams, families, builders and webhooks add up, and sources and a branch narrow them.
 #[derive(Default)]
 pub struct Selection {
     teams: Vec<String>,
@@ -18,6 +18,7 @@ pub struct Selection {
     builders: Vec<String>,
     sources: Vec<String>,
     webhooks: Vec<String>,
+    branches: Vec<String>,
 }
 
 pub struct Scope {
@@ -25,13 +26,21 @@ pub struct Scope {
     pub name: String,
     /// The parameters that ask for it, for links to carry on.
     pub query: String,
+    /// Set if only one branch's builds are in view.
+    pub branch: Option<BranchName>,
     sources: Vec<String>,
     builders: HashSet<(SourceId, BuilderId)>,
 }
 
 impl Selection {
-    pub fn team(name: &str) -> Self {
-        Self { teams: vec![name.to_owned()], ..Self::default() }
+    /// A team's builders, on the same sources and branch as this selection.
+    pub fn of_team(&self, name: &str) -> Self {
+        Self {
+            teams: vec![name.to_owned()],
+            sources: self.sources.clone(),
+            branches: self.branches.clone(),
+            ..Self::default()
+        }
     }
 
     pub fn webhook(name: &str) -> Self {
@@ -46,6 +55,7 @@ impl Selection {
             "builder" | "builders" => &mut self.builders,
             "source" | "sources" => &mut self.sources,
             "webhook" => &mut self.webhooks,
+            "branch" => &mut self.branches,
             _ => return false,
         };
         list.extend(value.split(',').map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned));
@@ -59,6 +69,7 @@ impl Selection {
             ("builders", &self.builders),
             ("webhook", &self.webhooks),
             ("source", &self.sources),
+            ("branch", &self.branches),
         ];
         all.into_iter().filter(|(_, list)| !list.is_empty())
     }
@@ -91,6 +102,7 @@ pub fn of(lens: Lens, selection: &Selection) -> Result<Option<Scope>, String> {
         return Err(format!("source: there is no source `{name}`"));
     }
     let is_loaded = everyone.builders().next().is_some();
+    let branch = branch_of(lens, selection, is_loaded)?;
     let is_empty = |family: &&String| is_loaded && everyone.builders().all(|builder| builder.family() != *family);
     if let Some(name) = selection.families.iter().find(is_empty) {
         return Err(format!("families: no builder is in a family `{name}`"));
@@ -121,10 +133,29 @@ pub fn of(lens: Lens, selection: &Selection) -> Result<Option<Scope>, String> {
     let mut scope = Scope {
         name: list(&selection.lists().flat_map(|(_, list)| list).collect_vec(), 2),
         query: serde_urlencoded::to_string(pairs).unwrap_or_default(),
+        branch: branch.clone(),
         sources: selection.sources.clone(),
         builders: HashSet::default(),
     };
     let builders = everyone.builders().filter(|builder| scope.allows_source(&builder.state.source.name));
-    scope.builders = builders.filter(is_picked).map(|builder| (builder.source(), builder.id())).collect();
+    let builds_the_branch =
+        |builder: &BuilderRef| branch.as_ref().is_none_or(|branch| builder.track.branches().contains(branch));
+    scope.builders =
+        builders.filter(is_picked).filter(builds_the_branch).map(|builder| (builder.source(), builder.id())).collect();
     Ok(Some(scope))
+}
+
+fn branch_of(lens: Lens, selection: &Selection, is_loaded: bool) -> Result<Option<BranchName>, String> {
+    let Some(name) = selection.branches.iter().unique().at_most_one().map_err(|_| "branch: give only one")? else {
+        return Ok(None);
+    };
+    let built =
+        lens.snapshot.sources.iter().flat_map(|state| state.held.history.built_branches()).unique().collect_vec();
+    if is_loaded && built.iter().all(|branch| branch.as_str() != name) {
+        return Err(format!(
+            "branch: `{name}` is not watched, or has no builds; the branches are [{}]",
+            built.iter().join(", ")
+        ));
+    }
+    Ok(Some(name.as_str().into()))
 }

@@ -17,13 +17,19 @@ pub fn of(lens: Lens, builder: BuilderRef) -> BuilderSummary {
     let last_result_at = builder.result().and_then(Build::finished);
     let verdict = builder.result().and_then(|build| state.held.judgements.verdict_of(build));
     let reason = match status.state {
-        State::Offline if status.absent.is_empty() => Some("No worker is configured for it".to_owned()),
+        State::Offline if status.absent.is_empty() && incident.is_none() => {
+            Some("No worker is configured for it".to_owned())
+        }
         State::Offline | State::Stalled | State::Failing if incident.is_some() => {
             incident.map(|incident| incident.title.clone())
         }
         State::Failing => verdict.map(|verdict| verdict.kind.label().to_owned()),
+        State::Unknown if builder.track.builds().iter().any(|build| build.has_result()) => {
+            Some("It has built only pull requests and other side builds".to_owned())
+        }
         _ => None,
     };
+    let branch = builder.result().and_then(|build| build.branch.as_ref());
     let absence = incident.filter(|incident| incident.verdict.kind.is_absence());
     let since = absence.map(|incident| incident.opened).or(status.since);
     let silence =
@@ -34,6 +40,8 @@ pub fn of(lens: Lens, builder: BuilderRef) -> BuilderSummary {
         family: builder.family().to_owned(),
         state: status.state,
         cause: status.cause,
+        branch: branch.map(ToString::to_string),
+        other_branch: branch.filter(|branch| **branch != state.held.history.branches().main).map(ToString::to_string),
         since,
         reason,
         error: verdict.filter(|_| status.state == State::Failing).and_then(|verdict| verdict.error.clone()),
@@ -60,10 +68,10 @@ pub fn lines<'a>(lens: Lens<'a>, builders: impl Iterator<Item = BuilderRef<'a>>)
                 build.failed().then(|| lens.build_label(builder.state, build)),
             )
         };
-        BuilderLine {
-            summary: of(lens, builder),
-            recent: builder.track.latest(RECENT_BUILDS).iter().map(mark).collect(),
-        }
+        let counted = builder.track.builds().iter().rev().filter(|build| !build.is_side());
+        let mut recent: Vec<_> = counted.take(RECENT_BUILDS).map(mark).collect();
+        recent.reverse();
+        BuilderLine { summary: of(lens, builder), recent }
     };
     lens.in_order(builders).map(line).collect()
 }

@@ -7,7 +7,7 @@ use fleetwatch_app::model::{Access, Grid, Standing, TestBuilder, TestPage, TestS
 use fleetwatch_triage::{
     Cause, Span,
     cause::Verdict,
-    facts::{Build, BuildId},
+    facts::{BranchName, Build, BuildId},
     symptoms::Symptom,
     text::{count, list, telling_part},
 };
@@ -41,7 +41,10 @@ pub async fn view(lens: Lens<'_>, store: &Store, name: &str) -> Result<Option<Te
 }
 
 async fn find<'a>(lens: Lens<'a>, store: &Store, name: &str) -> Result<Option<Found<'a>>> {
-    let tallies = store.test_tallies(name).await?.into_iter().filter_map(|tally| {
+    let is_main =
+        |branch: &&BranchName| lens.snapshot.sources.iter().any(|state| state.held.history.branches().main == **branch);
+    let branches = lens.branch().map(|branch| [branch.as_str(), if is_main(&branch) { "" } else { branch.as_str() }]);
+    let tallies = store.test_tallies(name, branches).await?.into_iter().filter_map(|tally| {
         let builder = BuilderRef::of(lens.snapshot.source(tally.last_build.source())?, tally.builder)?;
         lens.has(builder.source(), builder.id()).then_some((builder, tally))
     });
@@ -74,8 +77,8 @@ async fn find<'a>(lens: Lens<'a>, store: &Store, name: &str) -> Result<Option<Fo
 pub async fn page(lens: Lens<'_>, store: &Store, name: &str, access: Access) -> Result<Option<TestPage>> {
     let Some(Found { view, tallies, verdict }) = find(lens, store, name).await? else { return Ok(None) };
     let state = tallies[0].0.state;
-    let latest = store.failures_of_test(name, BuildId(i64::MAX), LATEST_FAILURES).await?;
-    let in_view = latest.builds.iter().filter(|build| lens.has(build.id.source(), build.builder)).collect_vec();
+    let latest = lens.snapshot.with_branches(store.failures_of_test(name, BuildId(i64::MAX), LATEST_FAILURES).await?);
+    let in_view = latest.builds.iter().filter(|build| lens.has_build(build)).collect_vec();
     let errors =
         in_view.iter().filter_map(|build| Some(telling_part(&symptom_of(build, name)?.detail.as_ref()?.text))).counts();
     let rows = in_view.iter().take(20).filter_map(|build| {
@@ -111,6 +114,7 @@ fn grid_of_test<'a>(lens: Lens<'a>, name: &str, tallies: &[(BuilderRef<'a>, Test
         lens,
         Cut {
             state: builder.state,
+            branch: builder.track.build(latest.last_build)?.branch.as_ref(),
             builders: own.map(|(other, _)| other.id()).collect(),
             incident,
             shows: |build: &Build| build.latest_event() >= since && symptom_of(build, name).is_some(),

@@ -30,7 +30,9 @@ pub(super) fn all(lens: Lens, builders: &[BuilderRef]) -> Vec<WallTrouble> {
     let covered: HashSet<_> = troubles.iter().flat_map(|trouble| trouble.tiles.iter().copied()).collect();
     let others = builders.iter().enumerate().filter(|(place, _)| !covered.contains(place));
     let others = others.filter_map(|(place, builder)| lone_trouble(lens, place, *builder)).collect_vec();
-    let absences = troubles.extract_if(.., |trouble| trouble.sort == TroubleSort::Absence).collect_vec();
+    let absences = troubles
+        .extract_if(.., |trouble| trouble.sort == TroubleSort::Absence && trouble.detail.is_some())
+        .collect_vec();
     troubles.extend(as_one(lens, absences));
     troubles.extend(others);
     troubles

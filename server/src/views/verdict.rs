@@ -4,7 +4,7 @@ use anyhow::Result;
 use fleetwatch_app::model::{Blame, CandidateRow, CandidateView, FactorRow, VerdictView, Working};
 use fleetwatch_triage::{
     cause::{Candidate, PARAMETERS, Verdict, decide, what_would_change},
-    facts::{Commit, Revision},
+    facts::{BranchName, Commit, Revision},
 };
 
 use super::{
@@ -32,7 +32,8 @@ pub fn view(lens: Lens, verdict: &Verdict) -> VerdictView {
 }
 
 pub(super) async fn blame(lens: Lens<'_>, store: &Store, state: &SourceState, verdict: &Verdict) -> Result<Blame> {
-    let find = async |revision| find_commit(store, state, revision).await;
+    let branch = verdict.range.as_ref().map_or(&state.held.history.branches().main, |range| &range.branch);
+    let find = async |revision| find_commit(store, state, revision, branch).await;
     let mut blame = Blame { is_sure: verdict.suspect_is_sure, ..Blame::default() };
     for one in &verdict.candidates {
         let Some(commit) = find(&one.revision).await? else { continue };
@@ -76,9 +77,16 @@ fn candidate(candidate: &Candidate) -> CandidateView {
     CandidateView { revision: candidate.revision.as_str().to_owned(), probability: candidate.probability, reasons }
 }
 
-pub(super) async fn find_commit(store: &Store, state: &SourceState, revision: &Revision) -> Result<Option<Commit>> {
-    match state.held.history.commits.get(revision) {
+/// The commit on `branch`, or else where the master first saw it.
+pub(super) async fn find_commit(
+    store: &Store,
+    state: &SourceState,
+    revision: &Revision,
+    branch: &BranchName,
+) -> Result<Option<Commit>> {
+    let commits = &state.held.history.commits;
+    match commits.position_on(revision, branch).and_then(|position| commits.at(position)) {
         Some(held) => Ok(Some(held.clone())),
-        None => store.commit(state.held.source, revision).await,
+        None => store.commit(state.held.source, revision, branch).await,
     }
 }

@@ -1,10 +1,14 @@
 //! What goes on a wall.
 
-use fleetwatch_app::model::{Frame, Tile, WallPage};
+use fleetwatch_app::model::{Frame, Link, Tile, WallPage};
+use fleetwatch_triage::{Span, text::list};
 use itertools::Itertools;
 
 use super::{BuilderRef, Lens, summary, troubles};
 use crate::snapshot::SourceState;
+
+/// For so long the wall says that a broken builder has left it.
+const DEPARTURE_IS_NEWS_FOR: Span = Span::DAY;
 
 pub fn page(lens: Lens) -> (Frame, WallPage) {
     let builders = lens.in_order(lens.builders().filter(BuilderRef::is_active)).collect_vec();
@@ -32,7 +36,28 @@ pub fn page(lens: Lens) -> (Frame, WallPage) {
         scope: lens.scope.map_or("fleetwatch".to_owned(), |scope| scope.name.clone()),
         tiles: builders.iter().map(tile).collect(),
         troubles: troubles::all(lens, &builders),
+        departures: departures(lens),
         is_at_a_standstill: frame.sources.iter().any(|source| source.standstill.is_some()),
     };
     (frame, page)
+}
+
+/// One line for those that were retired, and one for those that have not built for too long.
+fn departures(lens: Lens) -> Vec<Link> {
+    let has_just_left = |builder: &BuilderRef| {
+        builder.status.left_broken.is_some_and(|at| builder.state.held.history.now - at < DEPARTURE_IS_NEWS_FOR)
+    };
+    let (retired, silent): (Vec<_>, Vec<_>) =
+        lens.builders().filter(has_just_left).partition(|builder| builder.track.builder.retired);
+    let line = |builders: Vec<BuilderRef>, heading: &str| {
+        let link = lens.builder_link(builders.first()?.state, builders[0].id());
+        Some(Link::new(
+            format!("{heading}: {}", list(&builders.iter().map(BuilderRef::name).collect_vec(), 3)),
+            link.href,
+        ))
+    };
+    line(retired, "Retired while failing")
+        .into_iter()
+        .chain(line(silent, "No longer shown, after two weeks without a build"))
+        .collect()
 }

@@ -8,7 +8,7 @@ use fleetwatch_triage::{
     capacity::{Occupation, capacities, occupations},
     facts::{BuilderId, Worker, WorkerId},
     statistics::{Share, thousandths},
-    status::latent,
+    status::Latency,
 };
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -37,6 +37,7 @@ pub fn summaries(lens: Lens, window: Window) -> Vec<WorkerSummary> {
         let since = state.held.window_start(window);
         let occupations = occupations(history, since);
         let infra = infra_by_worker(state, since);
+        let latency = Latency::new(history);
         for worker in history.workers.iter().filter(|worker| worker.builders.iter().any(|id| shows(lens, state, *id))) {
             let occupation = occupations[worker.id.0 as usize];
             let mut own = Share::default();
@@ -52,7 +53,7 @@ pub fn summaries(lens: Lens, window: Window) -> Vec<WorkerSummary> {
             all.push(WorkerSummary {
                 source: state.source.name.clone(),
                 name: worker.name.clone(),
-                state: worker_state(state, worker, occupation),
+                state: worker_state(state, worker, occupation, &latency),
                 busy: thousandths(occupation.busy.0 as f64 / (history.now - since).0.max(1) as f64),
                 builds: own.whole,
                 infra_failures: own.part,
@@ -95,7 +96,8 @@ fn infra_by_worker(state: &SourceState, since: Time) -> HashMap<BuilderId, Vec<(
         let mut shares: Vec<(WorkerId, Share)> = Vec::new();
         for build in builder.track.results_since(since) {
             let Some(worker) = build.worker else { continue };
-            let is_infra = state.held.judgements.cause_of(build) == Some(Cause::Infra);
+            let is_infra =
+                state.held.judgements.cause_of(build) == Some(Cause::Infra) && !build.failed_through_a_child();
             let one = Share { part: usize::from(is_infra), whole: 1 };
             match shares.iter_mut().find(|(known, _)| *known == worker) {
                 Some((_, share)) => *share += one,
@@ -107,12 +109,11 @@ fn infra_by_worker(state: &SourceState, since: Time) -> HashMap<BuilderId, Vec<(
     BuilderRef::all_of(state).map(of_builder).collect()
 }
 
-fn worker_state(state: &SourceState, worker: &Worker, occupation: Occupation) -> WorkerState {
+fn worker_state(state: &SourceState, worker: &Worker, occupation: Occupation, latency: &Latency) -> WorkerState {
     let held = &state.held;
     let mut builders = worker.builders.iter().filter_map(|id| BuilderRef::of(state, *id));
-    let is_resting = |builder: BuilderRef| {
-        builder.status.state != State::Offline && latent::is_resting(worker, builder.track, &held.history)
-    };
+    let is_resting =
+        |builder: BuilderRef| builder.status.state != State::Offline && latency.is_resting(worker, builder.track);
     let trouble = held.incidents.open().filter(|incident| incident.sick_worker() == Some(worker.id));
     let kinds = trouble.map(|incident| incident.verdict.kind).collect_vec();
     if !worker.connected && !builders.any(is_resting) {

@@ -2,10 +2,10 @@
 
 use axum::{Json, Router, extract::Path, routing::get};
 use fleetwatch_app::model::{
-    AccuracyPage, Answer, BuilderSummary, CommitPage, Failure, Green, Grid, Health, IncidentView, Pace, Readiness,
-    Recurrence, ReportCard, SlowdownView, SourceStatus, TimelineEntry, WorkersPage,
+    AccuracyPage, Answer, BuildSummary, BuilderSummary, CommitPage, Failure, Green, Grid, Health, IncidentView, Pace,
+    Readiness, Recurrence, ReportCard, SlowdownView, SourceStatus, TimelineEntry, VerdictView, WorkersPage,
 };
-use fleetwatch_triage::{Time, Window, facts::BuildId};
+use fleetwatch_triage::{IncidentId, Time, Window, facts::BuildId};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::{
@@ -34,6 +34,7 @@ pub fn router() -> Router<App> {
         .routes(routes!(status))
         .routes(routes!(builders))
         .routes(routes!(builder))
+        .routes(routes!(build))
         .routes(routes!(families))
         .routes(routes!(failures))
         .routes(routes!(incidents))
@@ -87,6 +88,22 @@ struct WholeBuilder {
     /// For a staging builder.
     readiness: Option<Readiness>,
     recurring_errors: Vec<Recurrence>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct WholeBuild {
+    #[serde(flatten)]
+    summary: BuildSummary,
+    verdict: Option<VerdictView>,
+    incidents: Vec<IncidentId>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct EpochQuery {
+    /// For a build from before the master reset its database: how many resets had come before it.
+    epoch: Option<u16>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -168,6 +185,9 @@ struct CommitAnswer {
     reply: String,
     /// Those that it caused, or may have.
     incidents: Vec<IncidentView>,
+    branch: String,
+    /// The builds of its pull request, and any others that ran before it was on a watched branch. Newest first.
+    side_builds: Vec<BuildSummary>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -216,6 +236,26 @@ async fn builder(
         pace: page.pace,
         readiness: page.readiness,
         recurring_errors: page.signatures,
+    }))
+}
+
+/// One build, with its verdict if it failed.
+#[utoipa::path(get, path = "/api/v1/builders/{source}/{name}/{number}",
+    params(("source" = String, Path), ("name" = String, Path), ("number" = u32, Path), EpochQuery),
+    responses((status = OK, body = WholeBuild), (status = NOT_FOUND, body = Problem)))]
+async fn build(
+    view: View,
+    Path((source, name, number)): Path<(String, String, String)>,
+    Params(query): Params<EpochQuery>,
+) -> Reply<Json<WholeBuild>> {
+    let view = view.on_all_branches();
+    let builder = view.find_builder(&source, &name)?;
+    let (build, judgements) = view.find_build(builder, &number, query.epoch).await?;
+    let judgement = judgements.of(&build);
+    Ok(Json(WholeBuild {
+        summary: views::build::row(view.lens(), builder.state, &build, &judgements).summary,
+        verdict: judgement.map(|judgement| views::verdict_view(view.lens(), &judgement.verdict)),
+        incidents: judgement.map(|judgement| judgement.incidents.clone()).unwrap_or_default(),
     }))
 }
 
@@ -282,10 +322,11 @@ async fn failures(view: View, Params(query): Params<FailureQuery>) -> Reply<Json
     let mut found = Vec::new();
     // The store knows nothing of teams, so it is read on until the page is full.
     while found.len() <= limit {
-        let Judged { builds, judgements } = view.store().failures_after(after, limit.max(BATCH) + 1).await?;
-        let Some(last) = builds.last() else { break };
+        let stored = view.store().failures_after(after, limit.max(BATCH) + 1).await?;
+        let Some(last) = stored.builds.last() else { break };
         after = (last.latest_event(), last.id);
-        let in_view = builds.iter().filter(|build| lens.has(build.id.source(), build.builder));
+        let Judged { builds, judgements } = view.snapshot.with_branches(stored);
+        let in_view = builds.iter().filter(|build| lens.has_build(build));
         let rows = in_view.filter_map(|build| Some((build.id, views::build::failure(lens, build, &judgements)?)));
         found.extend(rows.take(limit + 1 - found.len()));
     }
@@ -319,9 +360,10 @@ async fn incident(view: View, Path(id): Path<String>) -> Reply<Json<WholeInciden
     params(("reference" = String, Path, description = "A revision, its first 7 or more characters, or a pull request's number")),
     responses((status = OK, body = CommitAnswer), (status = NOT_FOUND, body = Problem)))]
 async fn commit(view: View, Path(reference): Path<String>) -> Reply<Json<CommitAnswer>> {
-    let page = pages::commit_page(&view, &reference, None).await?;
-    let CommitPage { commit, answer, reply, incidents, .. } = page;
-    Ok(Json(CommitAnswer { revision: commit.revision, answer, reply, incidents }))
+    let page = pages::commit_page(&view.on_all_branches(), &reference, None).await?;
+    let CommitPage { commit, answer, reply, incidents, side_builds, .. } = page;
+    let side_builds = side_builds.into_iter().map(|row| row.summary).collect();
+    Ok(Json(CommitAnswer { revision: commit.revision, branch: commit.branch, answer, reply, incidents, side_builds }))
 }
 
 /// The newest commit that is good on every builder in view.

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{snapshot::SourceState, views};
 
-const BUILD_COLUMNS: [&str; 12] = [
+const BUILD_COLUMNS: [&str; 14] = [
     "source",
     "family",
     "builder",
@@ -34,6 +34,8 @@ const BUILD_COLUMNS: [&str; 12] = [
     "cause",
     "kind",
     "error",
+    "branch",
+    "side_build",
 ];
 const RATE_COLUMNS: [&str; 10] =
     ["family", "from", "builds", "failures", "infra", "unknown", "commit", "flaky", "failure_rate", "time_broken"];
@@ -79,15 +81,15 @@ pub async fn builds(view: View, Params(query): Params<BuildQuery>) -> Reply<impl
                     .sorted_by_cached_key(|build| (build.finished(), build.id))
                     .map(|build| build_row(state, build, &state.held.judgements)));
             }
-            let stored = view.store().builds_in(source, period).await?;
-            let wanted = stored.builds.iter().filter(|build| builders.binary_search(&build.builder).is_ok());
+            let stored = view.snapshot.with_branches(view.store().builds_in(source, period).await?);
+            let wanted = stored.builds.iter().filter(|build| view.lens().has_build(build));
             csv(wanted.map(|build| build_row(state, build, &stored.judgements)))
         }
     });
     Ok(download("builds", Body::from_stream(stream::iter([csv([BUILD_COLUMNS.map(str::to_owned)])]).chain(rows))))
 }
 
-fn build_row(state: &SourceState, build: &Build, judgements: &Judgements) -> [String; 12] {
+fn build_row(state: &SourceState, build: &Build, judgements: &Judgements) -> [String; 14] {
     let history = &state.held.history;
     let verdict = judgements.verdict_of(build);
     [
@@ -103,6 +105,8 @@ fn build_row(state: &SourceState, build: &Build, judgements: &Judgements) -> [St
         or_blank(judgements.cause_of(build)),
         or_blank(verdict.map(|verdict| verdict.kind)),
         or_blank(verdict.and_then(|verdict| verdict.error.as_ref())),
+        build.branch_name().to_string(),
+        build.is_side().to_string(),
     ]
 }
 

@@ -3,7 +3,11 @@
 use std::{collections::BTreeMap, convert::Infallible, sync::Arc};
 
 use axum::{extract::FromRequestParts, http::request::Parts};
-use fleetwatch_triage::{IncidentId, incidents::Incident};
+use fleetwatch_triage::{
+    IncidentId,
+    facts::{Build, Epoch},
+    incidents::{Incident, Judgements},
+};
 use serde::de::DeserializeOwned;
 use url::form_urlencoded;
 
@@ -22,7 +26,10 @@ use crate::{
 #[derive(Clone)]
 pub struct View {
     pub service: Service,
+    /// With only the builds of one branch, if its URL picks one.
     pub snapshot: Arc<Snapshot>,
+    all_branches: Arc<Snapshot>,
+    selection: Arc<Selection>,
     /// The builders that its URL picks. A mistake in that is reported by [`Params`].
     scope: Arc<Result<Option<Scope>, String>>,
 }
@@ -36,10 +43,25 @@ impl View {
         Lens { scope, ..Lens::new(&self.service.config, &self.snapshot) }
     }
 
-    /// The same snapshot, for builders that the path picks.
-    pub fn of(self, selection: &Selection) -> Reply<Self> {
-        let scope = views::scope::of(self.lens(), selection).map_err(Problem::not_found)?;
-        Ok(Self { scope: Arc::new(Ok(scope)), ..self })
+    fn new(service: Service, all_branches: Arc<Snapshot>, selection: Selection) -> Self {
+        let scope = views::scope::of(Lens::new(&service.config, &all_branches), &selection);
+        let snapshot = match &scope {
+            Ok(Some(Scope { branch: Some(branch), .. })) => Arc::new(all_branches.on_branch(branch)),
+            _ => all_branches.clone(),
+        };
+        Self { service, snapshot, all_branches, selection: Arc::new(selection), scope: Arc::new(scope) }
+    }
+
+    /// The same snapshot, for the team that the path names.
+    pub fn of_team(self, name: &str) -> Reply<Self> {
+        let view = Self::new(self.service, self.all_branches, self.selection.of_team(name));
+        view.scope.as_ref().as_ref().map_err(Problem::not_found)?;
+        Ok(view)
+    }
+
+    /// For the page of one commit, build, worker or incident, which is the same whatever branch led to it.
+    pub fn on_all_branches(self) -> Self {
+        Self { snapshot: self.all_branches.clone(), ..self }
     }
 
     pub fn store(&self) -> &Store {
@@ -51,6 +73,22 @@ impl View {
             Problem::not_found(format!("No builder `{name}` is known on `{source}`. Search for a part of its name."))
         };
         self.lens().find_builder(source, name).ok_or_else(missing)
+    }
+
+    pub async fn find_build(
+        &self,
+        builder: BuilderRef<'_>,
+        number: &str,
+        epoch: Option<u16>,
+    ) -> Reply<(Build, Judgements)> {
+        let missing = || {
+            let name = builder.name();
+            Problem::not_found(format!(
+                "Build {number} of {name} is not held. It may be older than the backfill, or newer than the last poll."
+            ))
+        };
+        let number = number.parse().map_err(|_| missing())?;
+        views::build::find(self.store(), builder, number, epoch.map(Epoch)).await?.ok_or_else(missing)
     }
 
     /// The incident with this id, or the one that it has been merged into.
@@ -76,9 +114,7 @@ impl FromRequestParts<App> for View {
             for (key, value) in form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()) {
                 selection.take(&key, &value);
             }
-            let snapshot = app.service.publisher.snapshot();
-            let scope = Arc::new(views::scope::of(Lens::new(&app.service.config, &snapshot), &selection));
-            Self { service: app.service.clone(), snapshot, scope }
+            Self::new(app.service.clone(), app.service.publisher.snapshot(), selection)
         });
         Ok(view.clone())
     }

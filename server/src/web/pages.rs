@@ -96,17 +96,10 @@ pub async fn build(
     Path((source, name, number)): Path<(String, String, String)>,
     Params(choices): Params<Choices>,
 ) -> Page {
+    let view = view.on_all_branches();
     let lens = view.lens();
     let builder = view.find_builder(&source, &name)?;
-    let missing = || {
-        Problem::not_found(format!(
-            "Build {number} of {name} is not held. It may be older than the backfill, or newer than the last poll."
-        ))
-    };
-    let build =
-        views::build::find(view.store(), builder, number.parse().map_err(|_| missing())?, choices.epoch.map(Epoch))
-            .await?;
-    let (build, judgements) = build.ok_or_else(missing)?;
+    let (build, judgements) = view.find_build(builder, &number, choices.epoch).await?;
     Ok(Html(pages::build(lens.frame(), views::build::page(lens, view.store(), builder, &build, &judgements).await?)))
 }
 
@@ -115,6 +108,7 @@ pub async fn worker(
     Path((source, name)): Path<(String, String)>,
     Params(choices): Params<Choices>,
 ) -> Page {
+    let view = view.on_all_branches();
     let missing =
         || Problem::not_found(format!("No worker `{name}` is known on `{source}`. Search for a part of its name."));
     Ok(Html(pages::worker(
@@ -141,6 +135,7 @@ pub async fn incidents(view: View, Params(choices): Params<IncidentChoices>) -> 
 }
 
 pub async fn incident(view: View, Viewer(access): Viewer, Path(id): Path<String>) -> Reply<Response> {
+    let view = view.on_all_branches();
     let lens = view.lens();
     let (state, incident) = view.incident(&id).await?;
     if incident.id.to_string() != id {
@@ -157,6 +152,7 @@ pub struct CommitChoices {
 }
 
 pub async fn commit(view: View, Path(reference): Path<String>, Params(choices): Params<CommitChoices>) -> Page {
+    let view = view.on_all_branches();
     let asked = choices.about.as_deref().and_then(|about| {
         let (source, rest) = about.split_once('/')?;
         let (builder, number) = rest.rsplit_once('/')?;
@@ -171,8 +167,8 @@ pub async fn commit_page(view: &View, reference: &str, asked: Option<(BuilderRef
     if copies.is_empty() {
         return Err(Problem::not_found(match reference.trim_start_matches('#').parse::<u32>() {
             Ok(number) => format!(
-                "No commit that fleetwatch holds came from pull request {number}. If it is not merged yet, no buildbot has \
-                 built it; if it was merged in the last few minutes, try again shortly. Otherwise it is older than the \
+                "No commit or build that fleetwatch holds came from pull request {number}. If it is not merged yet, no \
+                 buildbot has built it; if it was merged in the last few minutes, try again shortly. Otherwise it is older than the \
                  history held, or its title lacks the number: search for its hash."
             ),
             Err(_) => format!(

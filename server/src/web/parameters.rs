@@ -19,6 +19,8 @@ pub struct ScopeQuery {
     builders: Option<String>,
     /// Narrows the others.
     source: Option<String>,
+    /// One watched branch. Only its builds count, and only the builders that build it.
+    branch: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]

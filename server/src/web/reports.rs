@@ -18,7 +18,7 @@ use super::{
     error::{Problem, Reply},
     extract::{Params, View},
 };
-use crate::views::{self, Dates, Selection, short_form};
+use crate::views::{self, Dates, short_form};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -83,7 +83,7 @@ pub async fn report(view: View, Params(query): Params<ReportQuery>) -> Reply<Jso
 
 fn narrowed(view: View, team: Option<Path<String>>) -> Reply<View> {
     match team {
-        Some(Path(name)) => view.of(&Selection::team(&name)),
+        Some(Path(name)) => view.of_team(&name),
         None => Ok(view),
     }
 }

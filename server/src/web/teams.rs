@@ -10,7 +10,7 @@ use super::{
     error::{Problem, Reply},
     extract::{Params, View},
 };
-use crate::views::{self, Lens, Selection};
+use crate::views::{self, Lens};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -24,7 +24,7 @@ pub struct TeamQuery {
 }
 
 pub async fn page(view: View, Path(name): Path<String>, Params(query): Params<TeamQuery>) -> Reply<Html<String>> {
-    let view = view.of(&Selection::team(&name))?;
+    let view = view.of_team(&name)?;
     Ok(Html(pages::team(view.lens().frame(), query.answer(view.lens(), &name)?)))
 }
 
@@ -32,7 +32,7 @@ pub async fn page(view: View, Path(name): Path<String>, Params(query): Params<Te
 #[utoipa::path(get, path = "/api/v1/teams/{name}", params(("name" = String, Path), TeamQuery),
     responses((status = OK, body = TeamPage), (status = NOT_FOUND, body = Problem)))]
 pub async fn team(view: View, Path(name): Path<String>, Params(query): Params<TeamQuery>) -> Reply<Json<TeamPage>> {
-    Ok(Json(query.answer(view.of(&Selection::team(&name))?.lens(), &name)?))
+    Ok(Json(query.answer(view.of_team(&name)?.lens(), &name)?))
 }
 
 impl TeamQuery {

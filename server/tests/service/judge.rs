@@ -91,6 +91,7 @@ impl Chaos {
             revision: revision(number),
             branch: "main".into(),
             repository: String::new(),
+            codebase: String::new(),
             seen: self.history.now,
             author: String::new(),
             title: String::new(),
@@ -128,12 +129,21 @@ impl Chaos {
             worker: Some(WorkerId((builder.0 + random.u32(..2)) % WORKERS)),
             started: self.history.now - Span::minutes(random.i64(1..60)),
             ending: Some(Ending { at: self.history.now, outcome }),
-            head: (random.u8(..20) > 0)
-                .then(|| Arc::new(Head { revision, branch: "main".into(), other_revision: None })),
+            head: Arc::new(Head {
+                revision: (random.u8(..20) > 0).then_some(revision),
+                branch: (*random
+                    .choice(&["main", "main", "main", "main", "main", "main", "release/1", "users/a"])
+                    .unwrap())
+                .into(),
+                purpose: if random.u8(..10) == 0 { Purpose::Forced } else { Purpose::Scheduled },
+                other_revision: None,
+            }),
+            branch: None,
             compiled: false,
             inspected: is_read && outcome.is_red(),
             symptoms: affliction.filter(|_| is_read).map(|trouble| self.troubles[trouble].clone()),
         });
+        self.history.review_forced_builds();
         self.builds += 1;
     }
 }

@@ -35,8 +35,11 @@ impl Demand {
     /// `None` if no commit of the window has a result.
     pub fn of(track: &Track, triggers: &Triggers, commits: &Commits) -> Option<Self> {
         let (first, since) = *triggers.first()?;
+        let line = commits.at(first)?;
+        let is_on_the_line =
+            |position: Position| commits.at(position).is_some_and(|commit| commit.follows_line_of(line));
         let builds = track.results_since(since).filter_map(|build| Some((commits.position_of(build)?, build)));
-        let mut builds = builds.filter(|(position, _)| *position >= first).collect_vec();
+        let mut builds = builds.filter(|(position, _)| *position >= first && is_on_the_line(*position)).collect_vec();
         builds.sort_by_key(|(position, build)| (*position, build.id));
         // A rebuild is not part of the flow of commits.
         builds.dedup_by_key(|(position, _)| *position);

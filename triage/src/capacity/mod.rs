@@ -82,11 +82,14 @@ fn demand_on<'h>(
     track: &'h Track,
     history: &'h History,
     since: Time,
-    known: &mut HashMap<(&'h [String], &'h str, &'h str), Triggers>,
+    known: &mut HashMap<([&'h [String]; 2], &'h str, &'h str), Triggers>,
 ) -> Option<Demand> {
     let commits = &history.commits;
-    let head = track.results().find_map(|build| commits.at(commits.position_of(build)?))?;
-    let own = known.entry((&track.builder.projects, &head.repository, &head.branch));
+    let head = track
+        .results_on(track.usual_branch(&history.branches().main)?)
+        .find_map(|build| commits.at(commits.position_of(build)?))?;
+    let own =
+        known.entry(([&track.builder.projects, &track.builder.codebases], &head.repository, head.branch.as_str()));
     Demand::of(track, own.or_insert_with(|| triggers(track, head, commits, since)), commits)
 }
 

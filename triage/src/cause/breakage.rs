@@ -16,10 +16,11 @@ use super::{
     observe::a_commit_could_cause,
     outages::outages,
     parameters::{FLAKE_GAP, LOST_WORKER_GAP, WORKER_GAP},
+    side_builds,
 };
 use crate::{
     Cause, Confidence, Kind, Time,
-    facts::{BuildId, WorkerId},
+    facts::{BranchName, BuildId, WorkerId},
     streaks::{Occurrence, Spot, Streak, occurrences, overlap, period, workers},
     symptoms::{Signature, Stage, Symptom},
 };
@@ -31,6 +32,8 @@ pub struct Breakage {
     /// Its occurrences, in order of time.
     pub spots: Vec<Spot>,
     pub first_build: BuildId,
+    /// The watched branch that showed it first, if any did.
+    pub branch: Option<BranchName>,
     /// Whether the first build failed in fetching the code.
     pub is_at_checkout: bool,
     pub began: Time,
@@ -46,6 +49,8 @@ pub enum Scope {
     Outage,
     /// The episodes of one flake that began at this time and have recurred since.
     Flake(Time),
+    /// One side build's own failure, which is no incident.
+    SideBuild,
 }
 
 impl Breakage {
@@ -57,6 +62,7 @@ impl Breakage {
             symptom: first.symptom.clone(),
             spots: seen.iter().map(Occurrence::spot).collect(),
             first_build: first.build().id,
+            branch: seen.iter().find_map(|one| one.timeline.branch.cloned()),
             is_at_checkout: first
                 .build()
                 .symptoms
@@ -86,7 +92,17 @@ pub fn breakages(streaks: Vec<Streak>, context: Context) -> Vec<Breakage> {
     })
 }
 
-fn by_shape(streaks: Vec<Streak>, context: Context) -> Vec<Breakage> {
+fn by_shape(mut streaks: Vec<Streak>, context: Context) -> Vec<Breakage> {
+    // A parent takes its child's verdict, once that has been reached.
+    streaks.retain(|streak| streak.first().symptom.signature != Signature::FailedChild);
+    let is_apart =
+        |streak: &mut Streak| streak.first().build().is_side() && !side_builds::shows_a_broken_machine(streak);
+    let apart = streaks.extract_if(.., is_apart).collect_vec();
+    let apart = occurrences(&apart).map(|seen| Breakage::new([seen], side_builds::verdict(seen), Scope::SideBuild));
+    apart.chain(by_signature(streaks, context)).collect()
+}
+
+fn by_signature(streaks: Vec<Streak>, context: Context) -> Vec<Breakage> {
     match streaks.first().map(|streak| &streak.first().symptom.signature) {
         None => Vec::new(),
         Some(Signature::Unread) => streaks.chunks(1).map(|alone| undecided(alone, context)).collect(),
@@ -162,7 +178,8 @@ fn of_code(streaks: Vec<Streak>, context: Context) -> Vec<Breakage> {
     for seen in by_worker(local.collect()).into_iter().filter(|seen| seen.len() > 1) {
         let is_inside = |onset: &Vec<Streak>| seen.iter().any(|one| one.build().id == onset[0].first().build().id);
         let inside = onsets.iter().filter(|onset| is_inside(onset)).map(Vec::as_slice).collect_vec();
-        if inside.len() < 2 {
+        // A commit and its backport are two onsets on one worker too.
+        if inside.iter().map(|onset| onset[0].first().timeline.branch).all_unique() {
             continue;
         }
         let verdict = context.on_one_worker(&seen, &inside, &all);
@@ -207,6 +224,7 @@ fn trouble_in(streak: &Streak) -> String {
 /// Whether the worker of `streak` already had this trouble shortly before the commits where `streak` began.
 fn foreshadows(earlier: &Streak, streak: &Streak) -> bool {
     earlier.last().worker() == streak.first().worker()
+        && earlier.first().timeline.branch == streak.first().timeline.branch
         && earlier.onset().end <= streak.onset().start
         && earlier.first().time() < streak.first().time()
         && streak.first().build().started - earlier.last().time() < WORKER_GAP

@@ -10,6 +10,7 @@ mod flakiness;
 mod observe;
 mod outages;
 pub mod parameters;
+mod side_builds;
 mod signals;
 mod suspects;
 mod verdict;

@@ -130,7 +130,7 @@ pub fn signals_of_a_log(symptom: &Symptom, names_a_change: bool) -> Signals {
 pub fn a_commit_could_cause(seen: Occurrence) -> bool {
     let symptoms = seen.build().symptoms.as_ref();
     let used_the_code = symptoms.is_none_or(|symptoms| symptoms.reached.stage > Stage::Setup && !symptoms.untested);
-    used_the_code && !seen.symptom.kind.is_beyond_a_commit()
+    used_the_code && !seen.build().is_side() && !seen.symptom.kind.is_beyond_a_commit()
 }
 
 /// What the `first` symptom says. Trouble is doubtful only if it is so in `all` the builds that show it.

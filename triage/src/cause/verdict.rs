@@ -3,7 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Correction, Factor, Feature, Signals};
-use crate::{Cause, Confidence, Kind, facts::Revision, logs::RuleSet};
+use crate::{
+    Cause, Confidence, Kind,
+    facts::{BranchName, Revision},
+    logs::RuleSet,
+};
 
 /// A cause with its reasons, for one failure or for a whole incident.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +46,8 @@ pub struct CommitRange {
     pub first: Revision,
     pub last: Revision,
     pub count: usize,
+    #[serde(default)]
+    pub branch: BranchName,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -92,6 +98,14 @@ pub enum Reason {
     },
     Untested {
         step: String,
+    },
+
+    /// It is a side build, so only its own log is weighed.
+    SideBuild,
+    /// It failed because this build, which it triggered, did. The other reasons are that build's.
+    FailedChild {
+        builder: String,
+        number: u32,
     },
 
     /// A factor that carried the decision. Its figures are in the signals.

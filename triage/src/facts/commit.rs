@@ -6,15 +6,18 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Build, CommitId, Revision};
+use super::{BranchName, Branches, Build, CommitId, Revision, has_a_main_name, pull_request_of};
 use crate::Time;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Commit {
     pub id: CommitId,
     pub revision: Revision,
-    pub branch: String,
+    pub branch: BranchName,
     pub repository: String,
+    /// Buildbot's name for the repository, on a master whose builds can check out several.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub codebase: String,
     /// When the master learned of it, which unlike the commit date cannot be backdated.
     pub seen: Time,
     pub author: String,
@@ -38,9 +41,10 @@ pub struct Commits {
 }
 
 impl Commit {
-    /// The pull request that GitHub's squash merge named at the end of the title.
+    /// The pull request whose branch it is on, or that GitHub's squash merge named at the end of the title.
     pub fn pull_request(&self) -> Option<u32> {
-        self.title.strip_suffix(')')?.rsplit_once("(#")?.1.parse().ok()
+        pull_request_of(self.branch.as_str())
+            .or_else(|| self.title.strip_suffix(')')?.rsplit_once("(#")?.1.parse().ok())
     }
 
     /// The top-level directories that it touches.
@@ -48,8 +52,13 @@ impl Commit {
         self.files.iter().map(|file| file.split_once('/').map_or("llvm-project", |(project, _)| project))
     }
 
+    /// Whether a build of the later of the two has the earlier. Codebases are built together, each at its newest commit.
     pub fn follows_line_of(&self, other: &Self) -> bool {
-        self.branch == other.branch && self.repository == other.repository
+        if self.repository == other.repository {
+            return self.branch == other.branch;
+        }
+        let are_both_main = || has_a_main_name(self.branch.as_str()) && has_a_main_name(other.branch.as_str());
+        !self.codebase.is_empty() && !other.codebase.is_empty() && (self.branch == other.branch || are_both_main())
     }
 
     pub fn is_revert(&self) -> bool {
@@ -125,16 +134,29 @@ impl Commits {
     }
 
     /// Where a revision is on a branch, or else where it was first seen.
-    pub fn position_on(&self, revision: &Revision, branch: &str) -> Option<Position> {
+    pub fn position_on(&self, revision: &Revision, branch: &BranchName) -> Option<Position> {
         let positions = self.positions.get(revision)?.iter().copied();
-        positions.find_or_first(|position| self.ordered[position - 1].branch == branch)
+        positions.find_or_first(|position| self.ordered[position - 1].branch == *branch)
     }
 
-    /// Where the commit that a build built is, if that is known.
+    /// Where the commit that a build built is, if that is known. A side build has no place on any branch.
     pub fn position_of(&self, build: &Build) -> Option<Position> {
-        let head = build.head.as_ref()?;
-        self.position_on(&head.revision, &head.branch)
-            .or_else(|| self.position_on(self.expand(head.revision.as_str())?, &head.branch))
+        let branch = build.branch.as_ref()?;
+        let revision = build.head.tested()?;
+        self.position_on(revision, branch).or_else(|| self.position_on(self.expand(revision.as_str())?, branch))
+    }
+
+    /// A revision or a short hash as a commit on a watched branch: on `preferred` if it is there, or else on the main one.
+    pub fn on_a_watched_branch(
+        &self,
+        revision: &Revision,
+        preferred: &BranchName,
+        branches: &Branches,
+    ) -> Option<&Commit> {
+        let positions = self.positions.get(revision).or_else(|| self.positions.get(self.expand(revision.as_str())?))?;
+        let copies = positions.iter().filter_map(|position| self.at(*position));
+        let watched = copies.filter(|commit| branches.watches(commit.branch.as_str()));
+        watched.min_by_key(|commit| (commit.branch != *preferred, commit.branch != branches.main))
     }
 
     /// The one revision that a short hash stands for, as people type into a forced build.

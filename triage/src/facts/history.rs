@@ -2,10 +2,16 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Build, BuildId, Builder, BuilderId, Commits, Track, Worker, WorkerId};
-use crate::Time;
+use super::{
+    BranchName, Branches, Build, BuildId, Builder, BuilderId, Commits, Purpose, Track, Worker, WorkerId, counting,
+};
+use crate::{Outcome, Span, Time};
+
+/// A master ends its builds one by one as it stops.
+const LONGEST_SHUTDOWN: Span = Span::minutes(5);
 
 #[derive(Clone, Debug, Default)]
 pub struct History {
@@ -16,7 +22,10 @@ pub struct History {
     pub commits: Arc<Commits>,
     /// The source's clock: the time of its newest event.
     pub now: Time,
+    /// Where unbroken history begins. Only quiet builders' last builds, and builds that still run, are older.
+    pub covered_from: Time,
     pub still_to_come: StillToCome,
+    branches: Arc<Branches>,
 }
 
 /// What a source's first backfill has yet to bring.
@@ -51,6 +60,60 @@ impl History {
         self.track(builder)?.build(id)
     }
 
+    pub fn branches(&self) -> &Branches {
+        &self.branches
+    }
+
+    /// The watched branches that have results, the main one first.
+    pub fn built_branches(&self) -> Vec<&BranchName> {
+        let all = self.tracks.iter().flat_map(Track::branches).unique();
+        all.sorted_by_key(|branch| (**branch != self.branches.main, *branch)).collect()
+    }
+
+    /// The branch of each builder's latest scheduled builds, once for each build.
+    pub fn scheduled_branches(&self) -> impl Iterator<Item = &BranchName> {
+        let latest = self.tracks.iter().flat_map(|track| track.latest(Track::ALWAYS_HELD));
+        latest.filter(|build| build.head.purpose == Purpose::Scheduled).map(|build| &build.head.branch)
+    }
+
+    /// The watched branch that a build counts for, whether or not the build is held.
+    pub fn branch_of(&self, build: &Build) -> Option<BranchName> {
+        let neighbours = self.track(build.builder).map_or(&[][..], Track::builds);
+        counting::branch_of(&build.head, neighbours, &self.branches, &self.commits)
+    }
+
+    /// When the master last stopped in the middle of builds, and how many it cut short.
+    pub fn last_interruption(&self) -> Option<(Time, usize)> {
+        let latest = self.tracks.iter().flat_map(|track| track.latest(Track::ALWAYS_HELD));
+        let ends =
+            latest.filter(|build| build.outcome() == Some(Outcome::Interrupted)).map(Build::latest_event).collect_vec();
+        let last = *ends.iter().max()?;
+        Some((last, ends.iter().filter(|end| last - **end <= LONGEST_SHUTDOWN).count()))
+    }
+
+    pub fn set_branches(&mut self, branches: &Branches) {
+        if *self.branches != *branches {
+            self.branches = Arc::new(branches.clone());
+            self.review_branches_of(|_| true);
+        }
+    }
+
+    /// Call it after adding commits or builds, which can show that a forced build was of a watched branch after all.
+    pub fn review_forced_builds(&mut self) {
+        self.review_branches_of(Track::has_forced_builds);
+    }
+
+    fn review_branches_of(&mut self, is_concerned: impl Fn(&Track) -> bool) {
+        let builds = self.tracks.iter().filter(|track| is_concerned(track)).flat_map(Track::builds);
+        let reviewed = builds.map(|build| (build, self.branch_of(build)));
+        let changed = reviewed.filter(|(build, branch)| build.branch != *branch);
+        for (builder, id, branch) in changed.map(|(build, branch)| (build.builder, build.id, branch)).collect_vec() {
+            if let Some(build) = self.build_mut(builder, id) {
+                build.branch = branch;
+            }
+        }
+    }
+
     pub fn builds(&self) -> impl Iterator<Item = &Build> {
         self.tracks.iter().flat_map(|track| track.builds().iter())
     }
@@ -76,8 +139,9 @@ impl History {
     /// Ids are used as places in lists, so one that a damaged row gives must not get in.
     pub fn put_build(&mut self, build: Build) {
         let worker = build.worker.filter(|id| (id.0 as usize) < self.workers.len());
+        let branch = self.branch_of(&build);
         if let Some(track) = self.tracks.get_mut(build.builder.0 as usize) {
-            track.put(Build { worker, ..build });
+            track.put(Build { worker, branch, ..build });
         }
     }
 

@@ -20,6 +20,16 @@ pub struct Report {
     /// Why the logs could not be fetched, if they are still to be tried again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unreadable: Option<String>,
+    /// Set if the step that failed it did nothing but wait for these builds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_children: Vec<ChildBuild>,
+}
+
+/// A build that another one triggered.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChildBuild {
+    pub builder: String,
+    pub number: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -5,11 +5,21 @@ use std::ops::Range;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::{Build, Track};
+use super::{BranchName, Build, BuildId, Track};
 use crate::{Cause, Span, Time, Totals};
 
 #[derive(Debug)]
-pub struct Scorecard(Vec<Score>);
+pub struct Scorecard {
+    scores: Vec<Score>,
+    branches: Vec<BranchName>,
+}
+
+/// The result that stands on one branch.
+struct Standing<'b> {
+    build: &'b Build,
+    /// The first build of its commit, and then its own id.
+    rank: (BuildId, BuildId),
+}
 
 #[derive(Debug)]
 struct Score {
@@ -26,22 +36,28 @@ struct Score {
 impl Scorecard {
     pub(super) fn of(builds: &[Build]) -> Self {
         let results =
-            builds.iter().filter(|build| build.has_result()).sorted_by_key(|build| build.latest_event()).collect_vec();
+            builds.iter().filter(|build| build.counts()).sorted_by_key(|build| build.latest_event()).collect_vec();
         let seconds = |span: Span| span.0.clamp(0, u32::MAX.into()) as u32;
         let failure = |build: &Build| builds.element_offset(build).filter(|_| build.failed()).map(|place| place as u32);
         let mut scores = Vec::with_capacity(results.len());
-        let Some(mut standing) = results.first().copied() else { return Self(scores) };
-        let mut standing_rank = None;
+        let mut standings: Vec<Standing> = Vec::new();
         let mut first_builds = HashMap::with_capacity_and_hasher(results.len(), Default::default());
         for (index, &build) in results.iter().enumerate() {
             // A result stands until that of a newer commit or a rebuild of its own, or until the builder counts as gone.
-            let first = build.revision().map_or(build.id, |revision| *first_builds.entry(revision).or_insert(build.id));
-            let rank = Some((first, build.id));
-            if rank > standing_rank {
-                standing = build;
-                standing_rank = rank;
+            let first = build
+                .revision()
+                .map_or(build.id, |revision| *first_builds.entry((revision, &build.branch)).or_insert(build.id));
+            let new = Standing { build, rank: (first, build.id) };
+            match standings.iter_mut().find(|old| old.build.branch == build.branch) {
+                Some(old) if new.rank > old.rank => *old = new,
+                Some(_) => {}
+                None => standings.push(new),
             }
             let ended = build.latest_event();
+            // The builder is broken while any branch that it still builds is.
+            let is_broken = |one: &Build| one.failed() && ended - one.latest_event() < Track::INACTIVE_AFTER;
+            let each = standings.iter().map(|standing| standing.build);
+            let standing = each.max_by_key(|one| (is_broken(one), one.latest_event())).unwrap_or(build);
             let next = results.get(index + 1).map_or(Time::END, |next| next.latest_event());
             scores.push(Score {
                 ended,
@@ -51,16 +67,20 @@ impl Scorecard {
                 standing_failure: failure(standing),
             });
         }
-        Self(scores)
+        Self { scores, branches: standings.iter().filter_map(|standing| standing.build.branch.clone()).collect() }
+    }
+
+    pub(super) fn branches(&self) -> &[BranchName] {
+        &self.branches
     }
 
     pub(super) fn count_since(&self, time: Time) -> usize {
-        self.0.len() - self.0.partition_point(|score| score.ended < time)
+        self.scores.len() - self.scores.partition_point(|score| score.ended < time)
     }
 
     /// Their places among the builds.
     pub(super) fn failures_since(&self, time: Time) -> impl Iterator<Item = usize> {
-        let recent = &self.0[self.0.len() - self.count_since(time)..];
+        let recent = &self.scores[self.scores.len() - self.count_since(time)..];
         recent.iter().filter_map(|score| Some(score.failure? as usize))
     }
 
@@ -70,7 +90,7 @@ impl Scorecard {
         periods: impl Iterator<Item = Range<Time>>,
         cause_at: impl Fn(usize) -> Option<Cause>,
     ) -> impl Iterator<Item = Totals> {
-        let mut rest = self.0.as_slice();
+        let mut rest = self.scores.as_slice();
         periods.map(move |period| {
             // The last result from before the period stands for the start of it.
             if rest.get(1).is_some_and(|second| second.ended < period.start) {

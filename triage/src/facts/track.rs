@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use super::{Build, BuildId, Builder, Scorecard};
+use super::{BranchName, Build, BuildId, Builder, Purpose, Scorecard};
 use crate::{Cause, Span, Time, Totals};
 
 #[derive(Clone, Debug, Default)]
@@ -14,6 +14,7 @@ pub struct Track {
     builds: Arc<Vec<Build>>,
     /// How many of them have not ended.
     unfinished: usize,
+    has_forced_builds: bool,
     /// Made at first use, and shared by every copy that has the same builds.
     scorecard: Arc<OnceLock<Scorecard>>,
 }
@@ -38,13 +39,49 @@ impl Track {
         self.index_of(id).ok().map(|index| &self.builds[index])
     }
 
-    /// Passes and failures, newest first.
+    /// Passes and failures on watched branches, newest first.
     pub fn results(&self) -> impl Iterator<Item = &Build> {
-        self.builds.iter().rev().filter(|build| build.has_result())
+        self.builds.iter().rev().filter(|build| build.counts())
     }
 
+    pub fn results_on<'t>(&'t self, branch: &BranchName) -> impl Iterator<Item = &'t Build> {
+        self.results().filter(move |build| build.branch.as_ref() == Some(branch))
+    }
+
+    /// The watched branches that it has results on.
+    pub fn branches(&self) -> &[BranchName] {
+        self.scorecard().branches()
+    }
+
+    /// The one of them that stands for the builder where only one can: `main` if it builds that, or else its latest.
+    pub fn usual_branch<'t>(&'t self, main: &'t BranchName) -> Option<&'t BranchName> {
+        let newest = self.results().next()?;
+        let is_recent = |build: &&Build| newest.started - build.started <= Self::INACTIVE_AFTER;
+        let builds_main = self.results().take_while(is_recent).any(|build| build.branch.as_ref() == Some(main));
+        if builds_main { Some(main) } else { newest.branch.as_ref() }
+    }
+
+    /// A copy with only the builds of one branch.
+    pub fn on_branch(&self, branch: &BranchName) -> Self {
+        let is_on_it = |build: &&Build| build.branch.as_ref() == Some(branch);
+        if self.builds.iter().all(|build| is_on_it(&build)) {
+            return self.clone();
+        }
+        let mut track = Self { builder: self.builder.clone(), ..Self::default() };
+        for build in self.builds.iter().filter(is_on_it) {
+            track.put(build.clone());
+        }
+        track
+    }
+
+    pub fn has_forced_builds(&self) -> bool {
+        self.has_forced_builds
+    }
+
+    /// Whether no earlier result on its branch is held.
     pub fn is_oldest_result(&self, build: &Build) -> bool {
-        self.builds.iter().find(|held| held.has_result()).is_some_and(|oldest| oldest.id == build.id)
+        let oldest = self.builds.iter().find(|held| held.counts() && held.branch == build.branch);
+        oldest.is_some_and(|oldest| oldest.id == build.id)
     }
 
     /// Those that ended at `time` or later.
@@ -100,6 +137,7 @@ impl Track {
 
     /// Adds a build, or ends one that was running. A finished build never changes.
     pub fn put(&mut self, build: Build) {
+        self.has_forced_builds |= build.head.purpose == Purpose::Forced;
         let is_unfinished = usize::from(build.ending.is_none());
         match self.index_of(build.id) {
             Ok(index) if self.builds[index].ending.is_some() => return,

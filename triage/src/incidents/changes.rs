@@ -115,7 +115,7 @@ impl Changes {
 }
 
 impl Inputs<'_> {
-    fn may_revise(&self, build: &Build) -> bool {
+    pub(super) fn may_revise(&self, build: &Build) -> bool {
         let is_unsettled = |judgement: &Judgement| judgement.provisional || judgement.verdict.overruled.is_some();
         self.period.contains(&build.latest_event())
             || !self.context.corrections.of(build.id).is_empty()

@@ -76,9 +76,10 @@ impl<'t> Draft<'t> {
             .collect()
     }
 
-    /// One lost connection is no incident, and nor are failures whose logs are still to come.
+    /// One lost connection is no incident, and nor are a side build's own failure and failures whose logs are still to come.
     pub fn is_incident(&self) -> bool {
         match self.lead().verdict.kind {
+            _ if self.lead().scope == Scope::SideBuild => false,
             Kind::WorkerLost => self.occurrences().nth(1).is_some(),
             _ => self.occurrences().any(|seen| seen.build().symptoms.is_some()),
         }
@@ -110,8 +111,9 @@ impl<'t> Draft<'t> {
         self.recover_with_the_worker(&mut builders, &seen);
         let mut incident = Incident {
             id,
-            title: self.title(&verdict, telling, history),
+            title: self.title(&verdict, telling, history) + &self.branch_suffix(&verdict, history),
             verdict,
+            branch: self.breakages.iter().find_map(|one| one.branch.clone()),
             workers: seen.iter().filter_map(Occurrence::worker).dedup().unique().collect(),
             opened: seen[0].time(),
             resolved: None,
@@ -149,11 +151,13 @@ impl<'t> Draft<'t> {
     fn affected(&self, seen: &[Occurrence], now: Time) -> Affected {
         let first = seen[0].build();
         let last = seen[seen.len() - 1].build();
-        // Each signature must have gone, and another worker's pass says nothing about a sick one.
+        // Each signature must have gone from each branch, and another worker's pass says nothing about a sick one.
         let latest = seen
             .iter()
-            .sorted_by_key(|seen| (&seen.symptom.signature, Reverse((seen.build().id.epoch(), seen.index))))
-            .dedup_by(|a, b| a.symptom.signature == b.symptom.signature);
+            .sorted_by_key(|seen| {
+                (&seen.symptom.signature, seen.timeline.branch, Reverse((seen.build().id.epoch(), seen.index)))
+            })
+            .dedup_by(|a, b| a.symptom.signature == b.symptom.signature && a.timeline.branch == b.timeline.branch);
         let can_tell = |build: &Build| !matches!(self.lead().scope, Scope::Worker(sick) if build.worker != sick);
         let recoveries: Option<Vec<_>> = latest.map(|seen| seen.recovery(now, can_tell)).collect();
         let recoveries = recoveries.unwrap_or_default();
@@ -169,6 +173,18 @@ impl<'t> Draft<'t> {
                 Recovery::Abandoned => Some(Closure::Abandoned),
                 Recovery::Hidden => Some(Closure::Unseen),
             }),
+            branches: seen.iter().filter_map(|seen| seen.timeline.branch).unique().cloned().collect(),
+            is_parent: false,
+        }
+    }
+
+    /// Names the branch of trouble in the code, unless that is the main one.
+    fn branch_suffix(&self, verdict: &Verdict, history: &History) -> String {
+        match self.occurrences().map(|seen| seen.timeline.branch).all_equal_value() {
+            Ok(Some(branch)) if verdict.cause != Cause::Infra && *branch != history.branches().main => {
+                format!(" on {branch}")
+            }
+            _ => String::new(),
         }
     }
 

@@ -24,7 +24,7 @@ pub fn draft_of_each(all: &[&Breakage]) -> Vec<usize> {
     groups.join_by(|one| {
         let likeliest = one.verdict.candidates.first().filter(|_| one.verdict.cause == Cause::Commit)?;
         let is_likely = likeliest.probability >= SHARED_FROM || !one.verdict.suspects.is_empty();
-        is_likely.then_some(&likeliest.revision)
+        is_likely.then_some((&likeliest.revision, &one.branch))
     });
     groups.join_parts_of_one_change();
     groups.join_on_machines();
@@ -117,7 +117,7 @@ impl<'b> Groups<'_, 'b> {
             let theirs = &all[b].verdict;
             let share_a_commit =
                 ours.candidates.iter().any(|one| theirs.candidates.iter().any(|other| other.revision == one.revision));
-            if share_a_commit && chance_of_two_culprits(ours, theirs) < 0.5 {
+            if share_a_commit && all[a].branch == all[b].branch && chance_of_two_culprits(ours, theirs) < 0.5 {
                 self.join(a, b);
             }
         }

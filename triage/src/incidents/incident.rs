@@ -8,7 +8,7 @@ use super::{FirstVerdict, Judgements};
 use crate::{
     Cause, IncidentId, Kind, Time,
     cause::{Start, Verdict},
-    facts::{BuildId, BuilderId, History, SourceId, Worker, WorkerId},
+    facts::{BranchName, BuildId, BuilderId, History, SourceId, Worker, WorkerId},
     logs::LAST_LINES,
     symptoms::Signature,
 };
@@ -19,6 +19,9 @@ pub struct Incident {
     pub title: String,
     #[serde(flatten)]
     pub verdict: Verdict,
+    /// The watched branch that it showed on first. Trouble with a machine may have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<BranchName>,
     /// In the order that they broke.
     pub builders: Vec<Affected>,
     pub workers: Vec<WorkerId>,
@@ -48,7 +51,7 @@ pub enum Closure {
     Withdrawn,
     /// For a day, its builders ran no build that could have shown it.
     Unseen,
-    /// Its builders have been retired, or have built nothing for two weeks.
+    /// Its builders have been retired, or have not built its branch for two weeks.
     Abandoned,
     /// The worker is still away, and others do its work.
     Replaced,
@@ -68,13 +71,15 @@ impl Closure {
         match self {
             Self::Withdrawn => "Judged again with newer rules or facts, this was no incident.",
             Self::Unseen => "It may not be fixed: other trouble, or other workers, have kept it from showing.",
-            Self::Abandoned => "It was not fixed: its builders have been retired, or have built nothing for two weeks.",
+            Self::Abandoned => {
+                "It was not fixed: its builders have been retired, or have not built its branch for two weeks."
+            }
             Self::Replaced => "The worker has not come back, but other workers now serve its builders.",
         }
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Affected {
     pub builder: BuilderId,
     /// Its first and last failed build with their numbers. An offline builder has none.
@@ -85,6 +90,18 @@ pub struct Affected {
     /// Set if that is only when it stopped counting, with no recovery seen.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub closure: Option<Closure>,
+    /// The watched branches that it failed on. Empty if it was offline, or if only its side builds failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub branches: Vec<BranchName>,
+    /// Whether it failed only because builds that it triggered did.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_parent: bool,
+}
+
+impl Affected {
+    pub fn concerns(&self, branch: &BranchName) -> bool {
+        self.branches.is_empty() || self.branches.contains(branch)
+    }
 }
 
 impl Incident {
@@ -181,6 +198,16 @@ impl Incident {
             seen.end_with_its_builders();
         }
         Some(seen)
+    }
+
+    /// As it concerns one branch. `None` if it broke only others.
+    pub fn on_branch(&self, branch: &BranchName) -> Option<Self> {
+        let mut seen = self.clone();
+        seen.builders.retain(|hit| hit.concerns(branch));
+        if seen.builders.len() < self.builders.len() && self.closure != Some(Closure::Withdrawn) {
+            seen.end_with_its_builders();
+        }
+        (!seen.builders.is_empty()).then_some(seen)
     }
 
     /// It is over once it is for each builder, and resolved if any of them was seen to recover.

@@ -6,8 +6,8 @@ use std::{
     sync::Arc,
 };
 
-use super::Incident;
-use crate::{IncidentId, Time};
+use super::{Affected, Incident};
+use crate::{IncidentId, Time, facts::BranchName};
 
 #[derive(Clone, Default)]
 pub struct Incidents {
@@ -43,6 +43,16 @@ impl Incidents {
     pub fn ending_in(&self, period: Range<Time>) -> impl Iterator<Item = &Incident> {
         let key = |time| (time, IncidentId(i64::MIN));
         self.by_end.range(key(period.start)..key(period.end)).map(|(_, id)| &*self.by_id[id])
+    }
+
+    /// Each incident as it concerns one branch.
+    pub fn on_branch(&self, branch: &BranchName) -> Self {
+        let is_elsewhere = |hit: &Affected| !hit.concerns(branch);
+        let differing = self.all().filter(|incident| incident.builders.iter().any(is_elsewhere));
+        let mut on_branch = self.clone();
+        on_branch.retain(|incident| !incident.builders.iter().any(is_elsewhere));
+        on_branch.extend(differing.filter_map(|incident| incident.on_branch(branch)));
+        on_branch
     }
 
     pub fn retain(&mut self, is_wanted: impl Fn(&Incident) -> bool) {

@@ -11,10 +11,11 @@ use std::{
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-use super::{Changes, Incidents, Inputs, draft::Draft, grouping};
+use super::{Affected, Changes, Incident, Inputs, draft::Draft, grouping, parents};
 use crate::{
     Time,
     cause::{Breakage, Context, breakages},
+    facts::BranchName,
     streaks::{Occurrence, Timelines, Touched},
 };
 
@@ -22,6 +23,7 @@ use crate::{
 #[derive(Default)]
 pub struct Judge {
     period: Range<Time>,
+    main: BranchName,
     timelines: Timelines,
     /// Every breakage in the history, sorted by signature.
     known: Vec<Known>,
@@ -48,14 +50,16 @@ impl Judge {
     /// The caller must apply each round's changes before it asks for the next.
     pub fn judge(&mut self, inputs: &Inputs) -> Changes {
         let history = inputs.context.history;
-        let is_fresh = self.period != inputs.period || !self.timelines.fit(&history.commits);
+        let is_fresh = self.period != inputs.period
+            || self.main != history.branches().main
+            || !self.timelines.fit(&history.commits);
         if is_fresh {
-            *self = Self { period: inputs.period.clone(), ..Self::default() };
+            *self = Self { period: inputs.period.clone(), main: history.branches().main.clone(), ..Self::default() };
         }
         let touched = self.timelines.update(history);
         self.update_breakages(&touched, inputs.context);
         let draft_of = grouping::draft_of_each(&self.known.iter().map(|known| &known.breakage).collect_vec());
-        let mut drafts = self.drafts_due(&draft_of, inputs.incidents);
+        let mut drafts = self.drafts_due(&draft_of, inputs);
         let attempt = |drafts: &[Draft]| catch_unwind(AssertUnwindSafe(|| Changes::on(drafts, inputs))).ok();
         let first_attempt = attempt(&drafts);
         let has_panicked = first_attempt.is_none();
@@ -68,6 +72,7 @@ impl Judge {
         if is_fresh && !has_panicked {
             changes.withdraw_the_rest(inputs, &going_on);
         }
+        parents::follow_children(&mut changes, &self.timelines, inputs);
         for (known, draft) in self.known.iter_mut().zip(draft_of) {
             known.last_draft = Some(draft);
         }
@@ -100,12 +105,10 @@ impl Judge {
         }
     }
 
-    /// The drafts that have changed or that time alone can end, with all that share a build with them.
-    fn drafts_due(&self, draft_of: &[usize], incidents: &Incidents) -> Vec<Draft<'_>> {
-        let still_broken = incidents.open().flat_map(|open| &open.builders);
-        let last_failures =
-            still_broken.filter(|hit| hit.recovered.is_none()).filter_map(|hit| Some((hit.builder, hit.last?.0)));
-        let open = last_failures.flat_map(|(builder, build)| self.timelines.occurrences_in(builder, build));
+    /// The drafts that have changed or that time alone can end, with all that share a build or an incident with them.
+    fn drafts_due(&self, draft_of: &[usize], inputs: &Inputs) -> Vec<Draft<'_>> {
+        let still_broken = inputs.incidents.open().flat_map(Incident::still_broken);
+        let open = still_broken.flat_map(|hit| self.in_last_failure(hit));
         let changed = self.known.iter().positions(|known| known.last_draft.is_none());
         let mut due = changed.chain(open.filter_map(|seen| self.place_of(seen))).collect_vec();
 
@@ -114,13 +117,23 @@ impl Judge {
             members[*draft].push(&known.breakage);
         }
         let mut drafts = Vec::new();
+        let mut contested = HashSet::default();
         while let Some(number) = due.pop().map(|place| draft_of[place]) {
             let Some(draft) = Draft::new(std::mem::take(&mut members[number]), &self.timelines) else { continue };
             due.extend(draft.occurrences().flat_map(Occurrence::companions).filter_map(|seen| self.place_of(seen)));
+            // A build that is too old to revise still names an incident, which another draft may have more right to.
+            let judgements = draft.occurrences().filter_map(|seen| inputs.judgements.of(seen.build()));
+            let named = judgements.flat_map(|judgement| &judgement.incidents).filter(|id| contested.insert(**id));
+            let affected = named.filter_map(|id| inputs.incidents.get(*id)).flat_map(|old| &old.builders);
+            due.extend(affected.flat_map(|hit| self.in_last_failure(hit)).filter_map(|seen| self.place_of(seen)));
             drafts.push((number, draft));
         }
         drafts.sort_by_cached_key(|(number, draft)| (draft.occurrences().map(|seen| seen.order()).min(), *number));
         drafts.into_iter().map(|(_, draft)| draft).collect()
+    }
+
+    fn in_last_failure(&self, hit: &Affected) -> impl Iterator<Item = Occurrence<'_>> {
+        hit.last.into_iter().flat_map(|(build, _)| self.timelines.occurrences_in(hit.builder, build))
     }
 
     /// Where the breakage that an occurrence belongs to is in the list.

@@ -9,6 +9,7 @@ mod incident;
 mod index;
 mod judge;
 mod judgements;
+mod parents;
 mod parts;
 mod repeats;
 

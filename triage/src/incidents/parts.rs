@@ -74,7 +74,8 @@ pub fn particular(shared: &Verdict, parts: &[Part], history: &History) -> Verdic
         reasons.push(Reason::AlreadyRed);
     }
     if let Some(fix) = shared.fixed_by.clone()
-        && let Some(position) = history.commits.position_on(&fix, occurrence.timeline.branch)
+        && let Some(branch) = occurrence.timeline.branch
+        && let Some(position) = history.commits.position_on(&fix, branch)
     {
         if occurrence.entry().position >= position {
             reasons.push(Reason::StillRedAfter { fix });

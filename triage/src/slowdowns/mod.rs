@@ -80,7 +80,7 @@ impl Finder {
         self.searched.resize_with(history.tracks.len(), Default::default);
         for (track, searched) in history.tracks.iter().zip(&mut self.searched) {
             if !track.is_same(&searched.0) {
-                *searched = (track.clone(), shifts(track));
+                *searched = (track.clone(), shifts(track, &history.branches().main));
             }
         }
         let mut all: Vec<Slowdown> = known.iter().filter(|old| old.since() < revised_from).cloned().collect();

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::split::{Pass, splits};
 use crate::{
     Span, Time,
-    facts::{Build, BuildId, BuilderId, Revision, Track, WorkerId},
+    facts::{BranchName, BuildId, BuilderId, Revision, Track, WorkerId},
     statistics::median,
 };
 
@@ -46,15 +46,15 @@ pub struct Shift {
 #[derive(Clone, Debug)]
 pub struct Clue {
     pub revision: Option<Revision>,
-    pub branch: String,
+    pub branch: BranchName,
     pub started: Time,
     /// The log of how much likelier its length is after the shift than before.
     pub weight: f64,
 }
 
 /// Oldest first.
-pub fn shifts(track: &Track) -> Vec<Shift> {
-    let passes = passes(track);
+pub fn shifts(track: &Track, main: &BranchName) -> Vec<Shift> {
+    let passes = passes(track, main);
     let mut found = shifts_in(&passes);
     // The other workers' passes would hide one machine's slowdown, or blur its size and place.
     let by_worker = passes.iter().copied().into_group_map_by(|pass| pass.worker);
@@ -81,16 +81,16 @@ impl Shift {
     }
 }
 
-/// Those on the branch that it built last, since another branch takes another time.
-fn passes(track: &Track) -> Vec<Pass<'_>> {
-    fn branch(build: &Build) -> Option<&String> {
-        build.head.as_ref().map(|head| &head.branch)
-    }
-    let all = || track.builds().iter().filter(|build| build.passed());
-    let Some(newest) = all().rev().find_or_first(|build| build.head.is_some()) else { return Vec::new() };
+/// Those on one branch, since another branch takes another time.
+fn passes<'t>(track: &'t Track, main: &BranchName) -> Vec<Pass<'t>> {
+    let Some(branch) = track.usual_branch(main) else { return Vec::new() };
     let mut workers = Vec::new();
     let mut passes = Vec::new();
-    for build in all().filter(|build| branch(build) == branch(newest) && build.worker.is_some()) {
+    for build in track
+        .builds()
+        .iter()
+        .filter(|build| build.passed() && build.branch.as_ref() == Some(branch) && build.worker.is_some())
+    {
         let worker = workers.iter().position(|known| *known == build.worker).unwrap_or(workers.len());
         if worker == workers.len() {
             workers.push(build.worker);
@@ -230,7 +230,7 @@ fn clues(before: &[Pass], after: &[Pass], usual: &Usual, growth: f64) -> Vec<Clu
     let log_density = |miss: f64| -2.5 * (1.0 + (miss / spread).powi(2) / 4.0).ln();
     let clue = |pass: &Pass| Clue {
         revision: pass.build.revision().cloned(),
-        branch: pass.build.head.as_ref().map(|head| head.branch.clone()).unwrap_or_default(),
+        branch: pass.build.branch.clone().unwrap_or_default(),
         started: pass.build.started,
         weight: usual.excess(pass).map_or(0.0, |excess| log_density(excess - growth) - log_density(excess)),
     };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Absence, Status, latent};
+use super::{Absence, Latency, Status};
 use crate::{
     Cause, Confidence, IncidentId, Kind, State,
     cause::{Reason, Verdict},
@@ -12,21 +12,31 @@ use crate::{
 
 /// New ids count down from here, clear of those that the judge makes up.
 const FIRST_NEW_ID: i64 = -(1 << 32);
+const MASTER_HAS_STOPPED: &str = "The master that runs these builders has stopped, while other masters go on.";
 
 /// The offline and stalled incidents that open, change or resolve.
 pub fn absences(history: &History, statuses: &[Status], known: &Incidents) -> Vec<Incident> {
     let mut current = BTreeMap::new();
     for (track, status) in history.tracks.iter().zip(statuses) {
         let kind = if status.state == State::Offline { Kind::Offline } else { Kind::Stalled };
+        let mut causes = Vec::new();
         for Absence { worker, since, why } in &status.absent {
+            let title = format!("{} is {kind}", history.worker_name(Some(*worker)));
+            causes.push((Some(*worker), title, status.since.unwrap_or(*since), why.as_str()));
+        }
+        if status.state == State::Offline && track.builder.master_is_stopped {
+            causes.push((None, "A master has stopped".to_owned(), history.now, MASTER_HAS_STOPPED));
+        }
+        for (worker, title, opened, why) in causes {
             let id = IncidentId(FIRST_NEW_ID - current.len() as i64);
-            let incident = current.entry((*worker, kind)).or_insert_with(|| Incident {
+            let incident = current.entry((worker, kind)).or_insert_with(|| Incident {
                 id,
-                title: format!("{} is {kind}", history.worker_name(Some(*worker))),
-                verdict: Verdict::new(Cause::Infra, kind, Confidence::High, vec![Reason::Said(why.clone())]),
+                title,
+                verdict: Verdict::new(Cause::Infra, kind, Confidence::High, vec![Reason::Said(why.to_owned())]),
+                branch: None,
                 builders: Vec::new(),
-                workers: vec![*worker],
-                opened: status.since.unwrap_or(*since),
+                workers: Vec::from_iter(worker),
+                opened,
                 resolved: None,
                 merged_into: None,
                 absorbed: Vec::new(),
@@ -34,20 +44,12 @@ pub fn absences(history: &History, statuses: &[Status], known: &Incidents) -> Ve
                 signature: String::new(),
                 first: None,
             });
-            let builder = track.builder.id;
-            incident.builders.push(Affected {
-                builder,
-                first: None,
-                last: None,
-                failures: 0,
-                recovered: None,
-                closure: None,
-            });
+            incident.builders.push(Affected { builder: track.builder.id, ..Affected::default() });
         }
     }
     let mut changed = Vec::new();
     for old in known.open().filter(|old| old.verdict.kind.is_absence()) {
-        let next = match current.remove(&(old.workers[0], old.verdict.kind)) {
+        let next = match current.remove(&(old.workers.first().copied(), old.verdict.kind)) {
             Some(still) => Incident { id: old.id, opened: old.opened.min(still.opened), ..still },
             None => {
                 let mut over =
@@ -69,10 +71,18 @@ pub fn absences(history: &History, statuses: &[Status], known: &Incidents) -> Ve
 
 /// `None` if the worker is back at work.
 fn closure(absence: &Incident, history: &History, statuses: &[Status]) -> Option<Closure> {
-    let Some(worker) = history.worker(absence.workers[0]) else { return Some(Closure::Abandoned) };
-    let all_are = |state| absence.builders.iter().all(|hit| statuses[hit.builder.0 as usize].state == state);
+    let all_are = |state| {
+        absence
+            .builders
+            .iter()
+            .all(|hit| statuses.get(hit.builder.0 as usize).is_some_and(|status| status.state == state))
+    };
+    let Some(worker) = absence.workers.first().and_then(|id| history.worker(*id)) else {
+        return all_are(State::Inactive).then_some(Closure::Abandoned);
+    };
+    let latency = Latency::new(history);
     let mut tracks = absence.builders.iter().filter_map(|hit| history.track(hit.builder));
-    if tracks.all(|track| latent::is_resting(worker, track, history))
+    if tracks.all(|track| latency.is_resting(worker, track))
         || worker.connected && absence.verdict.kind == Kind::Offline
     {
         None

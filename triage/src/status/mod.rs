@@ -1,15 +1,18 @@
 //! Each builder's state now.
 
 mod absence;
-pub mod latent;
+mod latent;
+mod result;
+mod side_commit;
 
 pub use absence::absences;
+pub use latent::Latency;
+pub use side_commit::{SideResult, side_result};
 
 use crate::{
     Cause, Span, State, Time,
-    facts::{Build, History, StillToCome, Track, Worker, WorkerId},
+    facts::{BranchName, Build, History, StillToCome, Track, Worker, WorkerId},
     incidents::{Incidents, Judgements},
-    symptoms::Symptom,
     text::count,
 };
 
@@ -28,6 +31,8 @@ pub struct Status {
     pub result: Option<Build>,
     /// For an offline or stalled builder, each worker at fault.
     pub absent: Vec<Absence>,
+    /// For an inactive builder, when it became so, if it was failing or offline until then.
+    pub left_broken: Option<Time>,
 }
 
 #[derive(Clone, Debug)]
@@ -44,8 +49,13 @@ struct Occupation {
     last: Option<Time>,
 }
 
-/// One status for each of the history's builders.
-pub fn statuses(history: &History, judgements: &Judgements, incidents: &Incidents) -> Vec<Status> {
+/// One status for each of the history's builders, by the results on `branch` or else on every watched one.
+pub fn statuses(
+    history: &History,
+    judgements: &Judgements,
+    incidents: &Incidents,
+    branch: Option<&BranchName>,
+) -> Vec<Status> {
     let mut occupations = vec![Occupation::default(); history.workers.len()];
     let mut workers = vec![Vec::new(); history.tracks.len()];
     for track in &history.tracks {
@@ -64,33 +74,60 @@ pub fn statuses(history: &History, judgements: &Judgements, incidents: &Incident
             workers[builder.0 as usize].push(worker);
         }
     }
-    let mut statuses: Vec<_> = history
-        .tracks
-        .iter()
-        .zip(workers)
-        .map(|(track, workers)| status(track, &workers, &occupations, history, judgements))
-        .collect();
+    let latency = Latency::new(history);
+    let status_of = |(track, workers): (&Track, Vec<&Worker>)| {
+        let result = match branch {
+            Some(branch) => result::on_branch(track, branch, history, judgements),
+            None => result::overall(track, history, judgements),
+        };
+        status(track, result, &workers, &occupations, &latency, history, judgements)
+    };
+    let mut statuses: Vec<_> = history.tracks.iter().zip(workers).map(status_of).collect();
     backdate(&mut statuses, history, judgements, incidents);
     statuses
 }
 
 fn status(
     track: &Track,
+    result: Option<&Build>,
     workers: &[&Worker],
     occupations: &[Occupation],
+    latency: &Latency,
     history: &History,
     judgements: &Judgements,
 ) -> Status {
-    let result = standing_result(track, history, judgements);
     let last_event = track.builds().last().map(Build::latest_event);
-    let state = |state, cause, since| Status { state, cause, since, result: result.cloned(), absent: Vec::new() };
+    let state = |state, cause, since| Status {
+        state,
+        cause,
+        since,
+        result: result.cloned(),
+        absent: Vec::new(),
+        left_broken: None,
+    };
     let absence = |kind, absent: Vec<Absence>| {
         let since = absent.iter().map(|absence| absence.since).max().or(last_event);
         Status { absent, ..state(kind, Some(Cause::Infra), since) }
     };
-    let connected = workers.iter().any(|worker| worker.connected || latent::is_resting(worker, track, history));
-    if track.builder.retired || !connected && last_event.is_none_or(|at| history.now - at > Track::INACTIVE_AFTER) {
-        return state(State::Inactive, None, last_event);
+    let is_available = |worker: &&Worker| worker.connected || latency.is_resting(worker, track);
+    let is_silent = last_event.is_none_or(|at| history.now - at > Track::INACTIVE_AFTER);
+    // A virtual builder has no workers until one has built for it, and nothing shows that it is gone but silence.
+    let connected = if track.builder.is_virtual() {
+        !is_silent && (workers.is_empty() || workers.iter().any(is_available))
+    } else {
+        !track.builder.master_is_stopped && workers.iter().any(is_available)
+    };
+    if track.builder.retired || !connected && is_silent {
+        let was_failing = result.is_some_and(Build::failed);
+        let left_broken = if track.builder.retired {
+            track.builder.retired_at.filter(|_| was_failing)
+        } else {
+            last_event.map(|at| at + Track::INACTIVE_AFTER).filter(|_| was_failing || !track.builder.is_virtual())
+        };
+        return Status { left_broken, ..state(State::Inactive, None, last_event) };
+    }
+    if track.builder.master_is_stopped {
+        return absence(State::Offline, Vec::new());
     }
     if !connected {
         let offline = |worker: &&Worker| {
@@ -118,34 +155,13 @@ fn status(
         _ if !stalled.is_empty() => absence(State::Stalled, stalled),
         None => state(State::Unknown, None, None),
         Some(result) => {
-            let streak = track.results().skip_while(|build| build.id != result.id);
+            let on_its_branch = track.results().filter(|build| build.branch == result.branch);
+            let streak = on_its_branch.skip_while(|build| build.id != result.id);
             let since =
                 streak.take_while(|build| build.failed() == result.failed()).last().unwrap_or(result).finished();
             state(if result.failed() { State::Failing } else { State::Passing }, judgements.cause_of(result), since)
         }
     }
-}
-
-/// The newest result, unless that is the rebuild of an older commit, which says little about the head.
-fn standing_result<'h>(track: &'h Track, history: &History, judgements: &Judgements) -> Option<&'h Build> {
-    let newest = track.results().next()?;
-    if let Some(skipped) =
-        track.builds().iter().rev().take_while(|build| build.id > newest.id).find(|build| build.compiled)
-        && newest.symptoms.as_ref().is_some_and(|symptoms| symptoms.all.first().is_some_and(Symptom::is_of_compiling))
-    {
-        return Some(skipped);
-    }
-    let position = |build: &Build| history.commits.position_of(build);
-    if position(newest).is_none() || judgements.cause_of(newest) == Some(Cause::Infra) {
-        return Some(newest);
-    }
-    let same_line = |build: &&Build| {
-        build.id.epoch() == newest.id.epoch()
-            && build.head.as_ref().map(|head| &head.branch) == newest.head.as_ref().map(|head| &head.branch)
-    };
-    let recent =
-        track.results().take(8).filter(same_line).filter(|build| judgements.cause_of(build) != Some(Cause::Infra));
-    recent.max_by_key(|build| (position(build), build.id))
 }
 
 fn stuck_in(build: &Build, track: &Track, history: &History) -> Option<Absence> {
@@ -157,7 +173,9 @@ fn stuck_in(build: &Build, track: &Track, history: &History) -> Option<Absence> 
     let passes = || track.results().filter(|build| build.passed());
     // Until the steps of one have been seen, they may all have been short because they tested nothing.
     let are_real = history.still_to_come == StillToCome::Nothing || passes().any(|pass| pass.inspected);
-    let longest = if are_real { passes().take(200).filter_map(Build::duration).max() } else { None };
+    // A history that is shorter than the build has no room for a pass as long.
+    let is_long_enough = build.started >= history.covered_from;
+    let longest = if are_real && is_long_enough { passes().take(200).filter_map(Build::duration).max() } else { None };
     let limit = longest.map_or(STUCK_WITHOUT_PASSES, |longest| Span(2 * longest.0 + STUCK_MARGIN.0));
     if running_for <= limit {
         return None;
@@ -173,7 +191,7 @@ fn idle_beside_work(track: &Track, workers: &[&Worker], occupations: &[Occupatio
     let idle = |worker: &&Worker| {
         let Occupation { busy, last } = occupations[worker.id.0 as usize];
         let since = last.max(worker.changed).unwrap_or_default().max(queue.since) + IDLE_LIMIT;
-        (!busy && since < now).then(|| {
+        (!busy && !worker.has_unwatched_builders && since < now).then(|| {
             let state = match worker.paused.as_deref() {
                 None => "idle".to_owned(),
                 Some("") => "paused".to_owned(),

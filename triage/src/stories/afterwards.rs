@@ -1,10 +1,12 @@
 //! Corrections, withdrawals, and how first verdicts look in hindsight.
 
+use std::sync::Arc;
+
 use super::*;
 use crate::{
-    Cause, Span,
+    Cause, Span, Time,
     cause::{Correction, Factor, Reason},
-    facts::{BuildId, BuilderId, Ending},
+    facts::{Build, BuildId, BuilderId, Ending},
     incidents::{Closure, Hindsight::*},
 };
 
@@ -67,15 +69,28 @@ fn only_proof_or_a_person_bears_a_first_verdict_out() {
     }
 }
 
-#[test]
-fn a_failure_that_panics_triage_is_set_aside_and_the_others_are_judged() {
+/// A failure on `b` whose record has been damaged, and then a compile error on `a`.
+fn after_damage(log: &str, damage: impl Fn(&mut Build)) -> Lab {
     let mut lab = Lab::of("a b");
-    lab.idle_commit().fail("b", FULL_DISK);
-    std::sync::Arc::make_mut(&mut lab.history.workers).pop();
-    // The kept judge has its verdict already, and panics on the incident's title.
-    expect(lab.commit("A", &[LEXER]).fail("a", LEXER_ERROR), &["infra on b", "commit A on a"]);
-    assert!(lab.judge.has_set_aside());
-    // A new one panics on the verdict itself.
-    assert_eq!(lab.judge_afresh().outcome(), ["unknown on b", "commit A on a"]);
+    lab.idle_commit().fail("b", log);
+    let failure = lab.history.builds().find(|build| build.failed()).unwrap().clone();
+    damage(lab.history.build_mut(failure.builder, failure.id).unwrap());
+    lab.judge_afresh().commit("A", &[LEXER]).fail("a", LEXER_ERROR);
+    lab
+}
+
+#[test]
+fn a_failure_whose_verdict_panics_is_set_aside_and_the_others_are_judged() {
+    let lab = after_damage("/w/lld/ELF/Driver.cpp:3:9: error: expected ';' after expression", |build| {
+ Arc::make_mut(build.symptoms.as_mut().unwrap()).all[0].tests = Some([].into());
+});
+    expect(&lab, &["unknown on b", "commit A on a"]);
     assert!(lab.incidents.all().any(|incident| incident.verdict.reasons == [Reason::SetAside]));
+}
+
+#[test]
+fn an_incident_that_panics_stays_as_it_was_and_the_others_are_judged() {
+    let lab = after_damage(FULL_DISK, |build| build.ending.as_mut().unwrap().at = Time(i64::MAX));
+    expect(&lab, &["infra on b", "commit A on a"]);
+    assert!(lab.judge.has_set_aside());
 }

@@ -105,7 +105,7 @@ fn a_forced_build_stands_at_the_commit_that_it_built() {
         let mut worker = lab.history.workers[0].clone();
         worker.builders = vec![lab.history.tracks[0].builder.id];
         lab.history.put_worker(worker);
-        assert_eq!(statuses(&lab.history, &lab.judgements, &lab.incidents)[0].state, expected);
+        assert_eq!(statuses(&lab.history, &lab.judgements, &lab.incidents, None)[0].state, expected);
     }
 }
 

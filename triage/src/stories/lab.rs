@@ -60,7 +60,7 @@ impl Lab {
     pub fn land(&mut self, commit: Commit) -> &mut Self {
         self.wait(Span::minutes(1));
         let id = CommitId(self.history.commits.all().len() as i64);
-        let branch = if commit.branch.is_empty() { "main".to_owned() } else { commit.branch };
+        let branch = if commit.branch.is_empty() { "main".into() } else { commit.branch };
         Arc::make_mut(&mut self.history.commits).extend([Commit { id, branch, seen: self.history.now, ..commit }]);
         self
     }
@@ -79,9 +79,14 @@ impl Lab {
     }
 
     pub fn build(&mut self, builders: &str, log: Option<&str>, at: Option<&str>) -> &mut Self {
-        let newest = self.history.commits.all().iter().rfind(|commit| commit.branch == "main").unwrap();
+        let newest = self.history.commits.all().iter().rfind(|commit| commit.branch.as_str() == "main").unwrap();
         let revision = at.map_or(newest.revision.clone(), Revision::from);
-        let head = Arc::new(Head { revision, branch: "main".into(), other_revision: self.other_revision.clone() });
+        let head = Arc::new(Head {
+            revision: Some(revision),
+            branch: "main".into(),
+            other_revision: self.other_revision.clone(),
+            ..Head::default()
+        });
         for place in builders.split(' ') {
             let (builder, worker) = place.split_once('@').unwrap_or((place, place));
             let number = self.history.builds().count() as u32 + 1;
@@ -94,7 +99,8 @@ impl Lab {
                 worker: Some(self.worker(worker)),
                 started,
                 ending: Some(Ending { at: self.wait(Span::minutes(3)).history.now, outcome }),
-                head: Some(head.clone()),
+                head: head.clone(),
+                branch: None,
                 inspected: log.is_some(),
                 compiled: false,
                 symptoms: log.and_then(|log| Symptoms::of(outcome, &report(self.step, log))).map(Arc::new),

@@ -9,19 +9,22 @@ use super::many_tests;
 use crate::{
     Kind, Outcome, Time,
     cause::parameters::FORGOTTEN_AFTER,
-    facts::{Build, BuildId, Builder, BuilderId, Commits, Position, Track, WorkerId},
+    facts::{BranchName, Build, BuildId, Builder, BuilderId, Commits, Position, Track, WorkerId},
     symptoms::{Reached, Signature, Stage, Symptom, Symptoms},
 };
 
-/// One builder on one branch, between two resets of the master.
+/// One builder on one branch, between two resets of the master. Its side builds, in order of time, make one more.
 pub struct Timeline<'h> {
     pub id: TimelineId,
     pub track: &'h Track,
-    pub branch: &'h str,
+    /// `None` for the side builds.
+    pub branch: Option<&'h BranchName>,
     pub entries: Vec<Entry<'h>>,
     /// The entries that have symptoms, and those whose position is a guess.
     failures: Vec<usize>,
     guessed: Vec<usize>,
+    /// The entries that failed only because a build that they triggered did.
+    parents: Vec<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -78,26 +81,42 @@ impl<'h> Timeline<'h> {
             return Vec::new();
         }
         let mut lanes: BTreeMap<_, Vec<Entry>> = BTreeMap::new();
-        let mut branch = track.builds().iter().find_map(|build| build.head.as_ref()).map_or("", |head| &head.branch);
         for build in track.builds().iter().filter(|build| build.has_result() || build.compiled) {
-            branch =
-                build.head.as_ref().map(|head| head.branch.as_str()).filter(|name| !name.is_empty()).unwrap_or(branch);
             let symptoms = match &build.symptoms {
+                // Nothing follows a side build's symptoms from one build to the next, so the most telling is enough.
+                Some(symptoms) if build.is_side() => symptoms.all.get(..1).unwrap_or_default().into(),
                 Some(symptoms) => symptoms.all.as_slice().into(),
                 None if build.outcome() == Some(Outcome::Retry) => vec![Symptom::machine(Kind::WorkerLost)].into(),
                 None => Cow::Borrowed(&[][..]),
             };
             let (position, exact) = place(build, commits);
-            lanes.entry((build.id.epoch(), branch)).or_default().push(Entry { build, position, exact, symptoms });
+            lanes.entry((build.id.epoch(), build.branch.as_ref())).or_default().push(Entry {
+                build,
+                position,
+                exact,
+                symptoms,
+            });
         }
-        let timeline = |(place, ((_, branch), mut entries)): (_, ((_, _), Vec<Entry<'h>>))| {
+        let timeline = |(place, ((_, branch), mut entries)): (_, ((_, Option<_>), Vec<Entry<'h>>))| {
             entries.shrink_to_fit();
             entries.sort_by_key(|entry| entry.position);
-            many_tests::separate(&mut entries);
-            lend_symptoms(&mut entries);
+            if branch.is_some() {
+                many_tests::separate(&mut entries);
+                lend_symptoms(&mut entries);
+            }
+            mark_unread(&mut entries);
             let failures = entries.iter().positions(|entry| !entry.symptoms.is_empty()).collect();
             let guessed = entries.iter().positions(|entry| !entry.exact).collect();
-            Self { id: TimelineId { builder: track.builder.id, place }, track, branch, entries, failures, guessed }
+            let parents = entries.iter().positions(|entry| entry.shows(&Signature::FailedChild)).collect();
+            Self {
+                id: TimelineId { builder: track.builder.id, place },
+                track,
+                branch,
+                entries,
+                failures,
+                guessed,
+                parents,
+            }
         };
         (0..).zip(lanes).map(timeline).collect()
     }
@@ -110,7 +129,8 @@ impl<'h> Timeline<'h> {
     pub fn has_setting_of(&self, other: &Self) -> bool {
         let ours = self.builder();
         let theirs = other.builder();
-        (self.branch, &ours.projects, ours.retired) == (other.branch, &theirs.projects, theirs.retired)
+        (self.branch, &ours.projects, &ours.codebases, ours.retired)
+            == (other.branch, &theirs.projects, &theirs.codebases, theirs.retired)
     }
 
     /// Whether a guessed position would be another with these commits.
@@ -126,6 +146,11 @@ impl<'h> Timeline<'h> {
 
     pub fn occurrences_at(&self, index: usize) -> impl Iterator<Item = Occurrence<'_>> {
         self.entries[index].symptoms.iter().map(move |symptom| Occurrence { timeline: self, index, symptom })
+    }
+
+    /// The builds that failed only because a build that they triggered did.
+    pub fn parents(&self) -> impl Iterator<Item = Occurrence<'_>> {
+        self.parents.iter().filter_map(|index| self.occurrences_at(*index).next())
     }
 
     /// Adds this timeline's streaks of the `wanted` signatures to those of the fleet.
@@ -174,6 +199,10 @@ fn lend_symptoms(entries: &mut [Entry]) {
                 lent.map(|lent| Symptom { finding: None, detail: None, ..lent.clone() }).collect();
         }
     }
+}
+
+/// Gives a signature to each failure that still has none.
+fn mark_unread(entries: &mut [Entry]) {
     for entry in entries.iter_mut().filter(|entry| entry.build.failed() && entry.symptoms.is_empty()) {
         let signature =
             entry.build.symptoms.as_ref().map_or(Signature::Unread, |symptoms| Signature::step(&symptoms.step));
@@ -250,8 +279,18 @@ impl<'t> Occurrence<'t> {
         if let Some(proof) = self.later().find(|entry| counts(entry.build) && self.is_gone_in(entry)) {
             return Some((proof.build.latest_event().max(self.time()), Recovery::Seen));
         }
+        // Side builds may never come again, so any pass of the builder shows that their machine works.
+        let passes = self.timeline.track.results().filter(|build| build.passed() && counts(build));
+        if self.build().is_side()
+            && let Some(pass) = passes.take_while(|build| build.started >= self.time()).last()
+        {
+            return Some((pass.latest_event(), Recovery::Seen));
+        }
         let deadline = self.time() + FORGOTTEN_AFTER;
-        let newest = self.timeline.track.results().next();
+        let newest = match self.timeline.branch {
+            Some(branch) => self.timeline.track.results_on(branch).next(),
+            None => self.timeline.track.builds().iter().rfind(|build| build.has_result()),
+        };
         if now < deadline {
             None
         } else if newest.is_some_and(|newest| newest.started > self.time()) {
@@ -275,7 +314,17 @@ impl<'t> Streak<'t> {
 
     /// The commits among which it began: after `start`, up to and including `end`.
     pub fn onset(&self) -> Range<Position> {
-        self.before.map_or(0, |entry| entry.position)..self.first().entry().position
+        self.last_good().or(self.before).map_or(0, |entry| entry.position)..self.first().entry().position
+    }
+
+    /// The nearest earlier build that did not show it, and whose commit is known. No other is evidence about a commit.
+    pub fn last_good(&self) -> Option<&'t Entry<'t>> {
+        let before = self.before?;
+        if before.exact {
+            return Some(before);
+        }
+        let first = self.first();
+        first.timeline.entries[..first.index].iter().rfind(|entry| entry.exact && first.is_gone_in(entry))
     }
 
     /// The commits among which it ended, in the same form.
@@ -291,7 +340,7 @@ impl<'t> Streak<'t> {
 
     /// Whether its first build fetched something else from another repository than the last good one did.
     pub fn other_repository_moved(&self) -> bool {
-        let fetched = |build: &'t Build| build.head.as_ref()?.other_revision.as_ref();
+        let fetched = |build: &'t Build| build.head.other_revision.as_ref();
         let both = self.before.and_then(|entry| fetched(entry.build)).zip(fetched(self.first().build()));
         both.is_some_and(|(good, bad)| good != bad)
     }
@@ -299,7 +348,8 @@ impl<'t> Streak<'t> {
     /// The build of a failing revision that did not show it, if there is one.
     pub fn contradiction(&self) -> Option<&'t Entry<'t>> {
         let same = |other: Option<&'t Entry<'t>>, own: &Entry| {
-            other.filter(|other| other.build.head.is_some() && other.build.head == own.build.head)
+            let code = |entry: &Entry| (entry.build.head.revision.clone(), entry.build.head.other_revision.clone());
+            other.filter(|other| other.build.revision().is_some() && code(other) == code(own))
         };
         same(self.after, self.last().entry()).or(same(self.before, self.first().entry()))
     }

@@ -87,6 +87,11 @@ impl Timelines {
         })
     }
 
+    /// The builds that failed only because a build that they triggered did.
+    pub fn parents(&self) -> impl Iterator<Item = Occurrence<'_>> {
+        self.kept.iter().flat_map(|kept| kept.borrow_dependent()).flat_map(Timeline::parents)
+    }
+
     fn of(&self, builder: BuilderId) -> &[Timeline<'_>] {
         self.kept[builder.0 as usize].borrow_dependent()
     }

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use crate::{
     Finding, Kind, Outcome,
     cause::parameters::MANY_TESTS,
-    facts::{Log, LogState, Report, Step},
+    facts::{ChildBuild, Log, LogState, Report, Step},
     logs,
 };
 
@@ -31,6 +31,7 @@ pub struct Symptoms {
     pub untested: bool,
     /// Why the logs could not be fetched.
     pub unreadable: Option<String>,
+    pub failed_children: Vec<ChildBuild>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -109,7 +110,9 @@ impl Symptoms {
             (Outcome::Exception, _) | (_, Some(Stage::Setup)) => Some(Kind::Environment),
             _ => untested.then_some(Kind::Checkout),
         };
-        if let Some(kind) = by_ending {
+        if !report.failed_children.is_empty() {
+            symptoms = vec![Symptom::opaque(Signature::FailedChild)];
+        } else if let Some(kind) = by_ending {
             let finding = findings.first().filter(|found| found.kind == kind || kind != Kind::WorkerLost);
             symptoms = vec![Symptom { finding: finding.copied().cloned(), ..Symptom::machine(kind) }];
         } else if report.unreadable.is_some() {
@@ -132,6 +135,7 @@ impl Symptoms {
             all: symptoms,
             untested,
             unreadable: report.unreadable.clone(),
+            failed_children: report.failed_children.clone(),
         })
     }
 }

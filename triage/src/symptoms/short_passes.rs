@@ -11,7 +11,8 @@ const CONVINCING: usize = 10;
 
 /// The builder's shortest pass that may have tested nothing. Inspect it, then ask again.
 pub fn next_doubtful(track: &Track, epoch: Epoch) -> Option<&Build> {
-    let green = || track.builds().iter().filter(|build| build.outcome().is_some_and(Outcome::is_green));
+    let green =
+        || track.builds().iter().filter(|build| !build.is_side() && build.outcome().is_some_and(Outcome::is_green));
     let unseen = green().filter(|build| !build.inspected && build.id.epoch() == epoch);
     let shortest = unseen.min_by_key(|build| build.duration())?;
     let length = shortest.duration()?;

@@ -24,6 +24,8 @@ pub enum Signature {
     /// The logs are still to be fetched, or the master will not give them.
     Unread,
     Unreadable,
+    /// It only waited for a build that failed.
+    FailedChild,
 }
 
 static VARIABLE: LazyLock<Regex> =
@@ -59,7 +61,8 @@ impl Signature {
             | Self::Message(_)
             | Self::Step(_)
             | Self::Unread
-            | Self::Unreadable => None,
+            | Self::Unreadable
+            | Self::FailedChild => None,
         }
     }
 }
@@ -74,6 +77,7 @@ impl std::fmt::Display for Signature {
             Self::Symbol(symbol) => write!(f, "{} at {symbol}", Kind::Link.label()),
             Self::Step(step) => write!(f, "Failure in step {step}"),
             Self::Unread | Self::Unreadable => f.write_str("Failure whose log has not been read"),
+            Self::FailedChild => f.write_str("Failure of a triggered build"),
         }
     }
 }

@@ -58,13 +58,20 @@ impl<'h> Suspects<'h> {
     pub fn new(streaks: &[Streak], commits: &'h Commits, layout: &Layout) -> Self {
         let has_ended = streaks.iter().all(|streak| streak.after.is_some());
         let mut suspects = Self { end: if has_ended { End::Unexplained } else { End::NotYet }, ..Self::default() };
-        let bounded = streaks.iter().filter(|streak| streak.before.is_some() && streak.first().entry().exact);
+        let bounded = streaks.iter().filter(|streak| streak.last_good().is_some() && streak.first().entry().exact);
         suspects.other_repository_moved = streaks.iter().all(Streak::other_repository_moved);
         let Some(onset) = overlap(bounded.map(Streak::onset)) else { return suspects };
-        let (positions, range): (Vec<_>, Vec<_>) = commits.between(onset.start, onset.end).unzip();
+        let is_built =
+            |commit: &Commit| streaks.iter().all(|streak| streak.first().timeline.builder().checks_out(commit));
+        let (positions, range): (Vec<_>, Vec<_>) =
+            commits.between(onset.start, onset.end).filter(|(_, commit)| is_built(commit)).unzip();
         let Some((first, last)) = range.first().zip(range.last()) else { return suspects };
-        suspects.range =
-            Some(CommitRange { first: first.revision.clone(), last: last.revision.clone(), count: range.len() });
+        suspects.range = Some(CommitRange {
+            first: first.revision.clone(),
+            last: last.revision.clone(),
+            count: range.len(),
+            branch: last.branch.clone(),
+        });
         if range.len() > LONGEST_RANGE || onset.start == 0 {
             return suspects;
         }
