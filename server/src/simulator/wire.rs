@@ -165,11 +165,13 @@ fn build(world: &World, id: usize, with_properties: bool) -> Value {
 }
 
 fn buildset(world: &World, id: usize) -> Value {
-    let (patch, parent) = match world.builds[id - 1].reason {
-        Reason::Try => (json!({ "patchid": id, "body": "" }), None),
-        Reason::Triggered(parent) => (Value::Null, Some(parent + 1)),
-        Reason::Commit | Reason::Forced(..) => (Value::Null, None),
+    let parent = match world.builds[id - 1].reason {
+        Reason::Triggered(parent) => Some(parent + 1),
+        Reason::Commit | Reason::Forced(..) | Reason::Try => None,
     };
+    // A child gets its parent's sourcestamp.
+    let has_a_patch = matches!(world.builds[parent.unwrap_or(id) - 1].reason, Reason::Try);
+    let patch = has_a_patch.then(|| json!({ "patchid": id, "body": "" }));
     json!({ "bsid": id, "parent_buildid": parent, "sourcestamps": [{ "ssid": id, "codebase": "", "patch": patch }] })
 }
 

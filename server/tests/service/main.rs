@@ -6,6 +6,7 @@
 mod actions;
 mod alerts;
 mod api;
+mod branches;
 mod browser;
 mod capacity;
 mod channels;
@@ -15,6 +16,7 @@ mod failing_tests;
 mod faults;
 mod figures;
 mod front_door;
+mod habits;
 mod hindsight;
 mod judge;
 mod layers;

@@ -2,11 +2,8 @@
 
 use fleetwatch::simulator::Trouble;
 use fleetwatch_triage::Span;
-use sqlx::{AssertSqlSafe, Executor, migrate::Migrator};
 
 use crate::{rig::*, script::*};
-
-static MIGRATIONS: Migrator = sqlx::migrate!("../migrations");
 
 #[tokio::test]
 async fn a_backup_taken_while_serving_holds_everything_and_overwrites_nothing() {
@@ -60,17 +57,7 @@ async fn a_database_from_a_newer_version_is_refused_untouched() {
 async fn a_database_written_by_each_migration_opens_whole() {
     for migration in MIGRATIONS.iter() {
         let mut rig = Rig::new().await;
-        let mut connection = rig.sql().await;
-        MIGRATIONS.run_to(migration.version, &mut connection).await.unwrap();
-        let rows = std::fs::read_to_string(format!(
-            "{}/tests/stored/{:04}.sql",
-            env!("CARGO_MANIFEST_DIR"),
-            migration.version
-        ))
-        .unwrap();
-        // The two databases spell a binary literal differently.
-        let rows = if rig.database.starts_with("postgres") { rows.replace(",X'", ",'\\x") } else { rows };
-        connection.execute(sqlx::raw_sql(AssertSqlSafe(rows))).await.unwrap();
+        rig.load_rows_of_schema(migration.version).await;
         rig.copy_there_and_back().await;
         rig.master.stop();
         let server = rig.start(&[]).await;

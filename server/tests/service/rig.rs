@@ -13,10 +13,11 @@ use fleetwatch::{
 };
 use fleetwatch_triage::Span;
 use serde_json::Value;
-use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
+use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor, migrate::Migrator};
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_fleetwatch");
+pub static MIGRATIONS: Migrator = sqlx::migrate!("../migrations");
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct Rig {
@@ -155,6 +156,17 @@ impl Rig {
     pub async fn sql(&self) -> AnyConnection {
         let is_file = !self.database.starts_with("postgres");
         connect(&if is_file { format!("sqlite://{}?mode=rwc", self.database) } else { self.database.clone() }).await
+    }
+
+    /// Makes the database one that this schema wrote, from its file in `tests/stored`.
+    pub async fn load_rows_of_schema(&self, version: i64) -> AnyConnection {
+        let mut connection = self.sql().await;
+        MIGRATIONS.run_to(version, &mut connection).await.unwrap();
+        let rows = fs::read_to_string(format!("{}/tests/stored/{version:04}.sql", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        // The two databases spell a binary literal differently.
+        let rows = if self.database.starts_with("postgres") { rows.replace(",X'", ",'\\x") } else { rows };
+        connection.execute(sqlx::raw_sql(AssertSqlSafe(rows))).await.unwrap();
+        connection
     }
 
     /// The first column of each row, which must be text.
