@@ -82,8 +82,8 @@ fn after_damage(log: &str, damage: impl Fn(&mut Build)) -> Lab {
 #[test]
 fn a_failure_whose_verdict_panics_is_set_aside_and_the_others_are_judged() {
     let lab = after_damage("/w/lld/ELF/Driver.cpp:3:9: error: expected ';' after expression", |build| {
- Arc::make_mut(build.symptoms.as_mut().unwrap()).all[0].tests = Some([].into());
-});
+        Arc::make_mut(build.symptoms.as_mut().unwrap()).all[0].tests = Some([].into());
+    });
     expect(&lab, &["unknown on b", "commit A on a"]);
     assert!(lab.incidents.all().any(|incident| incident.verdict.reasons == [Reason::SetAside]));
 }
