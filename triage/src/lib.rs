@@ -5,7 +5,6 @@
 pub mod capacity;
 pub mod cause;
 pub mod facts;
-pub mod green;
 pub mod incidents;
 pub mod logs;
 mod patterns;

@@ -2,7 +2,7 @@
 
 use fleetwatch_triage::{
     facts::{BranchName, Commit, Revision},
-    green::{Branch, Record},
+    status::{Branch, Record},
 };
 use itertools::Itertools;
 

@@ -1,7 +1,7 @@
 //! The newest green commit, and what blocks a newer one.
 
 use fleetwatch_app::model::{Blocker, Green};
-use fleetwatch_triage::{Cause, State, facts::Build, green::Record};
+use fleetwatch_triage::{Cause, State, facts::Build, status::Record};
 
 use super::{
     BuilderRef, Lens,

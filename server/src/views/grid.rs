@@ -5,8 +5,8 @@ use std::ops::Range;
 use fleetwatch_app::model::{Cell, CellBuild, Grid, GridColumn, GridPage, GridRow, Link};
 use fleetwatch_triage::{
     facts::{BranchName, Build, BuilderId},
-    green::Record,
     incidents::Incident,
+    status::Record,
 };
 use foldhash::HashMap;
 use itertools::Itertools;

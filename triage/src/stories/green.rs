@@ -1,7 +1,7 @@
 //! The newest commit that is good on every builder.
 
 use super::*;
-use crate::green::Branch;
+use crate::status::Branch;
 
 fn green(lab: &Lab) -> String {
     let mut branch = Branch::of(lab.history.commits.at(1).unwrap(), &lab.history.commits);
