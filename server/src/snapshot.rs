@@ -5,6 +5,7 @@ use std::sync::Arc;
 use fleetwatch_triage::{
     Span, Time,
     facts::{BranchName, BuilderId, SourceId, Track},
+    status::{self, Gap, Polling},
     text::count,
 };
 use tokio::sync::watch;
@@ -17,8 +18,6 @@ use crate::{
 
 /// Even when nothing happens a snapshot is published this often, which tells open pages that we are alive.
 const HEARTBEAT: Span = Span(15);
-/// The slowest builds take most of this, and a fleet at work shows some sign of life sooner.
-const LONGEST_LULL: Span = Span::hours(12);
 /// A busy poll makes this many, and under a rate limit it is not late until it has had the time for them.
 const REQUESTS_IN_A_POLL: i64 = 25;
 
@@ -86,6 +85,13 @@ impl Snapshot {
         Self { sources: self.sources.iter().map(on_branch).collect(), ..self.clone() }
     }
 
+    /// The snapshot of one source alone, with an older stretch of its history.
+    pub fn of_the_past(&self, mut held: SourceData) -> Self {
+        held.update_statuses();
+        let state = self.source(held.source).map(|state| Arc::new(SourceState { held, ..state.clone() }));
+        Self { sources: Vec::from_iter(state), ..self.clone() }
+    }
+
     /// Gives builds that were read from the store their branches.
     pub fn with_branches(&self, stored: Judged) -> Judged {
         stored.with_branches(|source| Some(&self.source(source)?.held.history))
@@ -106,12 +112,18 @@ impl Snapshot {
 impl SourceState {
     /// For how long nothing has happened, if that is long and there is work to do.
     pub fn standstill(&self, now: Time) -> Option<Span> {
-        let quiet_for = now - self.held.progress.clock;
-        if quiet_for <= LONGEST_LULL {
-            return None;
-        }
-        let has_work = |track: &Track| track.running().next().is_some() || track.builder.queue.is_some();
-        self.held.history.tracks.iter().any(|track| !track.builder.retired && has_work(track)).then_some(quiet_for)
+        status::standstill(&self.held.history, now - self.held.progress.clock)
+    }
+
+    /// Why no good news can be given from what is held, if none can.
+    pub fn gap(&self, now: Time) -> Option<Gap> {
+        let polling = Polling {
+            has_started: self.activity.loaded && self.held.progress.last_success.is_some(),
+            is_stale: self.problem(now).is_some(),
+            is_incomplete: self.set_aside().is_some(),
+            quiet_for: now - self.held.progress.clock,
+        };
+        status::gap(&self.held.history, &polling)
     }
 
     /// What is left out so that the rest can go on.

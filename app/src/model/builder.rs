@@ -4,7 +4,7 @@ use fleetwatch_triage::capacity::Capacity;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{BuildRow, Health, IncidentView, Link, Readiness, SilenceView, SlowdownView, VerdictView};
+use super::{BuildRow, Health, IncidentView, Link, Readiness, SilenceView, SlowdownView, VerdictView, WorkerHealth};
 use crate::{Cause, IncidentId, Span, State, Time, Totals, Window};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -157,6 +157,8 @@ pub struct WorkerPage {
     pub source: String,
     pub host: String,
     pub connected: bool,
+    pub health: WorkerHealth,
+    pub health_reason: String,
     pub changed: Option<Time>,
     pub paused: Option<String>,
     pub buildbot: Option<String>,

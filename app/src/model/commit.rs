@@ -1,5 +1,6 @@
 //! Commits, and the answer to "was it me?".
 
+pub use fleetwatch_triage::status::Answer;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -21,15 +22,20 @@ pub struct CommitView {
     pub pull_request_url: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Answer {
-    Yes,
-    Probably,
-    No,
-    TooEarly,
-    /// Nothing that is still to come would clear it or convict it.
-    CannotTell,
+/// The answer for the one build that an author was told of.
+#[derive(Serialize, ToSchema)]
+pub struct AboutBuild {
+    /// Null if the build was not found.
+    pub answer: Option<Answer>,
+    /// Such as "This failure is not yours".
+    pub lead: String,
+    /// It goes on from the lead.
+    pub reason: String,
+    #[serde(skip)]
+    pub build: Option<Link>,
+    /// Another commit that is suspected of it.
+    #[serde(skip)]
+    pub culprit: Option<CommitView>,
 }
 
 pub struct CommitPage {
@@ -37,18 +43,17 @@ pub struct CommitPage {
     pub answer: Answer,
     /// The first sentence goes on from the answer's word.
     pub explanation: String,
-    /// What the build that was asked about has to do with it.
-    pub about: Option<Link>,
+    pub about: Option<AboutBuild>,
     /// Markdown, to paste into the pull request.
     pub reply: String,
     pub incidents: Vec<IncidentView>,
-    pub builders: Vec<Coverage>,
+    pub builders: Vec<CoverageRow>,
     /// The builds of its pull request, and any others that ran before it was on a watched branch. Newest first.
     pub side_builds: Vec<BuildRow>,
 }
 
 /// Where one builder stands with a commit.
-pub struct Coverage {
+pub struct CoverageRow {
     pub builder: Link,
     pub reach: Reach,
     pub standing: Standing,
@@ -61,24 +66,14 @@ pub struct Coverage {
 pub enum Reach {
     PointsAtIt,
     Undecided,
+    NotReached,
     FailsOtherwise,
     Running,
     Queued,
     Offline,
     Passed,
+    RevertedFirst,
     NotTriggered,
-}
-
-impl Answer {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Yes => "Yes",
-            Self::Probably => "Probably",
-            Self::No => "No",
-            Self::TooEarly => "Too early to say",
-            Self::CannotTell => "Cannot tell",
-        }
-    }
 }
 
 impl Reach {
@@ -86,11 +81,13 @@ impl Reach {
         match self {
             Self::PointsAtIt => "Failed, and the failure points at this commit",
             Self::Undecided => "Failed, and this commit is one of several in range",
-            Self::FailsOtherwise => "Failed for another reason",
+            Self::NotReached => "Failed for another reason, before the tests had all run",
+            Self::FailsOtherwise => "Failed only tests that are not this commit's doing",
             Self::Running => "Building it now",
             Self::Queued => "Queued, or still to build it",
             Self::Offline => "Offline or stalled",
             Self::Passed => "Passed with it",
+            Self::RevertedFirst => "Passed or failed only after it was reverted",
             Self::NotTriggered => "Not triggered by it",
         }
     }

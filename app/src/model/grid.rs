@@ -4,7 +4,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{CommitView, Standing};
-use crate::{Cause, IncidentId};
+use crate::{Cause, IncidentId, Span};
 
 #[derive(Default, Serialize, ToSchema)]
 pub struct Green {
@@ -16,14 +16,32 @@ pub struct Green {
     pub builders: usize,
     /// How many commits are newer.
     pub behind_commits: Option<usize>,
+    /// The time since it reached the master.
+    pub age: Option<Span>,
     /// The builders that keep a newer commit from being green, furthest behind first.
     pub blocked_by: Vec<Blocker>,
+    /// The first 20 stretches of newer commits, oldest first, each with the gravest reason why it is not green.
+    pub newer: Vec<NewerCommits>,
+    /// With `allow_infra`, the builders that infra keeps from reporting.
+    pub left_out: Vec<String>,
+    /// Set if no commit is named because results are still loading.
+    pub not_known: Option<String>,
     #[serde(skip)]
     pub commit: Option<CommitView>,
 }
 
 #[derive(Serialize, ToSchema)]
+pub struct NewerCommits {
+    pub first: String,
+    pub last: String,
+    pub commits: usize,
+    #[serde(flatten)]
+    pub blocker: Blocker,
+}
+
+#[derive(Serialize, ToSchema)]
 pub struct Blocker {
+    pub source: String,
     pub builder: String,
     pub reason: String,
     pub incident: Option<IncidentId>,

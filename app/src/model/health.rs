@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{BuilderLine, IncidentView, Link};
+use super::{BuilderCounts, BuilderLine, IncidentView, Link, ProblemView};
 use crate::{ByCause, Span, Time, Totals, Window};
 
 /// How a family, or any other set of builders, did over a window.
@@ -56,9 +56,15 @@ pub struct OverviewPage {
     /// The open ones, most builders first, but for workers that are away.
     pub incidents: Vec<IncidentView>,
     pub offline: Vec<Link>,
+    /// Those that are no incident.
+    pub other_problems: Vec<ProblemView>,
+    pub counts: BuilderCounts,
+    /// Why good news cannot be given, if it cannot.
+    pub not_known: Option<String>,
 }
 
 pub struct FamilyPage {
+    pub counts: BuilderCounts,
     pub window: Window,
     pub health: Health,
     /// Worst first.

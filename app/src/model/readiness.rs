@@ -1,5 +1,6 @@
 //! Whether a staging builder is ready for production.
 
+pub use fleetwatch_triage::status::CheckResult;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -16,13 +17,4 @@ pub struct Check {
     pub result: CheckResult,
     pub found: String,
     pub needed: String,
-}
-
-/// From worst to best.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum CheckResult {
-    NotMet,
-    TooEarly,
-    Met,
 }

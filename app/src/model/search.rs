@@ -16,4 +16,6 @@ pub struct SearchPage {
     pub failures: Vec<BuildRow>,
     /// What the rules make of a pasted log whose build is not held.
     pub findings: Vec<Finding>,
+    /// The build that the text links to, if that is not held.
+    pub missing_build: Option<String>,
 }

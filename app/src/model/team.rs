@@ -3,8 +3,8 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Green, IncidentView, SlowdownView};
-use crate::{Time, Window};
+use super::{BuilderCounts, Green, IncidentView, ProblemView, Repeat, SlowdownView};
+use crate::{Cause, Span, Time, Window};
 
 #[derive(Serialize, ToSchema)]
 pub struct TeamPage {
@@ -12,7 +12,10 @@ pub struct TeamPage {
     pub contact: Option<String>,
     /// How many active builders it has.
     pub builders: usize,
-    /// Trouble with its machines, and failures with no cause yet.
+    pub counts: BuilderCounts,
+    /// Why an empty list is no good news, if it is none.
+    pub not_known: Option<String>,
+    /// Trouble with its machines, culprits in its own paths, and failures with no cause yet.
     pub needs_us: Vec<Duty>,
     /// Commits and outages.
     pub waiting: Vec<Duty>,
@@ -28,10 +31,66 @@ pub struct TeamPage {
     pub window: Option<Window>,
 }
 
-/// An incident as the team sees it.
 #[derive(Serialize, ToSchema)]
-pub struct Duty {
-    #[serde(flatten)]
-    pub incident: IncidentView,
-    pub next_step: String,
+#[serde(untagged)]
+pub enum Duty {
+    /// As the team sees it.
+    Incident {
+        #[serde(flatten)]
+        incident: Box<IncidentView>,
+        next_step: String,
+    },
+    /// A problem that is no incident, such as an offline worker whose builds others run.
+    Other(ProblemView),
+    /// A mistake in the team's settings.
+    Settings { title: String, next_step: String },
+}
+
+/// What a list shows of any duty.
+pub struct DutyLine<'d> {
+    pub cause: Cause,
+    pub title: &'d str,
+    pub link: Option<&'d str>,
+    pub builders: &'d [String],
+    pub repeat: Option<&'d Repeat>,
+    pub opened_at: Option<Time>,
+    pub duration: Option<Span>,
+    pub next_step: &'d str,
+}
+
+impl Duty {
+    pub fn line(&self) -> DutyLine<'_> {
+        match self {
+            Self::Incident { incident, next_step } => DutyLine {
+                cause: incident.verdict.cause,
+                title: &incident.title,
+                link: Some(&incident.link),
+                builders: &incident.builders,
+                repeat: incident.repeat.as_ref(),
+                opened_at: Some(incident.opened_at),
+                duration: Some(incident.duration),
+                next_step,
+            },
+            Self::Other(problem) => DutyLine {
+                cause: problem.cause,
+                title: &problem.title,
+                link: Some(&problem.link),
+                builders: &problem.builders,
+                repeat: None,
+                opened_at: problem.opened_at,
+                duration: problem.duration,
+                next_step: &problem.next_step,
+            },
+            Self::Settings { title, next_step } => DutyLine {
+                cause: Cause::Unknown,
+                title,
+                link: None,
+                builders: &[],
+                repeat: None,
+                opened_at: None,
+                duration: None,
+                next_step,
+            },
+        }
+    }
 }

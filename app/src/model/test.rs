@@ -1,5 +1,6 @@
 //! A test that has failed.
 
+pub use fleetwatch_triage::status::TestState;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -17,17 +18,6 @@ pub struct TestView {
     pub last_seen: Time,
     /// The URL that a person has tied it to.
     pub issue: Option<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, ToSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum TestState {
-    /// It first failed within a day, and the cause is not known.
-    New,
-    /// It has flaked within a week.
-    Flaky,
-    Broken,
-    Quiet,
 }
 
 pub struct TestPage {

@@ -1,11 +1,11 @@
-//! The wall. Its headline, cards and tiles all follow from one list of troubles, so they cannot disagree.
+//! The wall.
 
 use std::cmp::Reverse;
 
 use serde::Deserialize;
 
-use super::{Link, Standing};
-use crate::{Cause, Span};
+use super::{BuilderCounts, Link, Outlook, ProblemSort, Standing};
+use crate::Span;
 
 /// Trouble that is older than this is no news.
 const NEWS_FOR: Span = Span::DAY;
@@ -19,7 +19,8 @@ pub struct WallPage {
     pub troubles: Vec<WallTrouble>,
     /// The builders that have lately become inactive while they were broken, each in a sentence.
     pub departures: Vec<Link>,
-    pub is_at_a_standstill: bool,
+    pub counts: BuilderCounts,
+    pub outlook: Outlook,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -34,22 +35,21 @@ pub struct Tile {
     pub name: String,
     pub family: String,
     pub link: String,
-    /// How it stands, unless a trouble has it.
-    pub otherwise: Standing,
+    pub standing: Standing,
     pub is_silenced: bool,
 }
 
 #[derive(Clone, Debug)]
 pub struct WallTrouble {
-    pub sort: TroubleSort,
+    pub sort: ProblemSort,
     pub title: String,
     pub link: String,
     /// The error, or the names of absent workers.
     pub detail: Option<String>,
     /// The suspect's title.
     pub commit: Option<String>,
-    /// The tiles that it has broken, by their places.
-    pub tiles: Vec<usize>,
+    /// Those that it keeps broken.
+    pub builders: Vec<String>,
     pub age: Option<Span>,
     /// That someone has claimed or silenced it, and why.
     pub in_hand: Option<String>,
@@ -57,57 +57,16 @@ pub struct WallTrouble {
     pub progress: Vec<String>,
 }
 
-/// In the order that they claim the headline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum TroubleSort {
-    Machine,
-    Absence,
-    Outage,
-    Undecided,
-    Commit,
-    Flake,
-}
-
-impl TroubleSort {
-    pub fn cause(self) -> Cause {
-        match self {
-            Self::Machine | Self::Absence | Self::Outage => Cause::Infra,
-            Self::Undecided => Cause::Unknown,
-            Self::Commit => Cause::Commit,
-            Self::Flake => Cause::Flaky,
-        }
-    }
-
-    pub fn label(self) -> &'static str {
-        if self == Self::Outage { "Outage" } else { self.cause().label() }
-    }
-
-    pub fn is_ours(self) -> bool {
-        matches!(self, Self::Machine | Self::Absence)
-    }
-}
-
 impl WallPage {
-    /// For each tile, the most pressing sort of trouble that has it.
-    pub fn sorts(&self) -> Vec<Option<TroubleSort>> {
-        let mut sorts = vec![None; self.tiles.len()];
-        for trouble in &self.troubles {
-            for &place in &trouble.tiles {
-                sorts[place] = Some(sorts[place].map_or(trouble.sort, |known| trouble.sort.min(known)));
-            }
-        }
-        sorts
-    }
-
     /// The cards, which are the news with the most impact, and then the lines.
     pub fn by_weight(&self) -> (Vec<&WallTrouble>, Vec<&WallTrouble>) {
         let is_news = |trouble: &WallTrouble| {
-            trouble.sort != TroubleSort::Flake
+            trouble.sort != ProblemSort::Flake
                 && trouble.in_hand.is_none()
                 && trouble.age.is_none_or(|age| age < NEWS_FOR)
         };
         let mut cards: Vec<_> = self.troubles.iter().collect();
-        cards.sort_by_key(|trouble| (!is_news(trouble), Reverse(trouble.tiles.len()), trouble.sort, trouble.age));
+        cards.sort_by_key(|trouble| (!is_news(trouble), Reverse(trouble.builders.len()), trouble.sort, trouble.age));
         let mut lines = cards.split_off(cards.iter().take(MOST_CARDS).filter(|trouble| is_news(trouble)).count());
         cards.sort_by_key(|trouble| trouble.sort);
         lines.sort_by_key(|trouble| trouble.sort);

@@ -1,6 +1,7 @@
 //! Workers side by side, and how builders keep up.
 
 use fleetwatch_triage::capacity::Capacity;
+pub use fleetwatch_triage::status::WorkerHealth;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -23,6 +24,8 @@ pub struct WorkerSummary {
     pub source: String,
     pub name: String,
     pub state: WorkerState,
+    pub health: WorkerHealth,
+    pub health_reason: String,
     /// The share of the window in which it was building.
     pub busy: f64,
     pub builds: usize,
@@ -42,7 +45,7 @@ pub enum WorkerState {
     Offline,
     Paused,
     Stalled,
-    /// An open incident is traced to it.
+    /// An open incident is traced to it, or a fault keeps coming back on it.
     Sick,
     Busy,
     Idle,

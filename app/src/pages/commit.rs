@@ -5,20 +5,16 @@ use leptos::prelude::*;
 use super::document;
 use crate::{
     components::*,
-    model::{Answer, CommitPage, Coverage, Frame, Reach},
+    model::{AboutBuild, Answer, CommitPage, CoverageRow, Frame, Reach},
     text::{count, short_revision},
 };
 
 pub fn commit(frame: Frame, page: CommitPage) -> String {
     let CommitPage { commit, answer, explanation, about, reply, incidents, builders, side_builds } = page;
-    let class = match answer {
-        Answer::Yes | Answer::Probably => "panel verdict answer commit",
-        Answer::No => "panel verdict answer passing",
-        Answer::TooEarly | Answer::CannotTell => "panel verdict answer idle",
-    };
     document(|| {
         let title = format!("Commit {}", short_revision(&commit.revision));
         let seen = commit.seen;
+        let question = about.as_ref().map(|_| "Did the commit break any builder? ");
         let groups = each(builders.chunk_by(|a, b| a.reach == b.reach), group);
         let incidents = (!incidents.is_empty()).then(
             || view! { <Panel title="Incidents that it may have caused"><IncidentTable incidents empty="" /></Panel> },
@@ -29,9 +25,9 @@ pub fn commit(frame: Frame, page: CommitPage) -> String {
         view! {
             <Page frame title live=true>
                 <h1>"Was it me?"</h1>
-                <p class=class id="answer"><b>{answer.word()}</b>{format!(": {explanation}")}</p>
+                {about.map(about_the_build)}
+                <p class=class_of(Some(answer)) id="answer">{question}<b>{answer.word()}</b>{format!(": {explanation}")}</p>
                 <p class="facts"><CommitLine commit /><span>"Reached the master "<When at=seen /></span></p>
-                {about.map(|link| view! { <p class="panel"><To link /></p> })}
                 <Panel title="A reply for the pull request"><Copyable text=reply /></Panel>
                 {incidents}
                 <Panel title="Builders" note="Each one's first result with this commit or a later one">{groups}</Panel>
@@ -41,7 +37,22 @@ pub fn commit(frame: Frame, page: CommitPage) -> String {
     })
 }
 
-fn group(members: &[Coverage]) -> impl IntoView + use<> {
+fn class_of(answer: Option<Answer>) -> &'static str {
+    match answer {
+        Some(Answer::Yes | Answer::Probably) => "panel verdict answer commit",
+        Some(Answer::No) => "panel verdict answer passing",
+        Some(Answer::TooEarly | Answer::CannotTell) | None => "panel verdict answer idle",
+    }
+}
+
+fn about_the_build(AboutBuild { answer, lead, reason, build, culprit }: AboutBuild) -> impl IntoView {
+    view! {
+        <p class=class_of(answer) id="build"><b>{lead}</b>{format!(": {reason}. ")}{to(build)}</p>
+        {culprit.map(|commit| view! { <p class="facts"><span>"The suspect: "<CommitLine commit /></span></p> })}
+    }
+}
+
+fn group(members: &[CoverageRow]) -> impl IntoView + use<> {
     let reach = members[0].reach;
     let rows = each(members, |row| {
         view! {

@@ -15,10 +15,11 @@ pub fn grid(frame: Frame, GridPage { grid, green, older }: GridPage) -> String {
         "Each builder's build of each commit"
     };
     let title = format!("The branch {}", grid.branch);
+    let range = frame.links().to("/range");
     document(|| {
         view! {
             <Page frame title="Commits" live=true>
-                <h1>"Commits"</h1>
+                <div class="heading"><h1>"Commits"</h1><a href=range>"What broke between two commits"</a></div>
                 {newest_green(green)}
                 <Panel title note>
                     {grid_table(grid)}

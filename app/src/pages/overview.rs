@@ -5,10 +5,10 @@ use leptos::prelude::*;
 
 use super::document;
 use crate::{
-    Cause, Links, State,
+    Cause, Links,
     charts::{Timescale, highest_rate},
     components::*,
-    model::{BuilderLine, BuilderSummary, FamilyPage, Frame, Health, IncidentView, Link, OverviewPage, Standing},
+    model::{BuilderCounts, FamilyPage, Frame, Health, IncidentView, Link, OverviewPage, ProblemView, Standing},
     text::{count, percent, thousands},
 };
 
@@ -16,7 +16,19 @@ const CARD_CHART: (u32, u32) = (290, 130);
 const MOST_OPEN: usize = 6;
 
 pub fn overview(frame: Frame, page: OverviewPage) -> String {
-    let OverviewPage { window, fleet, families, worst, builders, hidden_inactive, incidents, offline } = page;
+    let OverviewPage {
+        window,
+        fleet,
+        families,
+        worst,
+        builders,
+        hidden_inactive,
+        incidents,
+        offline,
+        other_problems,
+        counts,
+        not_known,
+    } = page;
     if builders.is_empty() && hidden_inactive == 0 {
         let advice = "They appear here by themselves as soon as the first poll has finished.";
         return document(
@@ -28,8 +40,8 @@ pub fn overview(frame: Frame, page: OverviewPage) -> String {
     document(|| {
         let links = Links { prefix: &prefix };
         let timescale = Timescale::of(&fleet.series);
-        let counts = state_counts(&builders);
-        let open = open_incidents(incidents, offline, links);
+        let counts = state_counts(counts);
+        let open = open_incidents(incidents, offline, other_problems, not_known, links);
         let reach = families.iter().map(|(health, _)| highest_rate(&health.series)).fold(0.0, f64::max);
         let charts = each(families.iter().filter(|(health, _)| health.builds > 0), |(health, link)| {
             family_card(health, link, &timescale, reach)
@@ -63,14 +75,14 @@ pub fn overview(frame: Frame, page: OverviewPage) -> String {
 }
 
 pub fn family(frame: Frame, page: FamilyPage) -> String {
-    let FamilyPage { window, health, rows, builders, incidents, more_incidents } = page;
+    let FamilyPage { counts, window, health, rows, builders, incidents, more_incidents } = page;
     let more = (more_incidents > 0)
         .then(|| (format!("?window={window}&all=true#incidents"), format!("Show {more_incidents} more")));
     let wall = frame.links().wall("families", &health.name);
     let with_source = frame.sources.len() > 1;
     document(|| {
         let name = health.name.clone();
-        let counts = state_counts(&builders);
+        let counts = state_counts(counts);
         let timescale = Timescale::of(&health.series);
         let figures = health_figures(&health);
         let chart = rate_chart(&health, &timescale, (1180, 240), 0.0);
@@ -94,12 +106,11 @@ pub fn family(frame: Frame, page: FamilyPage) -> String {
     })
 }
 
-fn state_counts(builders: &[BuilderLine]) -> impl IntoView + use<> {
-    let with = |test: &dyn Fn(&BuilderSummary) -> bool| builders.iter().filter(|line| test(&line.summary)).count();
-    let broken = |cause, label| (Standing::Broken(cause), label, with(&|builder| builder.cause == Some(cause)));
-    let unknown = Some((Standing::Idle, "No result yet", with(&|builder| builder.state == State::Unknown)));
+pub(super) fn state_counts(builders: BuilderCounts) -> impl IntoView + use<> {
+    let broken = |cause, label| (Standing::Broken(cause), label, builders.broken_by(cause));
+    let unknown = Some((Standing::Idle, "No result yet", builders.no_result));
     let counts = [
-        (Standing::Passing, "Passing", with(&|builder| builder.state == State::Passing)),
+        (Standing::Passing, "Passing", builders.passing),
         broken(Cause::Infra, "Broken by infra"),
         broken(Cause::Commit, "Broken by a commit"),
         broken(Cause::Flaky, "Flaky"),
@@ -113,11 +124,30 @@ fn state_counts(builders: &[BuilderLine]) -> impl IntoView + use<> {
     view! { <dl class="counts">{tiles}</dl> }
 }
 
-fn open_incidents(mut incidents: Vec<IncidentView>, offline: Vec<Link>, links: Links) -> impl IntoView + use<> {
+fn open_incidents(
+    mut incidents: Vec<IncidentView>,
+    offline: Vec<Link>,
+    others: Vec<ProblemView>,
+    not_known: Option<String>,
+    links: Links,
+) -> impl IntoView + use<> {
     let hidden = incidents.split_off(incidents.len().min(MOST_OPEN)).len();
     let all = links.to("/incidents?open=true");
     let more = (hidden > 0).then(|| view! { <p class="more"><a href=all>{format!("and {hidden} more")}</a></p> });
-    let empty = if offline.is_empty() { "No incident is open." } else { "None, but for these workers." };
+    let empty = match not_known {
+        _ if !offline.is_empty() || !others.is_empty() => "No failed build has an open incident.".to_owned(),
+        Some(reason) => format!("No incident is open so far, but {reason}."),
+        None => "No incident is open.".to_owned(),
+    };
+    let incidents = if incidents.is_empty() {
+        view! { <p class="empty">{empty}</p> }.into_any()
+    } else {
+        view! { <IncidentTable incidents empty="" /> }.into_any()
+    };
+    let others = each(others.into_iter().take(MOST_OPEN), |problem| {
+        let builders = problem.builders.first().map(|name| format!(" on {name}"));
+        view! { <p class="more"><CausePill cause=problem.cause /><a href=problem.link>{problem.title}{builders}</a></p> }
+    });
     let offline = (!offline.is_empty()).then(|| {
         let summary = format!(" {} offline or stalled", count(offline.len(), "worker"));
         view! {
@@ -129,7 +159,7 @@ fn open_incidents(mut incidents: Vec<IncidentView>, offline: Vec<Link>, links: L
     });
     view! {
         <Panel title="Open incidents" note="Those that break most builders first">
-            <IncidentTable incidents empty />{more}{offline}
+            {incidents}{more}{others}{offline}
         </Panel>
     }
 }

@@ -10,7 +10,8 @@ use crate::{
 };
 
 pub fn search(frame: Frame, page: SearchPage) -> String {
-    let SearchPage { query, most, more, builders, workers, commits, incidents, failures, findings } = page;
+    let SearchPage { query, most, more, builders, workers, commits, incidents, failures, findings, missing_build } =
+        page;
     let action = frame.links().to("/search");
     let with_source = frame.sources.len() > 1;
     let found = builders.len() + workers.len() + commits.len() + incidents.len() + failures.len() + findings.len();
@@ -29,7 +30,7 @@ pub fn search(frame: Frame, page: SearchPage) -> String {
     document(|| {
         let sections = vec![
             section(
-                "That build is not held, but its log says",
+                "What the pasted log says",
                 findings.len(),
                 each(findings, |found| view! { <pre class="error">{found.text}</pre> }).into_any(),
             ),
@@ -55,6 +56,7 @@ pub fn search(frame: Frame, page: SearchPage) -> String {
         view! {
             <Page frame title="Search">
                 <h1>{heading}</h1>
+                {missing_build.map(|build| view! { <p class="panel verdict answer idle"><b>{format!("{build} was not found")}</b>": it may be newer than the last poll, older than the history that is held, or on a master that is not watched."</p> })}
                 {sections}
                 <form class="panel action" method="post" action=action>
                     <label>

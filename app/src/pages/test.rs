@@ -17,6 +17,7 @@ pub fn test(frame: Frame, page: TestPage) -> String {
         TestState::Flaky => (Standing::Broken(Cause::Flaky), "Flaky"),
         TestState::Broken => (Standing::Broken(Cause::Commit), "Broken"),
         TestState::Quiet => (Standing::Passing, "Quiet"),
+        TestState::Unknown => (Standing::Idle, "Not run since it failed"),
     };
     let action = frame.links().to("/test-issues");
     let sign_in = frame.links().to("/sign-in");

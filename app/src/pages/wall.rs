@@ -9,7 +9,7 @@ use super::document;
 use crate::{
     Cause, Links, Span,
     components::*,
-    model::{Frame, Link, Standing, Theme, Tile, TroubleSort, WallPage, WallTrouble},
+    model::{Frame, Link, Outlook, ProblemSort, Standing, Theme, Tile, WallPage, WallTrouble, headline},
     text::{count, shorten, telling_part},
 };
 
@@ -23,11 +23,6 @@ const MOST_FAMILIES: usize = 20;
 pub fn wall(frame: Frame, page: WallPage, theme: Option<Theme>) -> String {
     let prefix = frame.prefix.clone();
     let links = Links { prefix: &prefix };
-    let sorts = page.sorts();
-    let standing = |(tile, sort): (&Tile, &Option<TroubleSort>)| {
-        sort.map_or(tile.otherwise, |sort| Standing::Broken(sort.cause()))
-    };
-    let standings = page.tiles.iter().zip(&sorts).map(standing).collect_vec();
     let is_stale = frame.sources.iter().any(|source| source.error.is_some());
     let class = match theme {
         None => "wall",
@@ -35,9 +30,9 @@ pub fn wall(frame: Frame, page: WallPage, theme: Option<Theme>) -> String {
         Some(Theme::Dark) => "wall dark",
     };
     document(|| {
-        let header = header(&page, &sorts, &standings, links);
+        let header = header(&page, links);
         let troubles = troubles(&page, links);
-        let builders = builders(page.tiles.iter().zip(standings).collect(), links);
+        let builders = builders(page.tiles.iter().map(|tile| (tile, tile.standing)).collect(), links);
         let notices = view! { <Notices frame=frame.clone() /> };
         view! {
             <Document frame title="Wall".to_owned() class>
@@ -51,27 +46,21 @@ pub fn wall(frame: Frame, page: WallPage, theme: Option<Theme>) -> String {
     })
 }
 
-fn header(
-    page: &WallPage,
-    sorts: &[Option<TroubleSort>],
-    standings: &[Standing],
-    links: Links,
-) -> impl IntoView + use<> {
-    let with = |wanted: Standing| standings.iter().filter(|standing| **standing == wanted).count();
-    let passing = with(Standing::Passing) + with(Standing::OldPass);
-    let (standing, headline) = match sorts.iter().flatten().min() {
-        Some(&worst) => {
-            let is_alike = |sort: &&TroubleSort| **sort == worst || sort.is_ours();
-            (Standing::Broken(worst.cause()), headline(worst, sorts.iter().flatten().filter(is_alike).count()))
-        }
-        None if page.is_at_a_standstill => (Standing::Idle, "Nothing is moving".to_owned()),
-        None if passing == 0 => (Standing::Idle, "No results yet".to_owned()),
-        None => (Standing::Passing, "Nothing is broken".to_owned()),
+fn header(page: &WallPage, links: Links) -> impl IntoView + use<> {
+    let standing = match page.outlook {
+        Outlook::OurMachines(_) | Outlook::OurWorkers(_) | Outlook::Outage(_) => Standing::Broken(Cause::Infra),
+        Outlook::OurCommit(_) | Outlook::Commits(_) => Standing::Broken(Cause::Commit),
+        Outlook::Undecided(_) => Standing::Broken(Cause::Unknown),
+        Outlook::OnlyFlakes => Standing::Broken(Cause::Flaky),
+        Outlook::NotKnown(_) | Outlook::NoBuilders | Outlook::NoResults => Standing::Idle,
+        Outlook::Well => Standing::Passing,
     };
-    let broken = Cause::ALL.iter().map(|cause| (Standing::Broken(*cause), cause.label()));
-    let counts = broken.map(|(standing, label)| (standing, label, with(standing)));
-    let counts =
-        counts.chain([(Standing::Passing, "Passing", passing), (Standing::Idle, "No result", with(Standing::Idle))]);
+    let headline = headline(page.outlook);
+    let broken =
+        Cause::ALL.iter().map(|cause| (Standing::Broken(*cause), cause.label(), page.counts.broken_by(*cause)));
+    let others =
+        [(Standing::Passing, "Passing", page.counts.passing), (Standing::Idle, "No result", page.counts.no_result)];
+    let counts = broken.chain(others);
     let tally = each(counts.filter(|(.., number)| *number > 0), |(standing, label, number)| {
         view! { <li><Mark standing /><b>{number}</b>{label}</li> }
     });
@@ -80,17 +69,6 @@ fn header(
             <h1><Mark standing /><span>{headline}</span></h1>
             <ul>{tally}<li><To link=Link::new(shorten(&page.scope, 40), links.overview()) /></li></ul>
         </header>
-    }
-}
-
-fn headline(worst: TroubleSort, builders: usize) -> String {
-    let builders = count(builders, "builder");
-    match worst {
-        TroubleSort::Machine | TroubleSort::Absence => format!("Ours to fix: {builders} broken by infra"),
-        TroubleSort::Outage => format!("An outage on many machines: {builders} broken"),
-        TroubleSort::Undecided => format!("Undecided: {builders} failing"),
-        TroubleSort::Commit => format!("Not our machines: {builders} broken by commits"),
-        TroubleSort::Flake => "Nothing but flakes".to_owned(),
     }
 }
 
@@ -105,7 +83,7 @@ fn troubles(page: &WallPage, links: Links) -> impl IntoView + use<> {
     let departures = each(page.departures.clone(), |Link { text, href }| {
         view! { <a class="brief idle" href=href><i class="mark"></i><span>{shorten(&text, 120)}</span></a> }
     });
-    let cards = each(cards, |trouble| card(trouble, &page.tiles));
+    let cards = each(cards, card);
     let lines = each(lines, line);
     view! {
         {has_cards.then(|| view! { <div class="incidents">{cards}</div> })}
@@ -113,16 +91,16 @@ fn troubles(page: &WallPage, links: Links) -> impl IntoView + use<> {
     }
 }
 
-fn card(trouble: &WallTrouble, tiles: &[Tile]) -> impl IntoView + use<> {
+fn card(trouble: &WallTrouble) -> impl IntoView + use<> {
     let WallTrouble { sort, title, link, detail, commit, age, progress, .. } = trouble.clone();
-    let builders = match trouble.tiles[..] {
-        [only] => tiles[only].name.clone(),
-        _ => count(trouble.tiles.len(), "builder"),
+    let builders = match &trouble.builders[..] {
+        [only] => only.clone(),
+        _ => broken_builders(trouble),
     };
-    let is_several = sort == TroubleSort::Absence && detail.is_some();
+    let is_several = sort == ProblemSort::Absence && detail.is_some();
     let age = age.map(|age| if is_several { format!("the latest {}", lasting(age)) } else { lasting(age) });
     let detail = detail.map(|detail| match sort {
-        TroubleSort::Absence => view! { <p>{detail}</p> }.into_any(),
+        ProblemSort::Absence => view! { <p>{detail}</p> }.into_any(),
         _ => view! { <code>{shorten(&telling_part(&detail), 110)}</code> }.into_any(),
     });
     view! {
@@ -138,12 +116,18 @@ fn card(trouble: &WallTrouble, tiles: &[Tile]) -> impl IntoView + use<> {
 
 fn line(trouble: &WallTrouble) -> impl IntoView + use<> {
     let age = trouble.age.map(lasting);
-    let facts =
-        [Some(count(trouble.tiles.len(), "builder")), age, trouble.in_hand.clone()].into_iter().flatten().join(" · ");
+    let facts = [Some(broken_builders(trouble)), age, trouble.in_hand.clone()].into_iter().flatten().join(" · ");
     view! {
         <a class=format!("brief {}", trouble.sort.cause()) href=trouble.link.clone()>
             <i class="mark"></i><span><b>{shorten(&trouble.title, 80)}</b>" "<small>{facts}</small></span>
         </a>
+    }
+}
+
+fn broken_builders(trouble: &WallTrouble) -> String {
+    match trouble.builders.len() {
+        0 => "No builder is red from it now".to_owned(),
+        number => count(number, "builder"),
     }
 }
 
@@ -183,74 +167,5 @@ fn family(link: Link, tiles: &[(&Tile, Standing)]) -> impl IntoView + use<> {
             <header><To link /><span>{format!("{passing} of {} pass", tiles.len())}</span></header>
             <div>{marks}</div>
         </section>
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::Time;
-
-    fn any_wall(random: &mut fastrand::Rng) -> WallPage {
-        use TroubleSort::*;
-        let tile = |place| Tile {
-            name: format!("b{place}"),
-            family: "f".into(),
-            link: String::new(),
-            otherwise: Standing::Passing,
-            is_silenced: false,
-        };
-        let tiles = (0..random.usize(1..=MOST_NAMED)).map(tile).collect_vec();
-        let troubles = (0..random.usize(..14)).map(|_| WallTrouble {
-            sort: random.choice([Machine, Absence, Outage, Undecided, Commit, Flake]).unwrap(),
-            title: String::new(),
-            link: String::new(),
-            detail: None,
-            commit: None,
-            tiles: (0..random.usize(1..4)).map(|_| random.usize(..tiles.len())).unique().collect(),
-            age: Some(Span::hours(random.i64(0..48))),
-            in_hand: random.bool().then(String::new),
-            progress: Vec::new(),
-        });
-        WallPage {
-            scope: String::new(),
-            troubles: troubles.collect(),
-            tiles,
-            departures: Vec::new(),
-            is_at_a_standstill: false,
-        }
-    }
-
-    #[test]
-    fn the_headline_the_troubles_and_the_tiles_agree() {
-        for seed in 0..300 {
-            let page = any_wall(&mut fastrand::Rng::with_seed(seed));
-            let is_ours = page.troubles.iter().any(|trouble| trouble.sort.is_ours());
-            let broken = page.troubles.iter().flat_map(|trouble| &trouble.tiles).unique().count();
-            let frame = Frame {
-                prefix: String::new(),
-                sources: Vec::new(),
-                now: Time(0),
-                version: String::new(),
-                scope: None,
-                teams: Vec::new(),
-                failing_webhooks: Vec::new(),
-                simulated: false,
-            };
-            let html = wall(frame, page, None);
-            let tiles_of = |cause: &Cause| html.matches(&format!(r#"class="{cause}"><i"#)).count();
-            let is_told =
-                |cause| ["incident", "brief"].iter().any(|form| html.contains(&format!("\"{form} {cause}\"")));
-            assert_eq!(html.contains("Nothing is broken"), broken == 0, "seed {seed}");
-            assert_eq!(html.contains("Ours to fix"), is_ours, "seed {seed}");
-            assert_eq!(Cause::ALL.iter().map(tiles_of).sum::<usize>(), broken, "seed {seed}");
-            for cause in Cause::ALL.iter().filter(|cause| tiles_of(cause) > 0) {
-                assert!(html.contains(&format!("<b>{}</b>{}", tiles_of(cause), cause.label())), "seed {seed}");
-                assert!(is_told(cause) || html.contains(" more<"), "seed {seed}");
-            }
-            if let Some(worst) = Cause::ALL.iter().find(|cause| tiles_of(cause) > 0) {
-                assert!(html.contains(&format!(r#"<header class="{worst}">"#)) && is_told(worst), "seed {seed}");
-            }
-        }
     }
 }

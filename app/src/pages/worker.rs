@@ -6,7 +6,7 @@ use super::document;
 use crate::{
     Cause, Totals,
     components::*,
-    model::{Frame, Standing, WorkerPage},
+    model::{Frame, Standing, WorkerHealth, WorkerPage},
     text::{count, percent},
 };
 
@@ -16,6 +16,8 @@ pub fn worker(frame: Frame, page: WorkerPage) -> String {
         source,
         host,
         connected,
+        health,
+        health_reason,
         changed,
         paused,
         buildbot,
@@ -27,7 +29,8 @@ pub fn worker(frame: Frame, page: WorkerPage) -> String {
         builds,
     } = page;
     let (standing, label) = match (connected, &paused) {
-        (false, _) => (Standing::Broken(Cause::Infra), "Offline"),
+        (false, _) if health == WorkerHealth::Offline => (Standing::Broken(Cause::Infra), "Offline"),
+        (false, _) => (Standing::Idle, "Stopped between builds"),
         (true, Some(_)) => (Standing::Idle, "Paused"),
         (true, None) => (Standing::Passing, "Connected"),
     };
@@ -35,10 +38,11 @@ pub fn worker(frame: Frame, page: WorkerPage) -> String {
         0 => "–".to_owned(),
         builds => format!("{} of {}", percent(totals.failure_rate()), count(builds as usize, "build")),
     };
-    let (class, answer, reason) = match incidents.iter().find(|incident| incident.resolved_at.is_none()) {
-        Some(open) => ("infra", "This machine is sick", format!("{}, for {}.", open.title, open.duration)),
-        None if !connected => ("idle", "This machine is not connected", "No builder is held up by that.".to_owned()),
-        None => ("passing", "This machine is well", "No open incident is traced to it.".to_owned()),
+    let (class, answer) = match health {
+        WorkerHealth::Offline => ("infra", "This machine is offline"),
+        WorkerHealth::Sick => ("infra", "This machine is sick"),
+        WorkerHealth::Doubtful => ("idle", "It is not known whether this machine is well"),
+        WorkerHealth::Well => ("passing", "This machine is well"),
     };
     let silence = frame.links().silence("worker", &source, &name);
     document(|| {
@@ -58,7 +62,7 @@ pub fn worker(frame: Frame, page: WorkerPage) -> String {
         view! {
             <Page frame title=name.clone() live=true>
                 <div class="heading"><h1>{name}</h1><Pill standing label /></div>
-                <p class=format!("panel verdict answer {class}")><b>{answer}</b>". "{reason}</p>
+                <p class=format!("panel verdict answer {class}")><b>{answer}</b>". "{health_reason}</p>
                 <ul class="facts">
                     {changed.map(|at| view! { <li>"Since "<When at /></li> })}
                     {paused.filter(|reason| !reason.is_empty()).map(|reason| view! { <li>{format!("Paused: {reason}")}</li> })}

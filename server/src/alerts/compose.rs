@@ -52,7 +52,7 @@ pub fn incident(lens: Lens, state: &SourceState, incident: &Incident, event: Eve
     let contacts = view
         .builders
         .iter()
-        .flat_map(|name| lens.config.groups.teams_of(name))
+        .flat_map(|name| lens.config.groups.teams_of(&state.source.name, name))
         .filter_map(|team| team.contact.as_ref());
     let facts = [
         ("Builders", Some(list(&builders, 4))),

@@ -21,14 +21,12 @@ pub struct Inspector<'a> {
     pub builder: &'a str,
     /// Buildbot's id for the builder's last pass before it.
     pub last_pass: Option<u32>,
-    /// The report of the builder's last failure since that pass.
-    pub earlier: Option<&'a Report>,
     pub effort: Effort,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effort {
-    /// Gives up rather than fetch the whole of a long log.
+    /// Gives up rather than fetch a long log.
     Brief,
     Thorough,
 }
@@ -74,7 +72,7 @@ impl Inspector<'_> {
             return Ok(true);
         }
         for step in wanted.iter().take(MOST_STEPS_READ) {
-            let Some(logs) = StepLogs::new(self, step).read(id_of(step), &steps).await? else { return Ok(false) };
+            let Some(logs) = StepLogs::new(self, step).read(id_of(step)).await? else { return Ok(false) };
             for read in logs {
                 report.reproduction.configure = report.reproduction.configure.take().or(read.reproduction.configure);
                 report.reproduction.command = report.reproduction.command.take().or(read.reproduction.command);

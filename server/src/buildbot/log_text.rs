@@ -14,7 +14,7 @@ use super::{
 };
 use crate::ranges::merged;
 
-const LINES_PER_REQUEST: u64 = 10_000;
+pub const LINES_PER_REQUEST: u64 = 10_000;
 /// Past either limit, only the last lines of a log are still read.
 pub const MOST_LINES: u64 = 1_000_000;
 const MOST_BYTES: usize = 256 << 20;

@@ -437,11 +437,6 @@ impl RemoteLog {
     pub fn is_stdio(&self) -> bool {
         self.name == "stdio"
     }
-
-    /// LLVM's lit steps add a log for each of the first tests that fail, named as in `FAIL: LLVM::add.ll`.
-    pub fn is_of_one_test(&self) -> bool {
-        self.name.split_once(": ").is_some_and(|(code, _)| code.bytes().all(|letter| letter.is_ascii_uppercase()))
-    }
 }
 
 /// Buildbot's own codes end before the one that we have added.

@@ -1,9 +1,12 @@
-//! `fleetwatch status`, `green` and `report`, which ask a running server.
+//! `fleetwatch status`, `green`, `range` and `report`, which ask a running server.
 
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail};
-use fleetwatch_triage::text::{count, list};
+use fleetwatch_triage::{
+    Span,
+    text::{count, list, short_revision},
+};
 use itertools::Itertools;
 use serde_json::Value;
 use url::Url;
@@ -28,9 +31,33 @@ pub struct Question {
     /// Only this team's builders
     #[arg(long, value_name = "NAME")]
     team: Option<String>,
+    /// Only this source's builders
+    #[arg(long, value_name = "NAME")]
+    source_name: Option<String>,
+    /// Only this branch's builds
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct GreenQuestion {
+    #[command(flatten)]
+    question: Question,
+    /// Go on without the builders that infra keeps from reporting; a breakage that one has shown still blocks
+    #[arg(long)]
+    allow_infra: bool,
+}
+
+#[derive(clap::Args)]
+pub struct RangeQuestion {
+    /// Two commits, the older first, as A..B
+    #[arg(value_name = "A..B", value_parser = two_commits)]
+    range: (String, String),
+    #[command(flatten)]
+    options: GreenQuestion,
 }
 
 #[derive(clap::Args)]
@@ -48,47 +75,111 @@ pub struct ReportQuestion {
     window: Option<String>,
 }
 
+fn two_commits(text: &str) -> Result<(String, String), &'static str> {
+    let ends = text.split_once("..").filter(|(from, to)| !from.is_empty() && !to.is_empty() && !to.contains('.'));
+    ends.map(|(from, to)| (from.to_owned(), to.to_owned())).ok_or("give two hashes with two dots between them")
+}
+
 pub async fn status(question: &Question) -> Result<ExitCode> {
-    let mut reply = question.ask("incidents", &[("open", "true"), ("limit", "1000")]).await?;
-    let mut incidents: Vec<Value> = serde_json::from_value(reply["incidents"].take())?;
-    incidents.retain(|incident| incident["cause"] != "flaky");
+    let mut status = question.ask("problems", &[]).await?;
     if question.json {
-        print(format_args!("{:#}\n", serde_json::json!({ "incidents": incidents })))?;
+        let open = question.ask("incidents", &[("open", "true"), ("limit", "1000")]).await?;
+        status["incidents"] =
+            items(&open["incidents"]).filter(|incident| incident["cause"] != "flaky").cloned().collect();
+        print(format_args!("{status:#}\n"))?;
     } else {
-        print(format_args!("{}\n", count(incidents.len(), "open incident")))?;
-        for incident in &incidents {
-            let builders = incident["builders"].as_array().into_iter().flatten().map(text).collect_vec();
-            let id = &incident["id"];
-            let cause = text(&incident["cause"]);
-            let title = text(&incident["title"]);
-            print(format_args!("{:>6}  {cause:<7}  {title}  ({})\n", id.to_string(), list(&builders, 3)))?;
+        print(format_args!("{}\n", text(&status["headline"])))?;
+        for problem in items(&status["problems"]).filter(|problem| problem["cause"] != "flaky") {
+            let id = problem["incident"].as_i64().map(|id| id.to_string()).unwrap_or_default();
+            let builders = names(&problem["builders"]).map(|names| format!("  ({names})")).unwrap_or_default();
+            print(format_args!("{id:>6}  {:<7}  {}{builders}\n", text(&problem["cause"]), text(&problem["title"])))?;
         }
     }
-    // Old news must not pass for an all-clear.
-    let status = question.ask("status", &[]).await?;
-    if let Some(stale) = status["sources"].as_array().into_iter().flatten().find(|source| source["error"].is_string()) {
-        bail!("what is known of {} is stale: {}", text(&stale["name"]), text(&stale["error"]));
+    match status["is_broken"].as_bool() {
+        Some(is_broken) if status["is_stale"] == false => Ok(exit_code(is_broken)),
+        _ => bail!("{}", text(&status["not_known"])),
     }
-    Ok(if incidents.is_empty() { ExitCode::SUCCESS } else { BAD_NEWS.into() })
 }
 
 /// Only the revision goes to standard output, for scripts.
-pub async fn green(question: &Question) -> Result<ExitCode> {
-    let green = question.ask("green", &[]).await?;
+pub async fn green(GreenQuestion { question, allow_infra }: &GreenQuestion) -> Result<ExitCode> {
+    let green = question.ask("green", &[("allow_infra", &allow_infra.to_string())]).await?;
     let is_known = green["revision"].is_string();
     if question.json {
         print(format_args!("{green:#}\n"))?;
+        return Ok(exit_code(!is_known));
+    }
+    if let Some((age, behind)) = green["age"].as_i64().zip(green["behind_commits"].as_u64()) {
+        print(format_args!("{}\n", text(&green["revision"])))?;
+        warn(format_args!("It is {} old, and {} behind the newest.", Span(age), count(behind as usize, "commit")));
+    } else if green["not_known"].is_string() {
+        warn(format_args!("No commit is known to be green yet: {}.", text(&green["not_known"])));
     } else {
-        if is_known {
-            print(format_args!("{}\n", text(&green["revision"])))?;
-        } else {
-            warn("No commit is known to be green.");
+        warn("No commit is known to be green.");
+    }
+    warn_of_builders(&green);
+    Ok(exit_code(!is_known))
+}
+
+pub async fn range(RangeQuestion { range: (from, to), options }: &RangeQuestion) -> Result<ExitCode> {
+    let parameters = [("from", from.as_str()), ("to", to), ("allow_infra", &options.allow_infra.to_string())];
+    let range = options.question.ask("range", &parameters).await?;
+    if options.question.json {
+        print(format_args!("{range:#}\n"))?;
+    } else {
+        for breakage in items(&range["breakages"]) {
+            print(format_args!("{}", breakage_lines(breakage)))?;
         }
-        for blocker in green["blocked_by"].as_array().into_iter().flatten().take(10) {
-            warn(format_args!("A newer one waits for {}: {}", text(&blocker["builder"]), text(&blocker["reason"])));
+        print(format_args!("{}\n", text(&range["summary"])))?;
+        let fixes = items(&range["cherry_pick"]).map(text).join(" ");
+        if !fixes.is_empty() {
+            print(format_args!("If you stop there, cherry-pick: {fixes}\n"))?;
+        }
+        if range["is_broken_at_end"] != true {
+            warn_of_builders(&range);
         }
     }
-    Ok(if is_known { ExitCode::SUCCESS } else { BAD_NEWS.into() })
+    range["is_broken_at_end"].as_bool().map(exit_code).context("it is not known yet whether the last commit is good")
+}
+
+fn breakage_lines(breakage: &Value) -> String {
+    let hash = |field: &str| breakage[field].is_string().then(|| short_revision(&text(&breakage[field])).to_owned());
+    let state = if breakage["present_at_end"] == true { "present" } else { "gone" };
+    let doubt = if breakage["culprit_is_sure"] == true { "" } else { " (unsure)" };
+    let first_bad = hash("first_bad").unwrap_or_default();
+    let cause = hash("culprit")
+        .map_or(format!("no culprit is named; first seen at {first_bad}"), |hash| format!("culprit {hash}{doubt}"));
+    let fix = hash("fixed_by").map_or("no fix is known".to_owned(), |hash| format!("fixed by {hash}"));
+    let builders = names(&breakage["builders"]).unwrap_or_default();
+    format!(
+        "{:>6}  {state:<7}  {}  ({builders})\n{:17}{cause}, {fix}\n",
+        breakage["incident"].to_string(),
+        text(&breakage["title"]),
+        ""
+    )
+}
+
+fn warn_of_builders(reply: &Value) {
+    if let Some(builders) = names(&reply["left_out"]) {
+        warn(format_args!("Left out, because infra keeps them from reporting: {builders}"));
+    }
+    for blocker in items(&reply["blocked_by"]).take(10) {
+        warn(format_args!("Waiting for {}: {}", text(&blocker["builder"]), text(&blocker["reason"])));
+    }
+}
+
+fn exit_code(is_bad_news: bool) -> ExitCode {
+    if is_bad_news { BAD_NEWS.into() } else { ExitCode::SUCCESS }
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// The first few of a list of names. `None` if it is empty.
+fn names(all: &Value) -> Option<String> {
+    let all = items(all).map(text).collect_vec();
+    (!all.is_empty()).then(|| list(&all, 3))
 }
 
 pub async fn report(ReportQuestion { question, from, to, window }: &ReportQuestion) -> Result<()> {
@@ -106,10 +197,9 @@ impl Question {
     async fn ask(&self, name: &str, parameters: &[(&str, &str)]) -> Result<Value> {
         let mut url = self.server.clone();
         url.set_path(&format!("{}/api/v1/{name}", self.server.path().trim_end_matches('/')));
-        url.query_pairs_mut()
-            .clear()
-            .extend_pairs(parameters)
-            .extend_pairs(self.team.iter().map(|team| ("team", team)));
+        let scope = [("team", &self.team), ("source", &self.source_name), ("branch", &self.branch)];
+        let scope = scope.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
+        url.query_pairs_mut().clear().extend_pairs(parameters).extend_pairs(scope);
         let place = self.server.origin().ascii_serialization();
         let failed = |error| anyhow!("cannot ask {place}: {}; name the server with --server", http::reason(error));
         let client = http::client_for(&url).timeout(Duration::from_secs(30)).build()?;

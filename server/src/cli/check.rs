@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use fleetwatch_triage::{
+    Patterns,
     facts::{Builder, History, Purpose},
     text::{count, list},
 };
@@ -51,7 +52,7 @@ pub async fn run(options: Options) -> Result<()> {
     }
     ensure!(failures == 0, "{} did not answer", count(failures, "source"));
     for team in &config.groups.teams {
-        let members = builders.iter().filter(|(_, builder)| team.builders.matches(&builder.name));
+        let members = builders.iter().filter(|(source, builder)| team.has(&source.name, &builder.name));
         let names = members.map(|(source, builder)| {
             if config.sources.len() > 1 { format!("{}/{}", source.name, builder.name) } else { builder.name.clone() }
         });
@@ -62,6 +63,7 @@ pub async fn run(options: Options) -> Result<()> {
             print(format_args!("ok       team {}: {names}\n", team.name))?;
         }
     }
+    warn_of_unmatched_patterns(config, &builders)?;
     for webhook in &config.webhooks {
         let covered = builders
             .iter()
@@ -76,6 +78,27 @@ pub async fn run(options: Options) -> Result<()> {
         ))?;
     }
     Ok(())
+}
+
+fn warn_of_unmatched_patterns(config: &Config, builders: &[(&Source, Builder)]) -> Result<()> {
+    let warn = |owner: String, patterns: &Patterns, covers: &dyn Fn(&str) -> bool| {
+        let names =
+            builders.iter().filter(|(source, _)| covers(&source.name)).map(|(_, builder)| builder.name.as_str());
+        patterns
+            .unmatched(names)
+            .into_iter()
+            .try_for_each(|pattern| print(format_args!("warning  {owner}: `{pattern}` matches no builder\n")))
+    };
+    for team in &config.groups.teams {
+        warn(format!("team {}", team.name), &team.builders, &|source| team.covers_source(source))?;
+    }
+    for family in config.groups.configured_families() {
+        warn(format!("family {}", family.name), &family.builders, &|_| true)?;
+    }
+    for webhook in &config.webhooks {
+        warn(format!("webhook {}", webhook.name), &webhook.builders, &|source| webhook.covers_source(source))?;
+    }
+    warn("staging".to_owned(), &config.staging.builders, &|_| true)
 }
 
 /// A master's builders and its latest builds.

@@ -42,7 +42,7 @@ pub async fn run(options: Options) -> Result<()> {
     })?;
     for (name, pattern) in [("gpu", "amdgpu-*"), ("sanitizers", "sanitizer-*")] {
         let builders = vec![pattern.to_owned()].try_into()?;
-        config.groups.teams.push(Team { name: name.to_owned(), builders, contact: None });
+        config.groups.teams.push(Team { name: name.to_owned(), builders, ..Team::default() });
     }
     config.staging = toml::from_str("builders = ['mlir-*']")?;
     let request_rate = "1000000".parse().map_err(anyhow::Error::msg)?;

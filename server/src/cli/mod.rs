@@ -56,10 +56,12 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// List a running server's open incidents; exits with 3 if there are any
+    /// List what is broken, from a running server; exits with 3 if anything is, and 1 if that is not known
     Status(ask::Question),
     /// Print the newest green commit's revision, from a running server; exits with 3 if there is none
-    Green(ask::Question),
+    Green(ask::GreenQuestion),
+    /// List the breakages between two commits, from a running server; exits with 3 if one is present at the last
+    Range(ask::RangeQuestion),
     /// Print a period's report as Markdown, from a running server
     Report(ask::ReportQuestion),
     /// Validate the settings, and try each source
@@ -137,6 +139,7 @@ async fn dispatch(command: Command, options: Options) -> Result<ExitCode> {
     let outcome = match command {
         Command::Status(question) => return ask::status(&question).await,
         Command::Green(question) => return ask::green(&question).await,
+        Command::Range(question) => return ask::range(&question).await,
         Command::Report(question) => ask::report(&question).await,
         Command::Serve => serve::run(Config::load(options)?).await,
         Command::Sync => sync::run(Config::load(options)?).await,

@@ -1,10 +1,13 @@
 //! Families and teams: named sets of builders.
 
 use anyhow::{Result, ensure};
-use fleetwatch_triage::{Patterns, facts::Builder};
+use fleetwatch_triage::{
+    Patterns,
+    facts::{Builder, Commit},
+};
 use serde::Deserialize;
 
-use super::unique;
+use super::{Source, unique};
 
 /// LLVM's families by builder name. The first that matches wins, so the narrow ones come first.
 const BUILT_IN: [(&str, &[&str]); 17] = [
@@ -34,19 +37,40 @@ const BUILT_IN: [(&str, &[&str]); 17] = [
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Family {
-    name: String,
-    builders: Patterns,
+    pub name: String,
+    pub builders: Patterns,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Team {
     pub name: String,
+    /// Empty for all.
+    #[serde(default)]
+    pub sources: Vec<String>,
     pub builders: Patterns,
+    /// A culprit that touches these is the team's own.
+    #[serde(default)]
+    pub paths: Patterns,
     pub contact: Option<String>,
 }
 
+impl Team {
+    pub fn covers_source(&self, source: &str) -> bool {
+        self.sources.is_empty() || self.sources.iter().any(|name| name == source)
+    }
+
+    pub fn has(&self, source: &str, builder: &str) -> bool {
+        self.covers_source(source) && self.builders.matches(builder)
+    }
+
+    pub fn owns(&self, commit: &Commit) -> bool {
+        commit.files.iter().any(|file| self.paths.matches(file))
+    }
+}
+
 pub struct Groups {
+    /// The configured ones, and then the built-in ones.
     families: Vec<Family>,
     pub teams: Vec<Team>,
 }
@@ -79,8 +103,22 @@ impl Groups {
         self.teams.iter().find(|team| team.name == name)
     }
 
-    pub fn teams_of(&self, builder: &str) -> impl Iterator<Item = &Team> {
-        self.teams.iter().filter(move |team| team.builders.matches(builder))
+    pub fn teams_of(&self, source: &str, builder: &str) -> impl Iterator<Item = &Team> {
+        self.teams.iter().filter(move |team| team.has(source, builder))
+    }
+
+    pub fn configured_families(&self) -> &[Family] {
+        &self.families[..self.families.len() - BUILT_IN.len()]
+    }
+
+    pub(super) fn check(&self, sources: &[Source]) -> Result<()> {
+        for team in &self.teams {
+            for name in &team.sources {
+                let is_known = sources.iter().any(|source| source.name == *name);
+                ensure!(is_known, "team `{}`: there is no source `{name}`", team.name);
+            }
+        }
+        Ok(())
     }
 }
 

@@ -101,6 +101,7 @@ impl Config {
         let sources = sources.unwrap_or_else(|| vec![Source::llvm()]);
         unique("source", sources.iter().map(|source| source.name.as_str()))?;
         let groups = Groups::new(file.family, file.team)?;
+        groups.check(&sources)?;
         unique("webhook", file.webhook.iter().map(|webhook| webhook.name.as_str()))?;
         let webhooks = file.webhook.into_iter().map(|spec| {
             let name = spec.name.clone();

@@ -1,7 +1,7 @@
 //! Which builders are on trial, and what makes one ready for production.
 
 use anyhow::{Result, ensure};
-use fleetwatch_triage::{Patterns, Span, facts::Builder};
+use fleetwatch_triage::{Patterns, Span, facts::Builder, status::Limits};
 use serde::Deserialize;
 
 use super::Source;
@@ -11,12 +11,12 @@ use super::Source;
 pub struct Staging {
     /// `None` for those with `staging` in their name or address.
     sources: Option<Vec<String>>,
-    builders: Patterns,
+    pub builders: Patterns,
     days: u16,
     /// Shares, of all builds and of the time.
-    pub false_alarms: f64,
-    pub offline: f64,
-    pub commits_per_build: f64,
+    false_alarms: f64,
+    offline: f64,
+    commits_per_build: f64,
 }
 
 /// `docs/configuration.md` gives the reasons.
@@ -44,8 +44,9 @@ impl Staging {
             || builder.tags.iter().any(|tag| tag == "staging")
     }
 
-    pub fn trial(&self) -> Span {
-        Span::days(self.days.into())
+    pub fn limits(&self) -> Limits {
+        let Self { false_alarms, offline, commits_per_build, .. } = *self;
+        Limits { trial: Span::days(self.days.into()), false_alarms, offline, commits_per_build }
     }
 
     pub(super) fn check(&self, sources: &[Source]) -> Result<()> {

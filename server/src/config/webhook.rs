@@ -10,7 +10,7 @@ use serde::Deserialize;
 use strum::{Display, EnumString, VariantArray};
 use url::Url;
 
-use super::{Groups, Period, Secret, Source, sign};
+use super::{Groups, Period, Secret, Source, Team, sign};
 
 /// It has no `Debug`, so that its URL and key cannot be logged by accident.
 #[derive(Clone)]
@@ -23,7 +23,8 @@ pub struct Webhook {
     sources: Vec<String>,
     families: Vec<String>,
     /// Its own patterns and those of its teams.
-    builders: Vec<Patterns>,
+    pub builders: Patterns,
+    pub teams: Vec<Team>,
     /// `None` for the default: infra, commit, and unknown once it repeats.
     pub causes: Option<Vec<Cause>>,
     pub wait: Span,
@@ -100,9 +101,10 @@ impl Webhook {
     }
 
     pub fn covers(&self, source: &str, builder: &str, family: &str) -> bool {
-        let everything = self.builders.is_empty() && self.families.is_empty();
+        let everything = self.builders.is_empty() && self.teams.is_empty() && self.families.is_empty();
         let chosen = || {
-            self.builders.iter().any(|patterns| patterns.matches(builder))
+            self.builders.matches(builder)
+                || self.teams.iter().any(|team| team.has(source, builder))
                 || self.families.iter().any(|name| name == family)
         };
         self.covers_source(source) && (everything || chosen())
@@ -124,12 +126,12 @@ impl WebhookSpec {
         if let Some(name) = self.sources.iter().find(|name| !known_sources().contains(name)) {
             bail!("there is no source `{name}`; the sources are {}", known_sources().join(", "));
         }
-        let mut builders = if self.builders.is_empty() { Vec::new() } else { vec![self.builders] };
+        let mut teams = Vec::new();
         for name in &self.teams {
             let known = || groups.teams.iter().map(|team| &team.name).join(", ");
             let team =
                 groups.team(name).with_context(|| format!("there is no team `{name}`; the teams are [{}]", known()))?;
-            builders.push(team.builders.clone());
+            teams.push(team.clone());
         }
         let remind_every = self.remind_every.map(Period::span);
         ensure!(remind_every != Some(Span(0)), "remind_every must be at least 1s; leave it out for no reminders");
@@ -140,7 +142,8 @@ impl WebhookSpec {
             signing_key: secret.as_ref().map(signing_key).transpose()?,
             sources: self.sources,
             families: self.families,
-            builders,
+            builders: self.builders,
+            teams,
             causes: self.causes.map(|causes| causes.into_iter().map(|cause| cause.0).collect()),
             wait: self.wait.map_or(Span::minutes(2), Period::span),
             grace: self.grace.map_or(Span::minutes(15), Period::span),

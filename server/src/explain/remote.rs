@@ -60,8 +60,6 @@ pub async fn explain_build(
             baselines: &baselines,
             builder: &name,
             last_pass: last_pass.map(|pass| pass.id.remote()),
-            // Of the other builds, it is enough to see whether they failed like this one.
-            earlier: (id != target.id).then_some(&own.report),
             effort: Effort::Thorough,
         };
         let found = inspector.inspect(id.remote(), outcome).await?.unwrap_or_default();

@@ -146,7 +146,9 @@ impl Trouble {
             },
             (_, None, TEST) => format!("oPASS: LLVM :: CodeGen/Generic/case-{index}.ll {}", self.count_at(index)),
             (_, None, _) => {
-                format!("o[{index}/4096] Building CXX object lib/Support/CMakeFiles/Support.dir/Part{index}.cpp.o")
+                let done = if index < 2 + self.before { index } else { index - self.lines.len() as u64 };
+                let total = 4096.max(2 + self.before + self.after);
+                format!("o[{done}/{total}] Building CXX object lib/Support/CMakeFiles/Support.dir/Part{index}.cpp.o")
             }
         }
     }

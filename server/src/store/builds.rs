@@ -150,7 +150,7 @@ impl Store {
         self.builds(query.bind(i64::from(source.0)).bind(period.start.0).bind(period.end.0)).await
     }
 
-    /// Each builder's first result with `commit` or a later one, if that came within a day. Also the builds `and`.
+    /// Each builder's first pass and first failure with `commit` or a later one, within a day. Also the builds `and`.
     pub async fn first_results_with(&self, commit: &Commit, and: &[BuildId]) -> Result<Judged> {
         let results = Outcome::ALL.iter().filter(|outcome| outcome.is_red() || outcome.is_green());
         let results = results.map(|outcome| outcome.code()).join(", ");
@@ -158,7 +158,7 @@ impl Store {
         let query = select_builds(&format!(
             "WHERE b.id IN (SELECT MIN(id) FROM builds WHERE source = $1 AND finished_at >= $2 AND finished_at < $3 \
              AND outcome IN ({results}) AND revision IN (SELECT revision FROM commits WHERE source = $1 \
-             AND seen_at >= $2 AND seen_at < $3 AND id + 0 >= $4) GROUP BY builder, branch UNION ALL SELECT id FROM builds WHERE id IN (-1{others}))"
+             AND seen_at >= $2 AND seen_at < $3 AND id + 0 >= $4) GROUP BY builder, branch, outcome UNION ALL SELECT id FROM builds WHERE id IN (-1{others}))"
         ));
         let query = query.bind(i64::from(commit.id.source().0)).bind(commit.seen.0).bind((commit.seen + Span::DAY).0);
         self.builds(query.bind(commit.id.0)).await

@@ -80,6 +80,7 @@ impl Progress {
         history.now = self.now();
         history.covered_from = self.covered_from.unwrap_or_default();
         history.still_to_come = self.still_to_come;
+        history.may_have_older_builds = self.older_builds > 0;
         history.set_branches(&self.branches);
     }
 

@@ -8,7 +8,7 @@ use fleetwatch_triage::{
     facts::{BranchName, Builder, BuilderId, History, SourceId, Track, Worker, WorkerId},
     incidents::{Incident, Incidents, Judgements},
     slowdowns::Slowdown,
-    status::{Status, statuses},
+    status::{Fleet, HealthReason, Status, statuses, worker_healths},
 };
 use sqlx::{Any, AnyConnection, Executor, Transaction};
 
@@ -41,6 +41,8 @@ pub struct SourceData {
     pub slowdowns: Arc<Vec<Slowdown>>,
     /// One for each builder, as of the last round of judging.
     pub statuses: Arc<Vec<Status>>,
+    /// One for each worker, likewise.
+    pub worker_healths: Arc<Vec<HealthReason>>,
 }
 
 impl SourceData {
@@ -74,6 +76,13 @@ impl SourceData {
 
     pub fn update_statuses(&mut self) {
         self.statuses = Arc::new(statuses(&self.history, &self.judgements, &self.incidents, None));
+        self.worker_healths =
+            Arc::new(worker_healths(&self.history, &self.judgements, &self.incidents, &self.statuses));
+    }
+
+    pub fn fleet(&self) -> Fleet<'_> {
+        let Self { history, judgements, incidents, statuses, worker_healths, .. } = self;
+        Fleet { history, judgements, incidents, statuses, workers: worker_healths }
     }
 
     /// The data as if `branch` were the only one that is built.

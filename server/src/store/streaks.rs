@@ -5,45 +5,19 @@ use std::ops::Range;
 use anyhow::Result;
 use fleetwatch_triage::{
     Outcome,
-    facts::{Build, BuildId, Report},
+    facts::{Build, BuildId},
 };
 
 use super::{
     Store,
-    builds::{FETCHED, WANTED, select_builds},
-    rows::readable,
+    builds::{WANTED, select_builds},
 };
 
 const SAME_BUILDER: &str = "b.source = $1 AND b.builder = $2 AND b.epoch = $3";
 
-pub struct Streak {
-    pub last_pass: Option<BuildId>,
-    /// Of the newest failure in it whose logs were read.
-    pub last_report: Option<Report>,
-    numbers: Range<i64>,
-}
-
-impl Streak {
-    pub fn has(&self, build: &Build) -> bool {
-        self.numbers.contains(&i64::from(build.number))
-    }
-}
-
 impl Store {
-    pub async fn streak_before(&self, build: &Build) -> Result<Streak> {
-        let (last_pass, numbers) = self.since_last_pass(build).await?;
-        let mut last_report = None;
-        if !numbers.is_empty() {
-            let query = sqlx::query_scalar::<_, String>(sqlx::AssertSqlSafe(format!(
-                "SELECT r.detail FROM builds b JOIN reports r ON r.build = b.id WHERE {SAME_BUILDER} AND b.number >= $4 \
-                 AND b.number < $5 AND b.inspection + 0 = {FETCHED} AND b.outcome <> {} ORDER BY b.number DESC LIMIT 1",
-                Outcome::Retry.code()
-            )));
-            let [source, builder, epoch] = builder_key(build);
-            let query = query.bind(source).bind(builder).bind(epoch).bind(numbers.start).bind(numbers.end);
-            last_report = query.fetch_optional(&self.pool).await?.as_deref().and_then(readable);
-        }
-        Ok(Streak { last_pass, last_report, numbers })
+    pub async fn last_pass_before(&self, build: &Build) -> Result<Option<BuildId>> {
+        Ok(self.since_last_pass(build).await?.0)
     }
 
     /// The failures from the last pass up to `build` whose logs are still to be fetched, oldest first.

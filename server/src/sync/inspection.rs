@@ -1,7 +1,6 @@
 //! Fetches the steps and logs of builds that failed, or that passed suspiciously fast.
 
 use std::{
-    cmp::Reverse,
     panic::AssertUnwindSafe,
     sync::{Arc, MutexGuard, PoisonError},
     time::Duration,
@@ -36,6 +35,8 @@ pub const BATCH: usize = 25;
 
 pub struct Inspections {
     config: Arc<Config>,
+    /// The source's name.
+    source: String,
     client: Client,
     store: Store,
     recorder: Arc<Mutex<Recorder>>,
@@ -44,8 +45,14 @@ pub struct Inspections {
 }
 
 impl Inspections {
-    pub fn new(config: Arc<Config>, client: Client, store: Store, recorder: Arc<Mutex<Recorder>>) -> Self {
-        Self { config, client, store, recorder, baselines: Baselines::default(), retries: Default::default() }
+    pub fn new(
+        config: Arc<Config>,
+        source: String,
+        client: Client,
+        store: Store,
+        recorder: Arc<Mutex<Recorder>>,
+    ) -> Self {
+        Self { config, source, client, store, recorder, baselines: Baselines::default(), retries: Default::default() }
     }
 
     pub fn retries(&self) -> MutexGuard<'_, Retries> {
@@ -92,7 +99,7 @@ impl Inspections {
         let mut failure = None;
         let wanted = builds.len();
         for build in builds {
-            let inspection = self.inspect_one(&build, effort, &batch);
+            let inspection = self.inspect_one(&build, effort);
             let found = match effort {
                 Effort::Brief => timeout_at(deadline, inspection).await.unwrap_or(Ok(None)),
                 Effort::Thorough => inspection.await,
@@ -113,23 +120,17 @@ impl Inspections {
         Err(error.into())
     }
 
-    /// `batch` holds the inspections that are not stored yet.
-    async fn inspect_one(&self, build: &Build, effort: Effort, batch: &Batch) -> Result<Option<Inspection>> {
+    async fn inspect_one(&self, build: &Build, effort: Effort) -> Result<Option<Inspection>> {
         let Some(outcome) = build.outcome() else { return Ok(None) };
         let builder = self.recorder.lock().await.held().history.builder_name(build.builder).to_owned();
-        let streak = self.store.streak_before(build).await?;
-        let unstored = batch.inspections.iter().filter(|(other, found)| {
-            other.builder == build.builder && streak.has(other) && !found.report.logs.is_empty()
-        });
-        let unstored = unstored.min_by_key(|(other, _)| Reverse(other.number)).map(|(_, found)| &found.report);
+        let last_pass = self.store.last_pass_before(build).await?;
         let lane = if effort == Effort::Brief { Lane::Live } else { Lane::Backfill };
         let inspector = Inspector {
             client: &self.client.in_lane(lane),
             rules: &self.config.rules,
             baselines: &self.baselines,
             builder: &builder,
-            last_pass: streak.last_pass.map(|pass| pass.remote()),
-            earlier: unstored.or(streak.last_report.as_ref()),
+            last_pass: last_pass.map(|pass| pass.remote()),
             effort,
         };
         match AssertUnwindSafe(inspector.inspect(build.id.remote(), outcome)).catch_unwind().await {
@@ -198,13 +199,14 @@ impl Inspections {
 
     /// The builders of the configured teams, and then the others.
     fn by_priority<'h>(&self, held: &'h SourceData) -> [Vec<&'h Track>; 2] {
-        let has_a_team = |track: &&Track| self.config.groups.teams_of(&track.builder.name).next().is_some();
+        let has_a_team =
+            |track: &&Track| self.config.groups.teams_of(&self.source, &track.builder.name).next().is_some();
         let (of_teams, others) =
             held.history.tracks.iter().filter(|track| track.builder.remote.is_some()).partition(has_a_team);
         [of_teams, others]
     }
 
-    /// Each streak is read from its start, so that only a failure that is new needs its whole log.
+    /// Each streak is read from its start, which says when its breakage began.
     async fn older_failures(&self, held: &SourceData, builders: &[BuilderId]) -> Result<Vec<Build>> {
         let mut builds: Vec<Build> = Vec::new();
         let limit = BATCH + self.retries().postponed();

@@ -64,7 +64,13 @@ impl Syncer {
         rereading::apply_new_rules(&mut recorder, &writer, &config).await?;
         let recorder = Arc::new(Mutex::new(recorder));
         let store = writer.store;
-        let inspections = Arc::new(Inspections::new(config.clone(), client.clone(), store.clone(), recorder.clone()));
+        let inspections = Arc::new(Inspections::new(
+            config.clone(),
+            settings.name.clone(),
+            client.clone(),
+            store.clone(),
+            recorder.clone(),
+        ));
         let parts = Parts { config, source: settings, client, store, recorder, inspections };
         Ok(Self { poller: Poller::new(parts.clone()).await, backfill: Backfill::new(parts.clone()), parts, publisher })
     }

@@ -1,8 +1,8 @@
 //! Some builders' results along one branch, which the green commit and the grid are both read from.
 
 use fleetwatch_triage::{
-    facts::{BranchName, Commit, Revision},
-    status::{Branch, Record},
+    facts::{BranchName, Commit},
+    status::{Branch, BreakageSpan, Record, Requirement},
 };
 use itertools::Itertools;
 
@@ -17,12 +17,12 @@ pub struct BranchResults<'a> {
 
 /// Of the active builders in view.
 pub fn in_view<'a>(lens: Lens<'a>) -> Option<BranchResults<'a>> {
-    BranchResults::of(lens.in_order(lens.builders().filter(BuilderRef::is_active)).collect(), lens.branch())
+    BranchResults::of(lens, lens.in_order(lens.builders().filter(BuilderRef::is_active)).collect(), lens.branch())
 }
 
 impl<'a> BranchResults<'a> {
     /// Along `branch`, or else the main one, or else the one that most of `builders` build. Those with no result on it are left out.
-    pub fn of(builders: Vec<BuilderRef<'a>>, branch: Option<&BranchName>) -> Option<Self> {
+    pub fn of(lens: Lens<'a>, builders: Vec<BuilderRef<'a>>, branch: Option<&BranchName>) -> Option<Self> {
         let head_of = |builder: &BuilderRef<'a>| -> Option<(&'a SourceState, &'a Commit)> {
             let history = &builder.state.held.history;
             let mut results =
@@ -34,22 +34,28 @@ impl<'a> BranchResults<'a> {
         let is_main = |(state, commit): &(&SourceState, &Commit)| commit.branch == state.held.history.branches().main;
         let builders_on = heads.iter().map(line).counts();
         let (state, head) = *heads.iter().rev().max_by_key(|head| (is_main(head), builders_on[&line(head)]))?;
-        let mut branch = Branch::of(head, &state.held.history.commits);
-        let record =
-            |builder: BuilderRef<'a>| Some((builder, branch.record(builder.track, &builder.state.held.judgements)?));
+        Some(Self::along(lens, builders, state, head))
+    }
+
+    /// Along the branch that `commit` of `state` is on.
+    pub fn along(lens: Lens<'a>, builders: Vec<BuilderRef<'a>>, state: &'a SourceState, commit: &Commit) -> Self {
+        let mut branch = Branch::of(commit, &state.held.history.commits, &lens.config.layout);
+        let oldest = branch.commits.first().map_or(commit.seen, |(_, oldest)| oldest.seen);
+        for SourceState { held, .. } in lens.snapshot.sources.iter().map(|state| &**state) {
+            for incident in held.incidents.lasting_until(oldest) {
+                if let Some(span) = BreakageSpan::of(incident, &branch, &held.history, &held.judgements) {
+                    span.add_to(&mut branch);
+                }
+            }
+        }
+        let record = |builder: BuilderRef<'a>| {
+            Some((builder, Record::of(&mut branch, builder.track, &builder.state.held.judgements)?))
+        };
         let records = builders.into_iter().filter_map(record).collect();
-        Some(Self { state, branch, records })
+        Self { state, branch, records }
     }
 
-    pub fn newest_green(&self) -> Option<usize> {
-        self.branch.newest_green(self.records.iter().map(|(_, record)| record))
-    }
-
-    pub fn branch_name(&self) -> &'a BranchName {
-        &self.branch.commits[0].1.branch
-    }
-
-    pub fn place_of(&self, revision: &Revision) -> Option<usize> {
-        self.branch.place_of(self.state.held.history.commits.position_on(revision, self.branch_name())?)
+    pub fn requirements(&self, allow_infra: bool) -> Vec<(&Record<'a>, Requirement)> {
+        self.records.iter().map(|(builder, record)| (record, Requirement::of(builder.status, allow_infra))).collect()
     }
 }

@@ -140,7 +140,7 @@ pub async fn page(
             None => Blame::default(),
         },
         incidents: incidents.collect(),
-        teams: lens.contacts([builder.name()].into_iter()),
+        teams: lens.contacts(state, [builder.name()].into_iter()),
         logs: logs.collect(),
         steps: report
             .steps

@@ -3,9 +3,9 @@
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use anyhow::Result;
-use fleetwatch_app::model::{BuilderPage, Link, Pace, ReportCard, WorkerRow};
+use fleetwatch_app::model::{BuilderPage, Link, Pace, Readiness, ReportCard, WorkerRow};
 use fleetwatch_triage::{
-    Cause, Span, State, Time, Window,
+    Cause, Span, Time, Window,
     capacity::{Capacity, capacities},
     facts::{Build, Commit, Epoch, Worker},
     incidents::Judgements,
@@ -33,7 +33,7 @@ pub async fn page(
     window: Window,
     before: Option<(Epoch, u32)>,
 ) -> Result<BuilderPage> {
-    let BuilderRef { state, track, status } = builder;
+    let BuilderRef { state, track, .. } = builder;
     let Judged { mut builds, judgements } = match before {
         None if track.builds().len() > BUILDS_PER_PAGE => {
             let builds = track.latest(BUILDS_PER_PAGE + 1).iter().rev().cloned().collect();
@@ -56,8 +56,7 @@ pub async fn page(
         report_card(lens, builder, &stats, &stored.builds, &stored.judgements)
     };
     let pace = Pace { capacity: capacity(builder), ..pace(builder) };
-    let failure = builder.result().filter(|_| status.state == State::Failing);
-    let verdict = failure.and_then(|build| {
+    let verdict = builder.failure().and_then(|build| {
         let link = Link { text: format!("Build {} and its log", build.number), ..lens.build_label(state, build) };
         Some((verdict::view(lens, state.held.judgements.verdict_of(build)?), link))
     });
@@ -66,14 +65,14 @@ pub async fn page(
         family_link: lens.links.family(builder.family()),
         buildbot: lens.site(state).zip(track.builder.remote).map(|(site, id)| site.builder(id)),
         silences: silences::current(lens, |subject| silence_subjects(builder).contains(subject)),
-        teams: lens.contacts([builder.name()].into_iter()),
+        teams: lens.contacts(state, [builder.name()].into_iter()),
         absence: why_absent(builder),
         verdict,
         window,
         health,
         slowdowns: slowdowns::of_source(lens, state, |id| id == builder.id(), &(stats.start().min(since)..Time::END)),
         card,
-        readiness: readiness::checklist(lens, builder, &pace),
+        readiness: readiness_of(lens, builder, &pace),
         pace,
         workers: results_by_worker(lens, builder),
         signatures: recurrence::seen_since(lens, &[builder], since, |_| true)
@@ -83,6 +82,16 @@ pub async fn page(
             .collect(),
         older: older.map(|last| format!("?window={window}&epoch={}&before={}#builds", last.id.epoch().0, last.number)),
         builds: builds.iter().map(|build| build::row(lens, state, build, &judgements)).collect(),
+    })
+}
+
+/// `None` unless it is a staging builder.
+fn readiness_of(lens: Lens, builder: BuilderRef, pace: &Pace) -> Option<Readiness> {
+    let staging = &lens.config.staging;
+    staging.has(&builder.state.source, &builder.track.builder).then(|| {
+        let stats = period_stats::of_window(lens, &[builder], Window::of(staging.limits().trial));
+        let card = report_card(lens, builder, &stats, builder.track.builds(), &builder.state.held.judgements);
+        readiness::checklist(lens, builder, &card, stats.start(), pace)
     })
 }
 
@@ -130,7 +139,7 @@ fn results_by_worker(lens: Lens, builder: BuilderRef) -> Vec<WorkerRow> {
 }
 
 /// `builds` are the builder's, from before the window on.
-pub(super) fn report_card(
+fn report_card(
     lens: Lens,
     builder: BuilderRef,
     stats: &PeriodStats,

@@ -54,10 +54,20 @@ impl<'a> BuilderRef<'a> {
         self.status.result.as_ref()
     }
 
+    /// The failed build behind its state, if it is failing.
+    pub fn failure(&self) -> Option<&'a Build> {
+        let Some(id) = self.status.unresolved else {
+            return self.result().filter(|_| self.status.state == State::Failing);
+        };
+        let hit = self.state.held.incidents.get(id)?.builders.iter().find(|hit| hit.builder == self.id())?;
+        self.track.build(hit.last?.0)
+    }
+
     /// The incident behind its state.
     pub fn incident(&self) -> Option<&'a Incident> {
         let incidents = &self.state.held.incidents;
         match self.status.state {
+            State::Failing if let Some(id) = self.status.unresolved => incidents.get(id),
             State::Failing => incidents.get(*self.state.held.judgements.of(self.result()?)?.incidents.first()?),
             State::Offline | State::Stalled => {
                 let mut absences = incidents.open().rev().filter(|incident| incident.verdict.kind.is_absence());

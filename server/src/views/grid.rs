@@ -55,24 +55,20 @@ pub fn page(lens: Lens, before: Option<&str>) -> GridPage {
     let columns = results.records.chunk_by(|(a, _), (b, _)| is_folded && a.family() == b.family()).collect_vec();
     let incidents = results.state.held.incidents.lasting_until(commits[start].1.seen);
     let bands = bands(&results, incidents.filter(|incident| incident.stands()));
-    let green = results.newest_green();
-    let row = |place| GridRow {
-        mark: (green == Some(place)).then_some("Newest green"),
+    let green = green::newest_on(lens, &results, false);
+    let row = |place: usize| GridRow {
+        mark: (green.revision.as_deref() == Some(commits[place].1.revision.as_str())).then_some("Newest green"),
         ..grid_row(lens, &results, &columns, &bands, place, &|_| true)
     };
     let older =
         serde_urlencoded::to_string([("before", commits[start].1.revision.as_str())]).ok().filter(|_| start > 0);
     let grid = Grid {
-        branch: results.branch_name().to_string(),
+        branch: results.branch.name().to_string(),
         is_folded,
         columns: columns.iter().map(|column| heading(lens, column, is_folded)).collect(),
         rows: (start..end).rev().map(row).collect(),
     };
-    GridPage {
-        grid,
-        green: green::newest_on(lens, &results),
-        older: older.map(|query| lens.scoped(format!("?{query}"))),
-    }
+    GridPage { grid, green, older: older.map(|query| lens.scoped(format!("?{query}"))) }
 }
 
 /// Where one breakage began and ended, on its builders and on some others of their families.
@@ -86,18 +82,18 @@ pub fn cut_to<'a>(lens: Lens<'a>, cut: Cut<'a, impl Fn(&Build) -> bool>) -> Opti
     let beside =
         lens.in_order(BuilderRef::all_of(cut.state).filter(is_beside)).take(MOST_BESIDE.min(failing.len() * 2));
     let beside = beside.collect_vec();
-    let mut results = BranchResults::of(failing, cut.branch)?;
+    let mut results = BranchResults::of(lens, failing, cut.branch)?;
     let span = span(&results, &cut)?;
     for builder in beside {
-        let record = results.branch.record(builder.track, &cut.state.held.judgements);
+        let record = Record::of(&mut results.branch, builder.track, &cut.state.held.judgements);
         let has_built_there = |record: &Record| record.builds[span.clone()].iter().any(Option::is_some);
         results.records.extend(record.filter(has_built_there).map(|record| (builder, record)));
     }
     let columns = results.records.chunks(1).collect_vec();
     let bands = bands(&results, cut.incident.into_iter());
     let verdict = cut.incident.map(|incident| &incident.verdict);
-    let suspect = verdict.and_then(|verdict| results.place_of(verdict.suspects.first()?));
-    let fix = verdict.and_then(|verdict| results.place_of(verdict.fixed_by.as_ref()?));
+    let suspect = verdict.and_then(|verdict| results.branch.place_of(verdict.suspects.first()?));
+    let fix = verdict.and_then(|verdict| results.branch.place_of(verdict.fixed_by.as_ref()?));
     let mark = |place| match Some(place) {
         place if place == suspect => Some("Suspect"),
         place if place == fix => Some("Fix"),
@@ -115,7 +111,7 @@ pub fn cut_to<'a>(lens: Lens<'a>, cut: Cut<'a, impl Fn(&Build) -> bool>) -> Opti
         }
     }
     let columns = columns.iter().map(|column| heading(lens, column, false)).collect();
-    Some(Grid { branch: results.branch_name().to_string(), is_folded: false, columns, rows })
+    Some(Grid { branch: results.branch.name().to_string(), is_folded: false, columns, rows })
 }
 
 fn heading(lens: Lens, column: Column, is_folded: bool) -> GridColumn {
@@ -142,7 +138,7 @@ fn grid_row(
     };
     let cell = |column: &Column| Cell {
         is_in_a_band: column.iter().any(|(builder, _)| is_in_a_band(builder)),
-        is_good: column.iter().all(|(_, record)| record.is_good[place]),
+        is_good: column.iter().all(|(_, record)| record.is_good(place)),
         build: worst_build(lens, column, place, shows),
     };
     let commit = results.branch.commits[place].1;
@@ -175,7 +171,7 @@ fn worst_build(lens: Lens, column: Column, place: usize, shows: &dyn Fn(&Build) 
 fn span(results: &BranchResults, cut: &Cut<impl Fn(&Build) -> bool>) -> Option<Range<usize>> {
     let head = results.branch.commits.len();
     let range = cut.incident.and_then(|incident| incident.verdict.range.as_ref());
-    let mut places = Vec::from_iter(range.and_then(|range| results.place_of(&range.first)));
+    let mut places = Vec::from_iter(range.and_then(|range| results.branch.place_of(&range.first)));
     for (_, record) in &results.records {
         let shown =
             record.builds.iter().positions(|build| build.is_some_and(|build| build.failed() && (cut.shows)(build)));
@@ -191,13 +187,14 @@ fn span(results: &BranchResults, cut: &Cut<impl Fn(&Build) -> bool>) -> Option<R
 fn bands<'i>(results: &BranchResults, incidents: impl Iterator<Item = &'i Incident>) -> Bands {
     let mut bands = Bands::default();
     for incident in incidents {
-        let Some(start) = incident.verdict.suspects.first().and_then(|suspect| results.place_of(suspect)) else {
+        let Some(start) = incident.verdict.suspects.first().and_then(|suspect| results.branch.place_of(suspect)) else {
             continue;
         };
-        let fix = incident.verdict.fixed_by.as_ref().and_then(|fix| results.place_of(fix));
+        let fix = incident.verdict.fixed_by.as_ref().and_then(|fix| results.branch.place_of(fix));
         for hit in &incident.builders {
             let history = &results.state.held.history;
-            let after_the_last = || Some(results.place_of(history.build(hit.builder, hit.last?.0)?.revision()?)? + 1);
+            let after_the_last =
+                || Some(results.branch.place_of(history.build(hit.builder, hit.last?.0)?.revision()?)? + 1);
             let head = hit.recovered.is_none().then_some(results.branch.commits.len());
             if let Some(end) = fix.or(head).or_else(after_the_last) {
                 bands.entry(hit.builder).or_default().push(start..end);

@@ -128,7 +128,7 @@ pub async fn page(
             },
         ),
         workers: incident.workers.iter().filter_map(|worker| lens.worker_link(state, *worker)).collect(),
-        teams: lens.contacts(view.builders.iter().map(String::as_str)),
+        teams: lens.contacts(state, view.builders.iter().map(String::as_str)),
         silences: silences::current(lens, |subject| bears_on(subject, state, incident)),
         timeline: timeline::entries(lens, store, incident).await?,
         new_issue: lens.new_issue(state, &view.title, &issue_body(lens, &view)),

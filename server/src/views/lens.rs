@@ -9,8 +9,9 @@ use fleetwatch_app::{
 };
 use fleetwatch_triage::{
     Span, Time, Window,
-    facts::{BranchName, Build, BuildId, BuilderId, SourceId, WorkerId},
+    facts::{BranchName, Build, BuildId, BuilderId, Commit, SourceId, WorkerId},
     incidents::Incident,
+    status::Gap,
 };
 use itertools::Itertools;
 
@@ -80,6 +81,37 @@ impl<'a> Lens<'a> {
         all.filter(move |builder| self.has(builder.source(), builder.id()))
     }
 
+    /// The sources that the view is not narrowed to leave out.
+    pub fn allowed_sources(self) -> impl Iterator<Item = &'a SourceState> {
+        let all = self.snapshot.sources.iter().map(|state| &**state);
+        all.filter(move |state| self.scope.is_none_or(|scope| scope.allows_source(&state.source.name)))
+    }
+
+    /// Those with an active builder in view, and those that may turn out to have one.
+    pub fn sources(self) -> impl Iterator<Item = &'a SourceState> {
+        self.allowed_sources().filter(move |state| {
+            let history = &state.held.history;
+            let may_have_some = self.scope.is_none_or(|scope| scope.may_have_builders_of(&state.source.name));
+            let is_in_view = |builder: BuilderRef| {
+                self.has(builder.source(), builder.id()) && (builder.is_active() || history.lacks_results())
+            };
+            BuilderRef::all_of(state).any(is_in_view) || may_have_some && history.tracks.is_empty()
+        })
+    }
+
+    /// The gravest reason why good news cannot be given for the builders in view.
+    pub fn gap(self) -> Option<(&'a SourceState, Gap)> {
+        let gaps = self.sources().filter_map(|state| Some((state, state.gap(self.snapshot.taken)?)));
+        gaps.min_by_key(|(_, gap)| *gap)
+    }
+
+    /// Whether a team in view counts the commit as its own.
+    pub fn owns(self, commit: &Commit) -> bool {
+        let mut teams =
+            self.scope.iter().flat_map(|scope| &scope.teams).filter_map(|name| self.config.groups.team(name));
+        teams.any(|team| team.owns(commit))
+    }
+
     pub fn find_builder(self, source: &str, name: &str) -> Option<BuilderRef<'a>> {
         BuilderRef::all_of(self.snapshot.source_named(source)?).find(|builder| builder.name() == name)
     }
@@ -127,6 +159,15 @@ impl<'a> Lens<'a> {
         Link::new(name, self.links.builder(&state.source.name, name))
     }
 
+    /// With its source's name in front, if there are several.
+    pub(super) fn builder_link_with_source(self, builder: BuilderRef) -> Link {
+        let link = self.builder_link(builder.state, builder.id());
+        if self.snapshot.sources.len() == 1 {
+            return link;
+        }
+        Link { text: format!("{}/{}", builder.state.source.name, link.text), ..link }
+    }
+
     pub(super) fn worker_link(self, state: &SourceState, worker: WorkerId) -> Option<Link> {
         let name = &state.held.history.workers.get(worker.0 as usize)?.name;
         Some(Link::new(name, self.links.worker(&state.source.name, name)))
@@ -161,9 +202,17 @@ impl<'a> Lens<'a> {
         Some(format!("{repository}/issues/new?{query}"))
     }
 
-    pub(super) fn contacts<'n>(self, builders: impl Iterator<Item = &'n str> + Clone) -> Vec<Contact> {
-        let teams =
-            self.config.groups.teams.iter().filter(|team| builders.clone().any(|name| team.builders.matches(name)));
+    pub(super) fn contacts<'n>(
+        self,
+        state: &SourceState,
+        builders: impl Iterator<Item = &'n str> + Clone,
+    ) -> Vec<Contact> {
+        let teams = self
+            .config
+            .groups
+            .teams
+            .iter()
+            .filter(|team| builders.clone().any(|name| team.has(&state.source.name, name)));
         teams
             .map(|team| Contact {
                 team: Link::new(&team.name, self.links.team(&team.name)),

@@ -1,86 +1,96 @@
 //! A staging builder's checklist for production.
 
-use fleetwatch_app::model::{Check, CheckResult, Pace, Readiness};
+use fleetwatch_app::model::{Check, Pace, Readiness, ReportCard};
 use fleetwatch_triage::{
-    Span, Window,
+    Span, Time,
     statistics::Share,
+    status::{Limits, ReadinessCheck, Trial},
     text::{count, percent},
 };
+use strum::VariantArray;
 
-use super::{BuilderRef, Lens, builder::report_card, period_stats};
-use crate::config::Staging;
+use super::{BuilderRef, Lens, problems::gap_phrase, summary};
 
-/// Over its latest days, so that a rough start does not count for ever. `None` unless it is a staging builder.
-pub(super) fn checklist(lens: Lens, builder: BuilderRef, pace: &Pace) -> Option<Readiness> {
-    let limits = &lens.config.staging;
-    if !limits.has(&builder.state.source, &builder.track.builder) {
-        return None;
-    }
-    let held = &builder.state.held;
-    let stats = period_stats::of_window(lens, &[builder], Window::of(limits.trial()));
-    let card = report_card(lens, builder, &stats, builder.track.builds(), &held.judgements);
-    let observed = builder.track.builds().first().map_or(Span(0), |oldest| held.history.now - oldest.started);
-    let watched = observed.min(limits.trial());
-    let checks = vec![
-        days(observed, limits),
-        false_alarms(Share { part: card.false_alarms, whole: builder.track.count_since(stats.start()) }, limits),
-        offline(card.time_offline, watched, limits),
-        commits(pace.capacity.map(|capacity| capacity.measured.commits_per_build), limits),
-    ];
-    Some(Readiness { result: checks.iter().map(|check| check.result).min()?, checks })
-}
-
-fn days(observed: Span, limits: &Staging) -> Check {
-    Check {
-        name: "Time observed",
-        result: if observed >= limits.trial() { CheckResult::Met } else { CheckResult::TooEarly },
-        found: observed.to_string(),
-        needed: format!("at least {}", limits.trial()),
-    }
-}
-
-/// It is met or missed only once chance cannot explain the share.
-fn false_alarms(share: Share, limits: &Staging) -> Check {
-    let result = match share.interval() {
-        Some((_, most)) if most <= limits.false_alarms => CheckResult::Met,
-        Some((least, _)) if least > limits.false_alarms => CheckResult::NotMet,
-        _ => CheckResult::TooEarly,
+/// `card` is of its latest days, from `since` on, so that a rough start does not count for ever.
+pub(super) fn checklist(lens: Lens, builder: BuilderRef, card: &ReportCard, since: Time, pace: &Pace) -> Readiness {
+    let limits = lens.config.staging.limits();
+    let now = builder.state.held.history.now;
+    let builds = builder.track.count_since(since);
+    let trial = Trial {
+        observed: builder.track.builds().first().map_or(Span(0), |oldest| now - oldest.started),
+        false_alarms: Share { part: card.false_alarms, whole: builds },
+        passes: Share { part: builds - builder.track.failures_since(since).count(), whole: builds },
+        time_offline: card.time_offline,
+        commits_per_build: pace.capacity.map(|capacity| capacity.measured.commits_per_build),
+        status: builder.status,
+        since_last_result: builder.track.results().next().map(|build| now - build.latest_event()),
+        gap: builder.state.gap(lens.snapshot.taken),
     };
-    let found = share.interval().map_or("No builds".to_owned(), |(least, most)| {
-        let builds = count(share.whole, "build");
+    let check = |check: &ReadinessCheck| {
+        let (name, found, needed) = words(lens, builder, *check, &trial, &limits);
+        Check { name, result: trial.check(*check, &limits), found, needed }
+    };
+    Readiness { result: trial.result(&limits), checks: ReadinessCheck::VARIANTS.iter().map(check).collect() }
+}
+
+/// Its name, what was found and what is needed.
+fn words(
+    lens: Lens,
+    builder: BuilderRef,
+    check: ReadinessCheck,
+    trial: &Trial,
+    limits: &Limits,
+) -> (&'static str, String, String) {
+    let at_most = |share| format!("at most {}", percent(Some(share)));
+    match check {
+        ReadinessCheck::TimeObserved => {
+            ("Time observed", trial.observed.to_string(), format!("at least {}", limits.trial))
+        }
+        ReadinessCheck::FalseAlarms => (
+            "False alarms",
+            share_sentence(trial.false_alarms, "were red by infra or a flake"),
+            at_most(limits.false_alarms),
+        ),
+        ReadinessCheck::TimeOffline => {
+            let away = trial.time_offline;
+            let found = if away > Span(0) {
+                format!("{away}, or {}", percent(trial.share_offline(limits)))
+            } else {
+                "None".to_owned()
+            };
+            ("Time offline", found, at_most(limits.offline))
+        }
+        ReadinessCheck::CommitsPerBuild => {
+            let found =
+                trial.commits_per_build.map_or("No commit has been built".to_owned(), |mean| format!("{mean:.1}"));
+            ("Commits per build", found, format!("at most {}", limits.commits_per_build))
+        }
+        ReadinessCheck::Passes => (
+            "Passes",
+            share_sentence(trial.passes, "passed"),
+            format!("at least {}", percent(Some(Limits::FEWEST_PASSES))),
+        ),
+        ReadinessCheck::StateNow => {
+            let mut found = summary::of(lens, builder).label().to_owned();
+            if let Some(pause) = trial.since_last_result.filter(|pause| *pause >= Span::MINUTE) {
+                found += &format!(", with its last result {pause} ago");
+            }
+            if let Some(gap) = trial.gap {
+                found += &format!(", but {}", gap_phrase(lens, builder.state, gap));
+            }
+            ("State now", found, format!("a pass within {}", Limits::LONGEST_PAUSE))
+        }
+    }
+}
+
+fn share_sentence(share: Share, what: &str) -> String {
+    share.interval().map_or("No builds".to_owned(), |(least, most)| {
         let range = format!("{} to {}", percent(Some(least)), percent(Some(most)));
         format!(
-            "{} of {builds} were red by infra or a flake: {}, and probably {range}",
+            "{} of {} {what}: {}, and probably {range}",
             share.part,
+            count(share.whole, "build"),
             percent(share.value())
         )
-    });
-    Check { name: "False alarms", result, found, needed: format!("at most {}", percent(Some(limits.false_alarms))) }
-}
-
-fn offline(away: Span, watched: Span, limits: &Staging) -> Check {
-    let share = (watched > Span(0)).then(|| (away.0 as f64 / watched.0 as f64).min(1.0));
-    Check {
-        name: "Time offline",
-        result: at_most(share, limits.offline),
-        found: if away > Span(0) { format!("{away}, or {}", percent(share)) } else { "None".to_owned() },
-        needed: format!("at most {}", percent(Some(limits.offline))),
-    }
-}
-
-fn commits(per_build: Option<f64>, limits: &Staging) -> Check {
-    Check {
-        name: "Commits per build",
-        result: at_most(per_build, limits.commits_per_build),
-        found: per_build.map_or("No commit has been built".to_owned(), |mean| format!("{mean:.1}")),
-        needed: format!("at most {}", limits.commits_per_build),
-    }
-}
-
-fn at_most(found: Option<f64>, limit: f64) -> CheckResult {
-    match found {
-        None => CheckResult::TooEarly,
-        Some(found) if found <= limit => CheckResult::Met,
-        Some(_) => CheckResult::NotMet,
-    }
+    })
 }

@@ -28,7 +28,10 @@ pub struct Scope {
     pub query: String,
     /// Set if only one branch's builds are in view.
     pub branch: Option<BranchName>,
+    pub teams: Vec<String>,
+    /// The sources that the URL names, and those that its teams are limited to. Either is empty for all.
     sources: Vec<String>,
+    sources_of_teams: Vec<String>,
     builders: HashSet<(SourceId, BuilderId)>,
 }
 
@@ -83,6 +86,12 @@ impl Scope {
     pub fn allows_source(&self, name: &str) -> bool {
         self.sources.is_empty() || self.sources.iter().any(|source| source == name)
     }
+
+    /// Whether builders of the source would be in view if it had loaded them.
+    pub fn may_have_builders_of(&self, name: &str) -> bool {
+        self.allows_source(name)
+            && (self.sources_of_teams.is_empty() || self.sources_of_teams.iter().any(|source| source == name))
+    }
 }
 
 /// `None` for every builder. An error names the parameter: a typing mistake must not give a page that is always calm.
@@ -93,10 +102,11 @@ pub fn of(lens: Lens, selection: &Selection) -> Result<Option<Scope>, String> {
     let everyone = Lens { scope: None, ..lens };
     let groups = &lens.config.groups;
     let mut patterns = Vec::new();
+    let mut teams = Vec::new();
     for name in &selection.teams {
         let known = || groups.teams.iter().map(|team| &team.name).join(", ");
         let missing = || format!("team: there is no team `{name}`; the teams are [{}]", known());
-        patterns.push(groups.team(name).ok_or_else(missing)?.builders.clone());
+        teams.push(groups.team(name).ok_or_else(missing)?);
     }
     if let Some(name) = selection.sources.iter().find(|name| lens.snapshot.source_named(name).is_none()) {
         return Err(format!("source: there is no source `{name}`"));
@@ -125,16 +135,21 @@ pub fn of(lens: Lens, selection: &Selection) -> Result<Option<Scope>, String> {
             || webhooks
                 .iter()
                 .any(|webhook| webhook.covers(&builder.state.source.name, builder.name(), builder.family()))
+            || teams.iter().any(|team| team.has(&builder.state.source.name, builder.name()))
             || patterns.iter().any(|pattern| pattern.matches(builder.name()))
             || selection.builders.iter().any(|name| name == builder.name())
             || selection.families.iter().any(|name| name == builder.family())
     };
+    let picks_only_teams = selection.families.len() + selection.builders.len() + webhooks.len() == 0;
+    let is_limited = picks_only_teams && teams.iter().all(|team| !team.sources.is_empty());
     let pairs = selection.lists().map(|(key, list)| (key, list.join(","))).collect_vec();
     let mut scope = Scope {
         name: list(&selection.lists().flat_map(|(_, list)| list).collect_vec(), 2),
         query: serde_urlencoded::to_string(pairs).unwrap_or_default(),
         branch: branch.clone(),
+        teams: selection.teams.clone(),
         sources: selection.sources.clone(),
+        sources_of_teams: teams.iter().filter(|_| is_limited).flat_map(|team| team.sources.clone()).collect(),
         builders: HashSet::default(),
     };
     let builders = everyone.builders().filter(|builder| scope.allows_source(&builder.state.source.name));

@@ -4,11 +4,14 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
 use fleetwatch_app::model::{BuildRow, IncidentView, SearchPage};
-use fleetwatch_triage::logs::LogReader;
+use fleetwatch_triage::{
+    facts::{Build, Revision},
+    logs::LogReader,
+};
 use itertools::Itertools;
 use regex::{Regex, RegexBuilder};
 
-use super::{BuilderRef, Lens, build, commit, incident, summary, test};
+use super::{BuilderRef, Lens, build, commit, incident, notice::Notice, summary, test, was_it_me};
 use crate::{buildbot::BuildLink, snapshot::SourceState, store::Store};
 
 const MOST_RESULTS: usize = 25;
@@ -27,8 +30,6 @@ static BARE_URL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?-u)^[\w-]+[.:][\w.:-]+/(?:[!-~]*/)?(?:pull|commit|builders|workers)/[!-~]+$")
         .expect("a fixed pattern")
 });
-static NOTICE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"failure\s+on\s+builder\s+`?([^\s`]+)").expect("a fixed pattern"));
 
 pub enum Search {
     Redirect(String),
@@ -43,34 +44,45 @@ pub async fn run(lens: Lens<'_>, store: &Store, query: &str, with_all: bool) -> 
     if let Some(link) = named_page(lens, query) {
         return Ok(Search::Redirect(link));
     }
-    if let Some(link) = BuildLink::find(query)
-        && let Some(builder) = linked_builder(lens, &link, query)
-    {
-        let Some(number) = link.number else {
-            return Ok(Search::Redirect(lens.builder_link(builder.state, builder.id()).href));
-        };
-        if let Some((build, _)) = build::find(store, builder, number, None).await? {
-            // llvm-ci comments on the pull request whose commit was built, unless the text names another.
-            let named = GITHUB.captures(query).filter(|found| may_watch(lens, &found[1]));
-            let commit = named.as_ref().map(|found| &found[2]).or(build.revision().map(|hash| hash.as_str()));
-            if let Some(commit) = commit.filter(|_| NOTICE.is_match(query))
-                && !commit::find(lens, store, commit).await?.is_empty()
-            {
-                let about = format!("{}/{}/{number}", builder.state.source.name, builder.name());
-                let query = serde_urlencoded::to_string([("about", about)])?;
-                return Ok(Search::Redirect(format!("{}?{query}", lens.links.commit(commit))));
-            }
-            return Ok(Search::Redirect(lens.build_label(builder.state, &build).href));
+    let notice = Notice::find(query);
+    let link = BuildLink::find(notice.as_ref().map_or(query, |notice| notice.own_words));
+    let builder = link.as_ref().and_then(|link| linked_builder(lens, link, notice.as_ref()));
+    let number = link.as_ref().and_then(|link| link.number);
+    let mut build = None;
+    if let Some((builder, number)) = builder.zip(number) {
+        build = build::find(store, builder, number, None).await?.map(|(build, _)| build);
+    }
+    if let Some((notice, number)) = notice.as_ref().zip(number) {
+        // llvm-ci comments on the pull request whose commit was built, unless its header names another.
+        let posted_on =
+            notice.posted_on().filter(|(repository, _)| may_watch(lens, repository)).map(|(_, reference)| reference);
+        if let Some(commit) = posted_on.or(build.as_ref().and_then(Build::revision).map(Revision::as_str))
+            && !was_it_me::find(lens, store, commit).await?.is_empty()
+        {
+            let source = builder.map_or("", |builder| &builder.state.source.name);
+            let query = serde_urlencoded::to_string([("about", format!("{source}/{}/{number}", notice.builder))])?;
+            return Ok(Search::Redirect(format!("{}?{query}", lens.links.commit(commit))));
         }
     }
+    match (builder, &build) {
+        (Some(builder), Some(build)) => return Ok(Search::Redirect(lens.build_label(builder.state, build).href)),
+        (Some(builder), None) if number.is_none() => {
+            return Ok(Search::Redirect(lens.builder_link(builder.state, builder.id()).href));
+        }
+        _ => {}
+    }
+    let missing_build = number.map(|number| {
+        let name = notice.as_ref().map(|notice| notice.builder).or(builder.map(|builder| builder.name()));
+        format!("Build {number} of {}", name.unwrap_or("that builder"))
+    });
     let is_pasted = query.len() > LONGEST_PHRASE || query.contains('\n');
-    let github = GITHUB.captures(query).or_else(|| SHORT_REFERENCE.captures(query));
+    let github = GITHUB.captures(query).or_else(|| SHORT_REFERENCE.captures(query)).filter(|_| notice.is_none());
     // Another repository's pull request has the same numbers, and is none of ours.
     let is_foreign = github.as_ref().is_some_and(|found| !may_watch(lens, &found[1]));
     let number = PULL_REQUEST.captures(query).map(|found| found[1].to_owned());
     let reference = github.as_ref().map(|found| &found[2]).or(number.as_deref()).unwrap_or(query);
     let is_explicit = !is_pasted && (github.is_some() || number.is_some());
-    if !is_foreign && (is_explicit || !commit::find(lens, store, reference).await?.is_empty()) {
+    if !is_foreign && (is_explicit || !was_it_me::find(lens, store, reference).await?.is_empty()) {
         return Ok(Search::Redirect(lens.links.commit(reference)));
     }
     if let Ok(builder) = lens.builders().filter(|builder| builder.name() == query).exactly_one() {
@@ -91,6 +103,7 @@ pub async fn run(lens: Lens<'_>, store: &Store, query: &str, with_all: bool) -> 
     let phrase: String = telling.unwrap_or(query).chars().take(LONGEST_PHRASE).collect();
     Ok(Search::Results(Box::new(SearchPage {
         findings,
+        missing_build,
         ..matching(lens, phrase, if with_all { MOST_ON_REQUEST } else { MOST_RESULTS })?
     })))
 }
@@ -123,11 +136,11 @@ fn may_watch(lens: Lens, repository: &str) -> bool {
 }
 
 /// A notice names its builder; a bare link has only an id, which means something on its own master alone.
-fn linked_builder<'a>(lens: Lens<'a>, link: &BuildLink, text: &str) -> Option<BuilderRef<'a>> {
+fn linked_builder<'a>(lens: Lens<'a>, link: &BuildLink, notice: Option<&Notice>) -> Option<BuilderRef<'a>> {
     let on_its_master = |builder: &BuilderRef| builder.state.source.home() == link.source.home();
-    let named = NOTICE
-        .captures(text)
-        .and_then(|found| lens.builders().filter(|builder| *builder.name() == found[1]).find_or_first(on_its_master));
+    let named = notice.and_then(|notice| {
+        lens.builders().filter(|builder| builder.name() == notice.builder).find_or_first(on_its_master)
+    });
     named.or_else(|| {
         lens.builders()
             .filter(on_its_master)
@@ -158,6 +171,7 @@ fn matching(lens: Lens, phrase: String, most: usize) -> Result<SearchPage> {
         incidents: incidents_matching(lens, has, most),
         failures: failures_matching(lens, has, most),
         findings: Vec::new(),
+        missing_build: None,
         more: (most < MOST_ON_REQUEST).then(|| format!("{}&all=true", lens.links.search(&phrase))),
         most,
         query: phrase,

@@ -2,11 +2,11 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use fleetwatch_app::model::{Answer, BuildRow, Coverage, Reach, Standing};
+use fleetwatch_app::model::{Answer, BuildRow, CoverageRow, Reach, Standing};
 use fleetwatch_triage::{
     Span,
     facts::{Build, Commit, CommitId},
-    status::{SideResult, side_result},
+    status::{SideBasis, SideResult, side_answer, side_result},
     text::count,
 };
 use itertools::Itertools;
@@ -53,57 +53,50 @@ fn all_side_builds<'a>(lens: Lens<'a>) -> impl Iterator<Item = (&'a SourceState,
     lens.snapshot.sources.iter().flat_map(of_source)
 }
 
-pub fn coverage(lens: Lens, commit: &Commit) -> Vec<Coverage> {
-    let row = |builder: BuilderRef| {
+/// The answer, the sentence that goes on from its word, and each builder's result.
+pub fn answer(lens: Lens, commit: &Commit, age: Span) -> (Answer, String, Vec<CoverageRow>) {
+    let builders = lens.allowed_sources().flat_map(BuilderRef::all_of);
+    let with_result = builders.filter_map(|builder| {
         let held = &builder.state.held;
-        let (reach, build, note) = match side_result(commit, builder.track, &held.history, &held.judgements)? {
-            SideResult::Broke(build) => (Reach::PointsAtIt, Some(build), ""),
-            SideResult::FailedLikeABranch(build) => {
-                (Reach::Undecided, Some(build), "A watched branch fails in the same way: ")
-            }
-            SideResult::Undecided(build) => (Reach::Undecided, Some(build), ""),
-            SideResult::NotReached(build) => (Reach::FailsOtherwise, Some(build), "Infra: "),
-            SideResult::Running(build) => (Reach::Running, Some(build), ""),
-            SideResult::Queued => (Reach::Queued, None, ""),
-            SideResult::Passed(build) => (Reach::Passed, Some(build), ""),
-        };
-        let error = build.and_then(|build| held.judgements.verdict_of(build)?.error.as_deref());
-        Some(Coverage {
-            builder: lens.builder_link(builder.state, builder.id()),
-            reach,
-            standing: build.map_or(Standing::Idle, |build| build::standing(build, &held.judgements).0),
-            build: build.map(|build| lens.build_label(builder.state, build)),
-            note: format!("{note}{}", error.unwrap_or_default()),
-        })
+        Some((builder, side_result(commit, builder.track, &held.history, &held.judgements)?))
+    });
+    let (builders, results): (Vec<_>, Vec<_>) = with_result.unzip();
+    let (answer, basis) = side_answer(&results, age);
+    let finding = match basis {
+        SideBasis::OwnError(number) => {
+            format!("it fails on {} with an error that no watched branch has", count(number, "builder"))
+        }
+        SideBasis::UnexplainedFailure(number) => {
+            format!("it fails on {}, and nothing shows whether it is the cause", count(number, "builder"))
+        }
+        SideBasis::PassedEverywhere(number) => format!("it passed on {}", count(number, "builder")),
+        SideBasis::PassedOnSome { passed, builders } => {
+            format!("it has passed on {passed} of {}", count(builders, "builder"))
+        }
     };
-    Lens { scope: None, ..lens }.builders().filter_map(row).collect()
+    let rows = builders.into_iter().zip(results).map(|(builder, result)| row(lens, builder, result)).collect();
+    (answer, format!("{finding}. It is not on a watched branch, so it has broken nothing for anyone else."), rows)
 }
 
-pub fn answer(builders: &[Coverage], age: Span) -> (Answer, String) {
-    let with = |reach| builders.iter().filter(|row| row.reach == reach).count();
-    let pending = with(Reach::Running) + with(Reach::Queued);
-    let for_now =
-        if pending > 0 || builders.is_empty() && age < Span::DAY { Answer::TooEarly } else { Answer::CannotTell };
-    let (answer, finding) = if with(Reach::PointsAtIt) > 0 {
-        (
-            Answer::Probably,
-            format!(
-                "it fails on {} with an error that no watched branch has",
-                count(with(Reach::PointsAtIt), "builder")
-            ),
-        )
-    } else if with(Reach::Undecided) > 0 {
-        (
-            for_now,
-            format!(
-                "it fails on {}, and nothing shows whether it is the cause",
-                count(with(Reach::Undecided), "builder")
-            ),
-        )
-    } else if with(Reach::Passed) > 0 && with(Reach::Passed) == builders.len() {
-        (Answer::No, format!("it passed on {}", count(builders.len(), "builder")))
-    } else {
-        (for_now, format!("it has passed on {} of {}", with(Reach::Passed), count(builders.len(), "builder")))
+fn row(lens: Lens, builder: BuilderRef, result: SideResult) -> CoverageRow {
+    let judgements = &builder.state.held.judgements;
+    let (reach, build, note) = match result {
+        SideResult::Broke(build) => (Reach::PointsAtIt, Some(build), ""),
+        SideResult::FailedLikeABranch(build) => {
+            (Reach::Undecided, Some(build), "A watched branch fails in the same way: ")
+        }
+        SideResult::Undecided(build) => (Reach::Undecided, Some(build), ""),
+        SideResult::NotReached(build) => (Reach::NotReached, Some(build), "Infra: "),
+        SideResult::Running(build) => (Reach::Running, Some(build), ""),
+        SideResult::Queued => (Reach::Queued, None, ""),
+        SideResult::Passed(build) => (Reach::Passed, Some(build), ""),
     };
-    (answer, format!("{finding}. It is not on a watched branch, so it has broken nothing for anyone else."))
+    let error = build.and_then(|build| judgements.verdict_of(build)?.error.as_deref());
+    CoverageRow {
+        builder: lens.builder_link_with_source(builder),
+        reach,
+        standing: build.map_or(Standing::Idle, |build| build::standing(build, judgements).0),
+        build: build.map(|build| lens.build_label(builder.state, build)),
+        note: format!("{note}{}", error.unwrap_or_default()),
+    }
 }

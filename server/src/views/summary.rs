@@ -15,7 +15,7 @@ pub fn of(lens: Lens, builder: BuilderRef) -> BuilderSummary {
     let incident = builder.incident();
     let now = state.held.history.now;
     let last_result_at = builder.result().and_then(Build::finished);
-    let verdict = builder.result().and_then(|build| state.held.judgements.verdict_of(build));
+    let verdict = builder.failure().and_then(|build| state.held.judgements.verdict_of(build));
     let reason = match status.state {
         State::Offline if status.absent.is_empty() && incident.is_none() => {
             Some("No worker is configured for it".to_owned())
@@ -44,7 +44,7 @@ pub fn of(lens: Lens, builder: BuilderRef) -> BuilderSummary {
         other_branch: branch.filter(|branch| **branch != state.held.history.branches().main).map(ToString::to_string),
         since,
         reason,
-        error: verdict.filter(|_| status.state == State::Failing).and_then(|verdict| verdict.error.clone()),
+        error: verdict.and_then(|verdict| verdict.error.clone()),
         incident: incident.map(|incident| incident.id),
         last_result_at,
         silenced_until: silence.map(|silence| silence.until),

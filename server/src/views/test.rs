@@ -5,9 +5,10 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use fleetwatch_app::model::{Access, Grid, Standing, TestBuilder, TestPage, TestState, TestView};
 use fleetwatch_triage::{
-    Cause, Span,
+    Span,
     cause::Verdict,
     facts::{BranchName, Build, BuildId},
+    status::{TestRecord, test_state},
     symptoms::Symptom,
     text::{count, list, telling_part},
 };
@@ -19,8 +20,6 @@ use crate::{
     store::{Store, Subject, TestTally},
 };
 
-const NEW_FOR: Span = Span::DAY;
-const FLAKY_FOR: Span = Span::days(7);
 const LATEST_FAILURES: usize = 200;
 const FLAKES_IN_GRID: Span = Span::hours(3);
 const STRIP: usize = 40;
@@ -52,16 +51,12 @@ async fn find<'a>(lens: Lens<'a>, store: &Store, name: &str) -> Result<Option<Fo
     let Some((_, latest)) = tallies.first() else { return Ok(None) };
     let Some(verdict) = verdict_on(store, name, latest.last_build).await? else { return Ok(None) };
     let first_seen = tallies.iter().map(|(_, tally)| tally.first).fold(latest.first, Ord::min);
-    let is_failing =
-        tallies.iter().any(|(builder, tally)| builder.result().is_some_and(|it| it.id == tally.last_build));
-    let now = lens.snapshot.clock();
-    let state = match verdict.cause {
-        Cause::Commit if is_failing => TestState::Broken,
-        Cause::Flaky if now - latest.last < FLAKY_FOR => TestState::Flaky,
-        Cause::Unknown if now - first_seen < NEW_FOR => TestState::New,
-        Cause::Infra | Cause::Unknown if is_failing => TestState::Broken,
-        _ => TestState::Quiet,
+    let record = |(builder, tally): &(BuilderRef<'a>, TestTally)| TestRecord {
+        fleet: builder.state.held.fleet(),
+        builder: builder.id(),
+        first_failed: tally.first,
     };
+    let state = test_state(name, &tallies.iter().map(record).collect_vec(), lens.snapshot.clock());
     let view = TestView {
         name: name.to_owned(),
         state,
@@ -86,7 +81,7 @@ pub async fn page(lens: Lens<'_>, store: &Store, name: &str, access: Access) -> 
     });
     let usual_gap = Span((view.last_seen - view.first_seen).0 / (view.failures as i64 - 1).max(1));
     let quiet_for = lens.snapshot.clock() - view.last_seen;
-    let can_close = view.state == TestState::Quiet && quiet_for > FLAKY_FOR.max(usual_gap * GAPS_TO_CLOSE);
+    let can_close = view.state == TestState::Quiet && quiet_for > TestState::FLAKY_FOR.max(usual_gap * GAPS_TO_CLOSE);
     Ok(Some(TestPage {
         new_issue: new_issue_for(lens, state, &view),
         can_close: can_close && view.issue.is_some(),

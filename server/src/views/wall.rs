@@ -4,8 +4,7 @@ use fleetwatch_app::model::{Frame, Link, Tile, WallPage};
 use fleetwatch_triage::{Span, text::list};
 use itertools::Itertools;
 
-use super::{BuilderRef, Lens, summary, troubles};
-use crate::snapshot::SourceState;
+use super::{BuilderRef, Lens, problems::Situation, summary, troubles};
 
 /// For so long the wall says that a broken builder has left it.
 const DEPARTURE_IS_NEWS_FOR: Span = Span::DAY;
@@ -14,30 +13,27 @@ pub fn page(lens: Lens) -> (Frame, WallPage) {
     let builders = lens.in_order(lens.builders().filter(BuilderRef::is_active)).collect_vec();
     let mut frame = lens.frame();
     if !builders.is_empty() {
-        // A source that has none of these builders cannot make this wall stale. One that is not loaded yet may.
-        let is_in_view = |state: &SourceState| {
-            let is_allowed = lens.scope.is_none_or(|scope| scope.allows_source(&state.source.name));
-            builders.iter().any(|builder| builder.source() == state.held.source)
-                || is_allowed && state.held.history.tracks.is_empty()
-        };
-        frame.sources.retain(|source| lens.snapshot.source_named(&source.name).is_some_and(is_in_view));
+        // A source that has none of these builders cannot make this wall stale.
+        frame.sources.retain(|source| lens.sources().any(|state| state.source.name == source.name));
     }
+    let situation = Situation::of(lens);
     let tile = |builder: &BuilderRef| {
         let summary = summary::of(lens, *builder);
         Tile {
             name: summary.name,
             family: summary.family,
             link: summary.link,
-            otherwise: summary.standing,
+            standing: summary.standing,
             is_silenced: summary.silenced_until.is_some(),
         }
     };
     let page = WallPage {
         scope: lens.scope.map_or("fleetwatch".to_owned(), |scope| scope.name.clone()),
         tiles: builders.iter().map(tile).collect(),
-        troubles: troubles::all(lens, &builders),
+        troubles: troubles::all(lens, &situation),
         departures: departures(lens),
-        is_at_a_standstill: frame.sources.iter().any(|source| source.standstill.is_some()),
+        counts: situation.counts,
+        outlook: situation.outlook,
     };
     (frame, page)
 }

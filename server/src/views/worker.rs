@@ -2,11 +2,11 @@
 
 use std::cmp::Reverse;
 
-use fleetwatch_app::model::WorkerPage;
+use fleetwatch_app::model::{WorkerHealth, WorkerPage};
 use fleetwatch_triage::{Cause, Kind, incidents::Incident};
 use itertools::Itertools;
 
-use super::{BuilderRef, Lens, build, incident, silences, summary};
+use super::{BuilderRef, Lens, build, incident, problems, silences, summary};
 use crate::store::Subject;
 
 const MOST_INCIDENTS: usize = 15;
@@ -41,6 +41,12 @@ pub fn page(lens: Lens, source: &str, name: &str, with_all: bool) -> Option<Work
         source: state.source.name.clone(),
         host: worker.host.clone(),
         connected: worker.connected,
+        health: state
+            .held
+            .worker_healths
+            .get(worker.id.0 as usize)
+            .map_or(WorkerHealth::Doubtful, |reason| reason.health()),
+        health_reason: problems::health_sentence(state, worker.id),
         changed,
         paused: worker.paused.clone(),
         buildbot: lens.site(state).zip(worker.remote).map(|(site, id)| site.worker(id)),

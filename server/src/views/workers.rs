@@ -4,16 +4,16 @@ use std::cmp::Reverse;
 
 use fleetwatch_app::model::{BuilderCapacity, WorkerState, WorkerSummary, WorkersPage};
 use fleetwatch_triage::{
-    Cause, Kind, State, Time, Window,
+    Cause, Time, Window,
     capacity::{Occupation, capacities, occupations},
     facts::{BuilderId, Worker, WorkerId},
     statistics::{Share, thousandths},
-    status::Latency,
+    status::{HealthReason, WorkerHealth},
 };
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::{BuilderRef, Lens, repeats};
+use super::{BuilderRef, Lens, problems, repeats};
 use crate::snapshot::SourceState;
 
 pub fn page(lens: Lens, window: Window) -> WorkersPage {
@@ -37,7 +37,6 @@ pub fn summaries(lens: Lens, window: Window) -> Vec<WorkerSummary> {
         let since = state.held.window_start(window);
         let occupations = occupations(history, since);
         let infra = infra_by_worker(state, since);
-        let latency = Latency::new(history);
         for worker in history.workers.iter().filter(|worker| worker.builders.iter().any(|id| shows(lens, state, *id))) {
             let occupation = occupations[worker.id.0 as usize];
             let mut own = Share::default();
@@ -50,10 +49,13 @@ pub fn summaries(lens: Lens, window: Window) -> Vec<WorkerSummary> {
                 }
             }
             let own_repeats = repeats.iter().filter(|one| one.worker == worker.name && one.source == state.source.name);
+            let Some(reason) = state.held.worker_healths.get(worker.id.0 as usize) else { continue };
             all.push(WorkerSummary {
                 source: state.source.name.clone(),
                 name: worker.name.clone(),
-                state: worker_state(state, worker, occupation, &latency),
+                state: worker_state(*reason, worker, occupation),
+                health: reason.health(),
+                health_reason: problems::health_sentence(state, worker.id),
                 busy: thousandths(occupation.busy.0 as f64 / (history.now - since).0.max(1) as f64),
                 builds: own.whole,
                 infra_failures: own.part,
@@ -109,24 +111,13 @@ fn infra_by_worker(state: &SourceState, since: Time) -> HashMap<BuilderId, Vec<(
     BuilderRef::all_of(state).map(of_builder).collect()
 }
 
-fn worker_state(state: &SourceState, worker: &Worker, occupation: Occupation, latency: &Latency) -> WorkerState {
-    let held = &state.held;
-    let mut builders = worker.builders.iter().filter_map(|id| BuilderRef::of(state, *id));
-    let is_resting =
-        |builder: BuilderRef| builder.status.state != State::Offline && latency.is_resting(worker, builder.track);
-    let trouble = held.incidents.open().filter(|incident| incident.sick_worker() == Some(worker.id));
-    let kinds = trouble.map(|incident| incident.verdict.kind).collect_vec();
-    if !worker.connected && !builders.any(is_resting) {
-        WorkerState::Offline
-    } else if worker.paused.is_some() {
-        WorkerState::Paused
-    } else if kinds.contains(&Kind::Stalled) {
-        WorkerState::Stalled
-    } else if !kinds.is_empty() {
-        WorkerState::Sick
-    } else if occupation.is_building {
-        WorkerState::Busy
-    } else {
-        WorkerState::Idle
+fn worker_state(reason: HealthReason, worker: &Worker, occupation: Occupation) -> WorkerState {
+    match reason.health() {
+        WorkerHealth::Offline => WorkerState::Offline,
+        _ if worker.paused.is_some() => WorkerState::Paused,
+        _ if reason == HealthReason::Stalled => WorkerState::Stalled,
+        WorkerHealth::Sick => WorkerState::Sick,
+        _ if occupation.is_building => WorkerState::Busy,
+        _ => WorkerState::Idle,
     }
 }

@@ -2,8 +2,9 @@
 
 use axum::{Json, Router, extract::Path, routing::get};
 use fleetwatch_app::model::{
-    AccuracyPage, Answer, BuildSummary, BuilderSummary, CommitPage, Failure, Green, Grid, Health, IncidentView, Pace,
-    Readiness, Recurrence, ReportCard, SlowdownView, SourceStatus, TimelineEntry, VerdictView, WorkersPage,
+    AboutBuild, AccuracyPage, Answer, BuildSummary, BuilderSummary, CommitPage, Failure, Grid, Health, IncidentView,
+    Pace, Problems, Readiness, Recurrence, ReportCard, SlowdownView, SourceStatus, TimelineEntry, VerdictView,
+    WorkersPage,
 };
 use fleetwatch_triage::{IncidentId, Time, Window, facts::BuildId};
 use itertools::Itertools;
@@ -22,7 +23,8 @@ use super::{
     extract::{Params, View},
     failing_tests,
     incident_list::IncidentQuery,
-    pages,
+    merging, pages,
+    pages::CommitChoices,
     paging::{BATCH, Cursor, LONGEST_PAGE, cut_to, page_size},
     parameters::{NoParameters, ScopeQuery, WindowQuery},
     reports, silences, teams,
@@ -41,7 +43,9 @@ pub fn router() -> Router<App> {
         .routes(routes!(incident))
         .routes(routes!(commit))
         .routes(routes!(grid))
-        .routes(routes!(green))
+        .routes(routes!(merging::green))
+        .routes(routes!(merging::range))
+        .routes(routes!(problems))
         .routes(routes!(teams::team))
         .routes(routes!(reports::report))
         .routes(routes!(workers))
@@ -181,6 +185,8 @@ struct WholeIncident {
 struct CommitAnswer {
     revision: String,
     answer: Answer,
+    /// The answer for the build that `about` names.
+    about: Option<AboutBuild>,
     /// Markdown, to post on the pull request.
     reply: String,
     /// Those that it caused, or may have.
@@ -357,18 +363,30 @@ async fn incident(view: View, Path(id): Path<String>) -> Reply<Json<WholeInciden
 
 /// Whether a commit broke anything.
 #[utoipa::path(get, path = "/api/v1/commits/{reference}",
-    params(("reference" = String, Path, description = "A revision, its first 7 or more characters, or a pull request's number")),
+    params(("reference" = String, Path, description = "A revision, its first 7 or more characters, or a pull request's number"), CommitChoices),
     responses((status = OK, body = CommitAnswer), (status = NOT_FOUND, body = Problem)))]
-async fn commit(view: View, Path(reference): Path<String>) -> Reply<Json<CommitAnswer>> {
-    let page = pages::commit_page(&view.on_all_branches(), &reference, None).await?;
-    let CommitPage { commit, answer, reply, incidents, side_builds, .. } = page;
+async fn commit(
+    view: View,
+    Path(reference): Path<String>,
+    Params(choices): Params<CommitChoices>,
+) -> Reply<Json<CommitAnswer>> {
+    let page = pages::commit_page(&view.on_all_branches(), &reference, &choices).await?;
+    let CommitPage { commit, answer, reply, incidents, side_builds, about, .. } = page;
     let side_builds = side_builds.into_iter().map(|row| row.summary).collect();
-    Ok(Json(CommitAnswer { revision: commit.revision, branch: commit.branch, answer, reply, incidents, side_builds }))
+    Ok(Json(CommitAnswer {
+        revision: commit.revision,
+        branch: commit.branch,
+        answer,
+        about,
+        reply,
+        incidents,
+        side_builds,
+    }))
 }
 
-/// The newest commit that is good on every builder in view.
-#[utoipa::path(get, path = "/api/v1/green", params(ScopeQuery),
-    responses((status = OK, body = Green), (status = BAD_REQUEST, body = Problem)))]
-async fn green(view: View, _: Params<NoParameters>) -> Json<Green> {
-    Json(views::green::newest(view.lens()))
+/// What is wrong for the builders in view, and who must act. The wall, the team page and `status` show the same.
+#[utoipa::path(get, path = "/api/v1/problems", params(ScopeQuery),
+    responses((status = OK, body = Problems), (status = BAD_REQUEST, body = Problem)))]
+async fn problems(view: View, _: Params<NoParameters>) -> Json<Problems> {
+    Json(views::problems::all(view.lens()))
 }

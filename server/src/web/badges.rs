@@ -3,7 +3,8 @@
 use axum::{extract::Path, http::header, response::IntoResponse};
 use fleetwatch_app::{badge, model::Standing};
 use fleetwatch_triage::{
-    State,
+    Cause,
+    status::BuilderCounts,
     text::{count, short_revision},
 };
 use itertools::Itertools;
@@ -32,14 +33,14 @@ pub async fn family_badge(view: View, Path(name): Path<String>) -> Reply<impl In
     if builders.is_empty() {
         return Err(Problem::not_found(format!("No builder is in a family `{name}`.")));
     }
-    let causes = builders.iter().filter_map(|builder| builder.status.cause).collect_vec();
-    let passing = builders.iter().filter(|builder| builder.status.state == State::Passing).count();
-    let (status, standing) = match causes.iter().min() {
+    let counts = BuilderCounts::of(builders.iter().map(|builder| builder.status));
+    let with_results = counts.active() - counts.no_result;
+    let (status, standing) = match Cause::ALL.iter().find(|cause| counts.broken_by(**cause) > 0) {
         Some(cause) => (
-            format!("{} of {} broken", causes.len(), count(causes.len() + passing, "builder")),
+            format!("{} of {} broken", with_results - counts.passing, count(with_results, "builder")),
             Standing::Broken(*cause),
         ),
-        None if passing > 0 => ("passing".to_owned(), Standing::Passing),
+        None if counts.passing > 0 => ("passing".to_owned(), Standing::Passing),
         None => ("no result".to_owned(), Standing::Idle),
     };
     Ok(badge_of(&view, &builders.iter().map(|builder| builder.state).collect_vec(), &name, &status, standing))
@@ -50,7 +51,7 @@ pub async fn family_badge(view: View, Path(name): Path<String>) -> Reply<impl In
     responses((status = OK, content_type = "image/svg+xml", body = String)))]
 pub async fn green_badge(view: View, _: Params<NoParameters>) -> impl IntoResponse {
     let lens = view.lens();
-    let green = views::green::newest(lens).revision;
+    let green = views::green::newest(lens, false).revision;
     let (status, standing) =
         green.as_deref().map_or(("none", Standing::Idle), |hash| (short_revision(hash), Standing::Passing));
     badge_of(&view, &lens.builders().map(|builder| builder.state).collect_vec(), "newest green", status, standing)

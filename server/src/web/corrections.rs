@@ -63,7 +63,7 @@ pub async fn take_back(view: View, Path(id): Path<String>, sent: Authorised<Empt
 }
 
 async fn culprit(view: &View, state: &SourceState, reference: &str) -> Reply<Revision> {
-    let copies = views::commit::find(view.lens(), view.store(), reference).await?;
+    let copies = views::was_it_me::find(view.lens(), view.store(), reference).await?;
     let commit = copies.into_iter().find(|commit| commit.id.source() == state.held.source);
     let unknown =
         "culprit: no such commit is held; give 7 or more characters of its hash, or its pull request's number";

@@ -16,6 +16,7 @@ mod failing_tests;
 mod guesses;
 mod incident_list;
 mod issues;
+mod merging;
 mod monitoring;
 mod pages;
 mod paging;
@@ -80,6 +81,7 @@ fn router(service: Service) -> Router {
         .route("/report.md", get(reports::markdown))
         .route("/commits", get(pages::grid))
         .route("/commits/{reference}", get(pages::commit))
+        .route("/range", get(merging::range_page))
         .route("/tests/{*name}", get(failing_tests::page))
         .route("/flakes", get(pages::flakes))
         .route("/accuracy", get(pages::accuracy))

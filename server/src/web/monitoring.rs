@@ -19,7 +19,7 @@ use super::{error::Reply, extract::View};
 use crate::{
     clock,
     store::LetterState,
-    views::{self, pace},
+    views::{self, pace, problems::Situation},
 };
 
 type Gauges = Family<Vec<(&'static str, String)>, Gauge<f64, AtomicU64>>;
@@ -52,6 +52,8 @@ pub async fn metrics(view: View) -> Reply<impl IntoResponse> {
         gauges("builder_commits_per_build", "The mean number of commits in a builder's latest builds");
     let busy = gauges("worker_busy_ratio", "The share of the last 24 hours in which a worker was building");
     let connected = gauges("worker_up", "1 unless a worker is offline");
+    let worker_health = gauges("worker_health", "1 for the health that a worker has");
+    let problems = gauges("problems", "What is wrong now, by its sort and by who must act");
     let open_incidents = gauges("open_incidents", "Incidents that are open, by cause");
     let up = gauges("source_up", "1 if a source's data is current");
     let poll_age = gauges("poll_age_seconds", "The time since a source's last successful poll");
@@ -82,8 +84,16 @@ pub async fn metrics(view: View) -> Reply<impl IntoResponse> {
     }
     for worker in views::workers::summaries(view.lens(), Window::DAY) {
         let labels = [("source", worker.source.as_str()), ("worker", &worker.name)];
+        worker_health(&[&labels[..], &[("health", worker.health.into())]].concat(), 1.0);
         busy(&labels, worker.busy);
         connected(&labels, f64::from(worker.state != WorkerState::Offline));
+    }
+    let situation = Situation::of(view.lens());
+    let by_labels = situation
+        .problems()
+        .counts_by(|(state, problem)| (&state.source.name, problem.sort.into(), problem.actor.into()));
+    for ((source, sort, actor), number) in by_labels {
+        problems(&[("source", source), ("sort", sort), ("actor", actor)], number as f64);
     }
     for state in &view.snapshot.sources {
         let source = ("source", state.source.name.as_str());

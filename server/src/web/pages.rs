@@ -12,6 +12,7 @@ use fleetwatch_app::{
 use fleetwatch_triage::{Cause, Window, facts::Epoch};
 use itertools::Itertools;
 use serde::Deserialize;
+use utoipa::IntoParams;
 
 use super::{
     error::{Problem, Reply},
@@ -22,7 +23,7 @@ use super::{
 };
 use crate::{
     store::SourceData,
-    views::{self, BuilderRef, Search},
+    views::{self, AskedBuild, Search},
 };
 
 type Page = Reply<Html<String>>;
@@ -68,7 +69,7 @@ pub async fn grid(view: View, Params(choices): Params<GridChoices>) -> Html<Stri
 
 pub async fn family(view: View, Path(name): Path<String>, Params(choices): Params<Choices>) -> Page {
     let missing =
-        || Problem::not_found(format!("No builder is in a family `{name}`. The overview lists the families."));
+        || Problem::not_found(format!("No builder in view is in a family `{name}`. The overview lists the families."));
     let page = views::overview::family_page(view.lens(), &name, choices.window, choices.all).ok_or_else(missing)?;
     Ok(Html(pages::family(view.lens().frame(), page)))
 }
@@ -145,25 +146,29 @@ pub async fn incident(view: View, Viewer(access): Viewer, Path(id): Path<String>
         .into_response())
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct CommitChoices {
-    /// A build, as `SOURCE/BUILDER/NUMBER`.
+    /// A build to answer for first, as `SOURCE/BUILDER/NUMBER`.
     about: Option<String>,
+}
+
+impl CommitChoices {
+    fn asked_build(&self) -> Option<AskedBuild> {
+        let (source, rest) = self.about.as_deref()?.split_once('/')?;
+        let (builder, number) = rest.rsplit_once('/')?;
+        Some(AskedBuild { source: source.to_owned(), builder: builder.to_owned(), number: number.parse().ok()? })
+    }
 }
 
 pub async fn commit(view: View, Path(reference): Path<String>, Params(choices): Params<CommitChoices>) -> Page {
     let view = view.on_all_branches();
-    let asked = choices.about.as_deref().and_then(|about| {
-        let (source, rest) = about.split_once('/')?;
-        let (builder, number) = rest.rsplit_once('/')?;
-        Some((view.lens().find_builder(source, builder)?, number.parse().ok()?))
-    });
-    Ok(Html(pages::commit(view.lens().frame(), commit_page(&view, &reference, asked).await?)))
+    Ok(Html(pages::commit(view.lens().frame(), commit_page(&view, &reference, &choices).await?)))
 }
 
-pub async fn commit_page(view: &View, reference: &str, asked: Option<(BuilderRef<'_>, u32)>) -> Reply<CommitPage> {
+pub async fn commit_page(view: &View, reference: &str, choices: &CommitChoices) -> Reply<CommitPage> {
     let lens = view.lens();
-    let copies = views::commit::find(lens, view.store(), reference).await?;
+    let copies = views::was_it_me::find(lens, view.store(), reference).await?;
     if copies.is_empty() {
         return Err(Problem::not_found(match reference.trim_start_matches('#').parse::<u32>() {
             Ok(number) => format!(
@@ -177,7 +182,7 @@ pub async fn commit_page(view: &View, reference: &str, asked: Option<(BuilderRef
             ),
         }));
     }
-    Ok(views::commit::page(lens, view.store(), &copies, asked).await?)
+    Ok(views::was_it_me::page(lens, view.store(), &copies, choices.asked_build().as_ref()).await?)
 }
 
 pub async fn flakes(view: View, Params(choices): Params<Choices>) -> Page {

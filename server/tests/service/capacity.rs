@@ -108,7 +108,7 @@ async fn a_worker_is_listed_with_its_load_its_siblings_and_the_fault_that_it_kee
 
 #[tokio::test]
 async fn a_staging_builder_is_ready_only_once_chance_cannot_explain_its_record() {
-    let mut rig = Rig::new().await;
+    let mut rig = Rig::current(Span::days(3)).await;
     rig.config = "[staging]\nbuilders = ['trial-*']\ndays = 2".to_owned();
     rig.world().fleet(&["trial-good", "trial-noisy", "old"]);
     let server = rig.serve().await;
@@ -129,6 +129,9 @@ async fn a_staging_builder_is_ready_only_once_chance_cannot_explain_its_record()
         world.build_on(1, 0, (round % 2 == 0).then(Trouble::disk_full));
     }
     assert_eq!(results().await, json!(["met", "not-met", null]));
+    rig.world().workers[0].connected = false;
+    assert_eq!(results().await[0], "not-met");
+    rig.world().workers[0].connected = true;
     let page = text(&server.page("/builders/lab/trial-noisy").await);
     assert!(page.contains("Not ready for production") && page.contains("and probably 3"), "{page}");
     rig.config = "[staging]\nfalse_alarms = 20".to_owned();

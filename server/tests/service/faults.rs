@@ -81,7 +81,8 @@ async fn an_empty_dashboard_whose_source_is_down_mentions_the_demo() {
     let server = rig.start(&[]).await;
     server.trouble().await;
     assert!(
-        server.page("/").await.contains("fleetwatch demo") && server.page("/wall").await.contains("No results yet")
+        server.page("/").await.contains("fleetwatch demo")
+            && server.page("/wall").await.contains("Not known: the data is stale")
     );
 }
 

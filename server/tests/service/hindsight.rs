@@ -104,7 +104,7 @@ async fn was_it_me_clears_no_commit_that_no_builder_has_tried() {
     rig.world().fail(0, Trouble::no_network());
     let server = rig.serve().await;
     let page = async || text(&server.page(&format!("/commits/{commit}")).await);
-    assert!(page().await.contains("Too early to say: no builder has tried it"));
+    assert!(page().await.contains("Too early to say: no builder has run its tests"));
     rig.world().pass(0);
     server.settle().await;
     assert!(page().await.contains("No: "));
@@ -116,6 +116,8 @@ async fn was_it_me_clears_no_commit_before_a_failure_whose_start_is_not_held() {
     rig.world().fleet(&["a"]);
     let (_, early) = rig.world().commit(PARSER);
     let new = rig.world().add_builder("new", &["new-worker"]);
+    rig.world().fail(new, broken_parser());
+    rig.world().wait(fleetwatch_triage::Span::hours(25));
     rig.world().fail(new, broken_parser());
     let (_, late) = rig.world().commit(UNRELATED);
     rig.world().fail(new, broken_parser());

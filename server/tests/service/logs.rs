@@ -87,8 +87,8 @@ async fn slow_logs_hold_up_no_poll() {
     let rig = Rig::new().await;
     rig.world().fleet(&["a", "b", "c", "d", "e", "f"]);
     let server = rig.serve().await;
-    // Only the whole of a log is fetched in pieces this large, and no test lasts as long as they take.
-    rig.master.misbehave("limit=10000", Mischief::Delay(Duration::from_secs(80)));
+    // Only a long log has such a middle, and no test lasts as long as it takes to come.
+    rig.master.misbehave("offset=450", Mischief::Delay(Duration::from_secs(80)));
     {
         let mut world = rig.world();
         for builder in 0..5 {
@@ -185,4 +185,23 @@ async fn a_red_step_that_the_summary_does_not_quote_is_not_the_cause() {
     let server = rig.serve().await;
     assert_eq!(server.incident().await["suspects"], json!([culprit]));
     assert!(server.page("/builders/lab/a/2").await.contains("failed, tolerated"));
+}
+
+#[tokio::test]
+async fn a_second_failure_in_the_middle_of_a_log_that_is_red_already_is_found() {
+    let (rig, server, _) = crate::alerts::watched("").await;
+    let old = Trouble::tests(&[TEST]);
+    let earlier_run =
+        Trouble::tests(&["Clang :: Sema/new.c"]).lines.join("\n") + "\nFailed Tests (1):\n  Clang :: Sema/new.c";
+    let passes = (1..9000)
+        .map(|number| format!("PASS: LLVM :: t/{number}.ll ({number} of 9000)"))
+        .collect::<Vec<_>>()
+        .join("\n");
+    for middle in ["", &earlier_run] {
+        rig.world().commit(UNRELATED);
+        let log = format!("{passes}\n{middle}\n{passes}\n{}\nFailed Tests (1):\n  {TEST}", old.lines.join("\n"));
+        rig.world().fail(0, Trouble::printing(&log));
+        server.settle().await;
+    }
+    assert_eq!(server.list("tests").await.len(), 2);
 }

@@ -55,7 +55,7 @@ async fn a_time_in_the_future_stalls_nothing_and_a_restart_mends_a_clock_that_it
 
 #[tokio::test]
 async fn a_master_at_a_standstill_gives_no_all_clear_and_its_stuck_builds_come_to_be_stalled() {
-    let rig = Rig::new().await;
+    let rig = Rig::current(Span::days(1)).await;
     rig.world().fleet(&["a"]);
     let mut server = rig.serve().await;
     assert!(server.page("/wall").await.contains("Nothing is broken"));

@@ -177,11 +177,11 @@ async fn the_commit_page_answers_was_it_me() {
         world.pass(3);
     }
     server.settle().await;
-    let answer = page(&innocent).await;
-    assert!(
-        answer.contains("No: no failure points at this commit") && answer.contains("another reason: 2 builders"),
-        "{answer}"
-    );
+    assert!(page(&innocent).await.contains("Too early to say: "));
+    rig.world().commit(PARSER);
+    (0..2).for_each(|builder| _ = rig.world().pass(builder));
+    server.settle().await;
+    assert!(page(&innocent).await.contains("No: no failure points at this commit"));
     let unknown = server.get("/commits/999").await;
     assert!(unknown.status() == 404 && unknown.text().await.unwrap().contains("not merged yet"));
 }

@@ -69,6 +69,13 @@ impl Rig {
         rig
     }
 
+    /// One whose clock stands `ago` before now, for the answers that need a source to be current.
+    pub async fn current(ago: Span) -> Self {
+        let rig = Self::new().await;
+        rig.world().now = clock::now() - ago;
+        rig
+    }
+
     pub async fn on_sqlite() -> Self {
         let master = Master::start().await.unwrap();
         let folder = TempDir::new().unwrap();
@@ -191,7 +198,7 @@ impl Rig {
             rows.extend(self.select(query).await);
         }
         let numbers = regex::Regex::new(
-            r#""incidents":\[[^\]]*\]|,"absorbed":\[[^\]]*\]|,"first":\{[^}]*\}|^\{"id":\d+,"title""#,
+            r#""incidents":\[[^\]]*\]|"incident":\d+|,"absorbed":\[[^\]]*\]|,"first":\{[^}]*\}|^\{"id":\d+,"title""#,
         )
         .unwrap();
         let mut rows: Vec<String> = rows.iter().map(|row| numbers.replace_all(row, "").into_owned()).collect();

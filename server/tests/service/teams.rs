@@ -86,7 +86,7 @@ async fn the_green_commit_is_the_same_in_the_api_the_badge_the_grid_and_the_comm
 
 #[tokio::test]
 async fn the_commands_tell_scripts_bad_news_from_no_news() {
-    let mut rig = Rig::new().await;
+    let mut rig = Rig::current(fleetwatch_triage::Span::DAY).await;
     rig.world().add_builder("a", &["a-worker"]);
     rig.world().commit(PARSER);
     rig.world().fail(0, Trouble::disk_full());
@@ -98,7 +98,7 @@ async fn the_commands_tell_scripts_bad_news_from_no_news() {
     assert_eq!(ask(&rig, "green").await, (3, String::new()));
     assert_eq!(
         ask(&rig, "status").await,
-        (3, "1 open incident\n     1  infra    Disk trouble on a-worker  (a)\n".into())
+        (3, "Ours to fix: 1 builder broken by infra\n     1  infra    Disk trouble on a-worker  (a)\n".into())
     );
     rig.world().pass(0);
     server.settle().await;

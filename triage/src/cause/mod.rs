@@ -18,7 +18,7 @@ mod verdict;
 pub use breakage::{Breakage, Scope, breakages};
 pub use corrections::{Correction, Corrections};
 pub use decision::{Decision, Factor, PerCause, Weighed, WhatIf, decide, what_would_change};
-pub use observe::{Context, signals_of_a_log};
+pub use observe::{Context, a_commit_could_cause, signals_of_a_log};
 pub use parameters::{PARAMETERS, Parameters};
 pub use signals::{End, LogSays, Signals, Start};
 pub use suspects::{Closeness, Feature, Layout, Named, changes_only_documents};

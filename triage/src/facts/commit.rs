@@ -193,6 +193,12 @@ impl Commits {
             .filter(move |(_, commit)| last.is_some_and(|last| commit.follows_line_of(last)))
     }
 
+    /// The first commit that reverts the one at `position`.
+    pub fn revert_of(&self, position: Position) -> Option<(Position, &Commit)> {
+        let commit = self.at(position)?;
+        self.after(position).find(|(_, later)| later.undoes(commit))
+    }
+
     /// The commits that came after the one at `position` on its branch.
     pub fn after(&self, position: Position) -> impl Iterator<Item = (Position, &Commit)> {
         let first = self.at(position);

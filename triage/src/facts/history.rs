@@ -25,6 +25,8 @@ pub struct History {
     /// Where unbroken history begins. Only quiet builders' last builds, and builds that still run, are older.
     pub covered_from: Time,
     pub still_to_come: StillToCome,
+    /// Whether the master has builds from before `covered_from`.
+    pub may_have_older_builds: bool,
     branches: Arc<Branches>,
 }
 
@@ -58,6 +60,18 @@ impl History {
 
     pub fn build(&self, builder: BuilderId, id: BuildId) -> Option<&Build> {
         self.track(builder)?.build(id)
+    }
+
+    /// Whether a first backfill has still to bring results, such as the last ones of a quiet builder.
+    pub fn lacks_results(&self) -> bool {
+        let is_unasked = |track: &Track| {
+            !track.builder.retired && !track.builder.probed && !track.builds().iter().any(Build::has_result)
+        };
+        match self.still_to_come {
+            StillToCome::OlderBuilds => true,
+            StillToCome::StepsAndLogs => self.may_have_older_builds && self.tracks.iter().any(is_unasked),
+            StillToCome::Nothing => false,
+        }
     }
 
     pub fn branches(&self) -> &Branches {

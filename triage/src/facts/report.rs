@@ -67,7 +67,7 @@ pub struct Log {
 #[serde(rename_all = "kebab-case")]
 pub enum LogState {
     Whole,
-    /// Only its end, and the places where the failure before it had shown, were needed.
+    /// Stretches that are proved to hold nothing were left out.
     Partial,
     /// Too long: only its start and its end were read.
     Cut,

@@ -45,11 +45,21 @@ impl Changes {
         let identities = identify(drafts, inputs);
         let mut changes = Self::default();
         let mut conclusions = Vec::new();
+        let mut onsets = HashMap::default();
         for (index, (draft, identity)) in drafts.iter().zip(&identities).enumerate() {
             let verdict = inputs.verdict(draft, identity);
             let correction = inputs.correction_of(draft, index, &parts);
             changes.incidents.extend(inputs.incident(draft, identity, &verdict, correction));
             changes.incidents.extend(inputs.endings(identity));
+            let kind = draft.lead().symptom.kind;
+            let corrected = correction.map(|correction| verdict.clone().corrected(correction, kind));
+            let begun = draft.onsets(corrected.as_ref().unwrap_or(&verdict), identity.id, inputs.context.history);
+            for (build, onset) in begun {
+                let of_build: &mut Vec<_> = onsets.entry(build).or_default();
+                if !of_build.contains(&onset) {
+                    of_build.push(onset);
+                }
+            }
             conclusions.push((verdict, correction));
         }
         changes.incidents.retain(|new| inputs.incidents.get(new.id) != Some(new));
@@ -67,6 +77,7 @@ impl Changes {
             let judgement = Judgement {
                 verdict,
                 incidents: parts.iter().filter_map(|part| identities[part.draft].id).collect(),
+                onsets: Some(onsets.remove(&build.id).unwrap_or_default()),
                 provisional: build.is_red() && !build.inspected,
             };
             if inputs.judgements.of(build) != Some(&judgement) {
@@ -106,7 +117,8 @@ impl Changes {
             }
         }
         for judgement in self.judgements.iter_mut().filter_map(|(_, judgement)| judgement.as_mut()) {
-            for id in &mut Arc::make_mut(judgement).incidents {
+            let Judgement { incidents, onsets, .. } = Arc::make_mut(judgement);
+            for id in incidents.iter_mut().chain(onsets.iter_mut().flatten().flat_map(|onset| &mut onset.incident)) {
                 renumber(id);
             }
         }
@@ -142,11 +154,16 @@ impl Inputs<'_> {
 
     fn verdict(&self, draft: &Draft, identity: &Identity) -> Verdict {
         let fresh = draft.verdict();
-        match self.elder(identity).map(|elder| elder.verdict.own()).filter(|old| old.cause != Cause::Flaky) {
-            // The start has left the history that is held, and with it the reasons.
-            Some(old) => Verdict { fixed_by: fresh.fixed_by.or(old.fixed_by.clone()), ..old.clone() },
-            None => fresh,
+        let mut verdict =
+            match self.elder(identity).map(|elder| elder.verdict.own()).filter(|old| old.cause != Cause::Flaky) {
+                // The start has left the history that is held, and with it the reasons.
+                Some(old) => Verdict { fixed_by: fresh.fixed_by.or(old.fixed_by.clone()), ..old.clone() },
+                None => fresh,
+            };
+        if verdict.fixed_by.is_none() {
+            verdict.fixed_by = draft.unbuilt_revert(&verdict, self.context.history);
         }
+        verdict
     }
 
     /// The draft as an incident, unless it is none or is too old to revise.

@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::{Affected, Closure, Incident, grouping::chance_of_two_culprits};
+use super::{Affected, Closure, Incident, Onset, grouping::chance_of_two_culprits};
 use crate::{
     Cause, IncidentId, Kind, Time,
     cause::{Breakage, Candidate, Correction, Scope, Verdict, parameters::MOST_CANDIDATES},
-    facts::{Build, History},
+    facts::{Build, BuildId, History, Revision},
     statistics::thousandths,
     streaks::{Occurrence, Recovery, Timelines},
     symptoms::Signature,
@@ -74,6 +74,29 @@ impl<'t> Draft<'t> {
             .sorted_by_key(|build| build.id)
             .dedup_by(|a, b| a.id == b.id)
             .collect()
+    }
+
+    /// Where its breakages begin, with the build that first shows each on each builder.
+    pub fn onsets(&self, shared: &Verdict, id: Option<IncidentId>, history: &History) -> Vec<(BuildId, Onset)> {
+        let mut onsets = Vec::new();
+        for breakage in &self.breakages {
+            let on_branches = self.occurrences_of(breakage).filter(|seen| !seen.build().is_side());
+            for streak in on_branches.filter_map(Occurrence::streak_from_here) {
+                onsets.extend(Onset::all_in(&streak, &breakage.verdict, shared, id, history));
+            }
+        }
+        onsets
+    }
+
+    /// The revert of its first suspect, if that has landed and builders have still to show what it does.
+    pub fn unbuilt_revert(&self, verdict: &Verdict, history: &History) -> Option<Revision> {
+        let commits = &history.commits;
+        let suspect = commits.position_on(verdict.suspects.first()?, self.lead().branch.as_ref()?)?;
+        let (position, revert) = commits.revert_of(suspect)?;
+        let has_failed_since = self.occurrences().any(|seen| seen.entry().position >= position);
+        let is_relanded = commits.revert_of(position).is_some();
+        let is_open = || self.incident(IncidentId(0), verdict.clone(), None, history).is_open();
+        (!has_failed_since && !is_relanded && is_open()).then(|| revert.revision.clone())
     }
 
     /// One lost connection is no incident, and nor are a side build's own failure and failures whose logs are still to come.

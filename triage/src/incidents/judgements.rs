@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::Onset;
 use crate::{
     Cause, IncidentId,
     cause::Verdict,
@@ -17,6 +18,9 @@ pub struct Judgement {
     pub verdict: Verdict,
     /// One for each breakage in the build. The first is the one that `verdict` describes.
     pub incidents: Vec<IncidentId>,
+    /// The breakages that begin in it and leave a commit in doubt. `None` if that is not known.
+    #[serde(default)]
+    pub onsets: Option<Vec<Onset>>,
     /// Whether the build's logs were still to be fetched.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub provisional: bool,

@@ -76,6 +76,8 @@ fn judgement_from_children<'j>(
     Judgement {
         verdict,
         incidents: judged.iter().flat_map(|(_, judgement)| &judgement.incidents).copied().unique().collect(),
+        // Its children's builders account for the commits.
+        onsets: (!judged.is_empty()).then(Vec::new),
         provisional: judged.is_empty() || judged.iter().any(|(_, judgement)| judgement.provisional),
     }
 }

@@ -33,6 +33,7 @@ pub use line::is_progress;
 pub use reader::{LogReader, Reading, Setting};
 pub use rule::RuleSpec;
 pub use rules::RuleSet;
+pub use section::MOST_PER_RULE;
 pub use set_aside::{SetAside, Why};
 
 /// Whether a finding shows that something failed without naming an error in code or machine.

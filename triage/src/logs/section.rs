@@ -9,7 +9,7 @@ use crate::{Finding, Kind};
 /// More failed tests than this are only listed by name, up to a limit.
 const MOST_TESTS: usize = 30;
 const MOST_NAMES: usize = 5000;
-const MOST_PER_RULE: usize = 6;
+pub const MOST_PER_RULE: usize = 6;
 const MOST_PER_TEST: usize = 2;
 /// An error in code can have so many lines of notes and parallel work after it, and still have stopped the build.
 const ERROR_REACH: u64 = 200;

@@ -2,7 +2,7 @@
 
 use super::{Latency, result};
 use crate::{
-    Cause, Span, State, Time,
+    Cause, IncidentId, Span, State, Time,
     facts::{BranchName, Build, History, StillToCome, Track, Worker, WorkerId},
     incidents::{Incidents, Judgements},
     text::count,
@@ -21,6 +21,8 @@ pub struct Status {
     pub since: Option<Time>,
     /// The build whose result stands for the builder.
     pub result: Option<Build>,
+    /// For a builder that is failing although that result is a pass, the incident that it has not recovered from.
+    pub unresolved: Option<IncidentId>,
     /// For an offline or stalled builder, each worker at fault.
     pub absent: Vec<Absence>,
     /// For an inactive builder, when it became so, if it was failing or offline until then.
@@ -76,6 +78,7 @@ pub fn statuses(
     };
     let mut statuses: Vec<_> = history.tracks.iter().zip(workers).map(status_of).collect();
     backdate(&mut statuses, history, judgements, incidents);
+    add_unresolved(&mut statuses, incidents, branch);
     statuses
 }
 
@@ -94,6 +97,7 @@ fn status(
         cause,
         since,
         result: result.cloned(),
+        unresolved: None,
         absent: Vec::new(),
         left_broken: None,
     };
@@ -205,6 +209,22 @@ fn backdate(statuses: &mut [Status], history: &History, judgements: &Judgements,
             let opened =
                 oldest.iter().flat_map(|judged| &judged.incidents).filter_map(|id| Some(incidents.get(*id)?.opened));
             status.since = opened.chain(status.since).min();
+        }
+    }
+}
+
+/// A pass on one worker does not mend a builder whose other worker fails its builds.
+fn add_unresolved(statuses: &mut [Status], incidents: &Incidents, branch: Option<&BranchName>) {
+    let open = incidents.open().filter(|incident| incident.is_breakage() && !incident.verdict.kind.is_absence());
+    for incident in open {
+        for hit in incident.still_broken().filter(|hit| branch.is_none_or(|branch| hit.concerns(branch))) {
+            let status = statuses.get_mut(hit.builder.0 as usize);
+            if let Some(status) = status.filter(|status| matches!(status.state, State::Passing | State::Unknown)) {
+                status.state = State::Failing;
+                status.cause = Some(incident.verdict.cause);
+                status.since = Some(incident.opened);
+                status.unresolved = Some(incident.id);
+            }
         }
     }
 }

@@ -1,7 +1,8 @@
 //! What the side builds of an unmerged commit say about it.
 
+use super::Answer;
 use crate::{
-    Cause,
+    Cause, Span,
     facts::{Build, Commit, History, Track},
     incidents::Judgements,
     symptoms::{Nature, Signature},
@@ -22,6 +23,35 @@ pub enum SideResult<'h> {
     /// The builder tries such commits, and has requests waiting.
     Queued,
     Passed(&'h Build),
+}
+
+/// What the answer for an unmerged commit rests on, with the number of builders that show it.
+#[derive(Clone, Copy)]
+pub enum SideBasis {
+    OwnError(usize),
+    UnexplainedFailure(usize),
+    PassedEverywhere(usize),
+    PassedOnSome { passed: usize, builders: usize },
+}
+
+/// "Was it me?", from each builder's result. `age` is the commit's.
+pub fn side_answer(results: &[SideResult], age: Span) -> (Answer, SideBasis) {
+    let with = |test: fn(&&SideResult) -> bool| results.iter().filter(test).count();
+    let broken = with(|result| matches!(result, SideResult::Broke(_)));
+    let in_doubt = with(|result| matches!(result, SideResult::FailedLikeABranch(_) | SideResult::Undecided(_)));
+    let passed = with(|result| matches!(result, SideResult::Passed(_)));
+    let pending = with(|result| matches!(result, SideResult::Running(_) | SideResult::Queued));
+    let may_change = pending > 0 || results.is_empty() && age < Span::DAY;
+    let for_now = if may_change { Answer::TooEarly } else { Answer::CannotTell };
+    if broken > 0 {
+        (Answer::Probably, SideBasis::OwnError(broken))
+    } else if in_doubt > 0 {
+        (for_now, SideBasis::UnexplainedFailure(in_doubt))
+    } else if passed > 0 && passed == results.len() {
+        (Answer::No, SideBasis::PassedEverywhere(passed))
+    } else {
+        (for_now, SideBasis::PassedOnSome { passed, builders: results.len() })
+    }
 }
 
 /// `None` if the builder has nothing to do with the commit.

@@ -1,6 +1,10 @@
 //! A small fleet whose history is written a line at a time, and judged after each build.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    cell::RefCell,
+    collections::HashMap,
+    sync::{Arc, LazyLock},
+};
 
 use itertools::Itertools;
 
@@ -25,9 +29,10 @@ pub struct Lab {
     pub other_revision: Option<Revision>,
     pub step: &'static str,
     corrections: Corrections,
-    layout: Layout,
+    pub layout: Layout,
     pub judge: Judge,
     last_incident: i64,
+    last_build: u32,
 }
 
 impl Lab {
@@ -88,27 +93,40 @@ impl Lab {
             ..Head::default()
         });
         for place in builders.split(' ') {
-            let (builder, worker) = place.split_once('@').unwrap_or((place, place));
-            let number = self.history.builds().count() as u32 + 1;
-            let started = self.history.now;
-            let outcome = if log.is_some() { Outcome::Failure } else { Outcome::Success };
-            let build = Build {
-                id: BuildId(number.into()),
-                builder: self.builder(builder),
-                number,
-                worker: Some(self.worker(worker)),
-                started,
-                ending: Some(Ending { at: self.wait(Span::minutes(3)).history.now, outcome }),
-                head: head.clone(),
-                branch: None,
-                inspected: log.is_some(),
-                compiled: false,
-                symptoms: log.and_then(|log| Symptoms::of(outcome, &report(self.step, log))).map(Arc::new),
-            };
-            self.history.put_build(build);
-            self.judge();
+            let mut build = self.start(place, head.clone());
+            self.wait(Span::minutes(3));
+            build.symptoms = log.map(|log| symptoms(self.step, log));
+            self.finish(build);
         }
         self
+    }
+
+    /// A build that begins now on a builder such as `a` or `a@x`, and is not in the history yet.
+    pub fn start(&mut self, place: &str, head: Arc<Head>) -> Build {
+        let (builder, worker) = place.split_once('@').unwrap_or((place, place));
+        let builder = self.builder(builder);
+        self.last_build += 1;
+        Build {
+            id: BuildId(self.last_build.into()),
+            builder,
+            number: self.last_build,
+            worker: Some(self.worker(worker, builder)),
+            started: self.history.now,
+            ending: None,
+            head,
+            branch: None,
+            inspected: false,
+            compiled: false,
+            symptoms: None,
+        }
+    }
+
+    /// Ends a build now, as a failure if it has symptoms.
+    pub fn finish(&mut self, build: Build) {
+        let outcome = if build.symptoms.is_some() { Outcome::Failure } else { Outcome::Success };
+        let ending = Some(Ending { at: self.history.now, outcome });
+        self.history.put_build(Build { ending, inspected: build.symptoms.is_some(), ..build });
+        self.judge();
     }
 
     /// Corrects the newest build, or with `None` takes every correction back.
@@ -143,7 +161,7 @@ impl Lab {
         standing.map(|incident| (incident.opened, line(incident))).sorted().map(|(_, line)| line).collect()
     }
 
-    fn judge(&mut self) {
+    pub fn judge(&mut self) {
         let mut changes = self.judge.judge(&Inputs {
             context: Context { history: &self.history, layout: &self.layout, corrections: &self.corrections },
             judgements: &self.judgements,
@@ -168,12 +186,24 @@ impl Lab {
         id
     }
 
-    fn worker(&mut self, name: &str) -> WorkerId {
-        let known = self.history.workers.iter().position(|worker| worker.name == name);
-        let id = WorkerId(known.unwrap_or(self.history.workers.len()) as u32);
-        self.history.put_worker(Worker { id, name: name.to_owned(), connected: true, ..Worker::default() });
+    fn worker(&mut self, name: &str, builder: BuilderId) -> WorkerId {
+        let known = self.history.workers.iter().find(|worker| worker.name == name).cloned();
+        let id = WorkerId(self.history.workers.len() as u32);
+        let mut worker = known.unwrap_or(Worker { id, name: name.to_owned(), connected: true, ..Worker::default() });
+        let id = worker.id;
+        if !worker.builders.contains(&builder) {
+            worker.builders.push(builder);
+            self.history.put_worker(worker);
+        }
         id
     }
+}
+
+/// What a build shows if `step` fails with `log`. Generated histories ask for the same ones again and again.
+pub fn symptoms(step: &'static str, log: &str) -> Arc<Symptoms> {
+    thread_local!(static KNOWN: RefCell<HashMap<(&'static str, String), Arc<Symptoms>>> = RefCell::default());
+    let read = || Arc::new(Symptoms::of(Outcome::Failure, &report(step, log)).unwrap());
+    KNOWN.with_borrow_mut(|known| known.entry((step, log.to_owned())).or_insert_with(read).clone())
 }
 
 fn report(step: &str, log: &str) -> Report {

@@ -1,5 +1,6 @@
 //! Builds in commit order, and where each symptom begins and ends.
 
+mod errors_in_a_file;
 mod many_tests;
 mod timeline;
 mod timelines;

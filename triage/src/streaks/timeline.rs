@@ -5,7 +5,7 @@ use std::{borrow::Cow, collections::BTreeMap, ops::Range};
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use super::many_tests;
+use super::{errors_in_a_file, many_tests};
 use crate::{
     Kind, Outcome, Time,
     cause::parameters::FORGOTTEN_AFTER,
@@ -102,6 +102,7 @@ impl<'h> Timeline<'h> {
             entries.sort_by_key(|entry| entry.position);
             if branch.is_some() {
                 many_tests::separate(&mut entries);
+                errors_in_a_file::separate(&mut entries, commits);
                 lend_symptoms(&mut entries);
             }
             mark_unread(&mut entries);
@@ -196,7 +197,7 @@ fn lend_symptoms(entries: &mut [Entry]) {
         if to.failed() && entries[borrower].symptoms.is_empty() && from.outcome() == to.outcome() && same_step {
             let lent = entries[lender].symptoms.iter();
             entries[borrower].symptoms =
-                lent.map(|lent| Symptom { finding: None, detail: None, ..lent.clone() }).collect();
+                lent.map(|lent| Symptom { finding: None, detail: None, other_errors: None, ..lent.clone() }).collect();
         }
     }
 }
@@ -268,10 +269,31 @@ impl<'t> Occurrence<'t> {
         if entry.shows(&self.symptom.signature) || entry.build.outcome() == Some(Outcome::Retry) {
             return false;
         }
+        let lists_the_file = |theirs: &Symptom| {
+            theirs.other_errors.is_some() && theirs.signature.is_in_the_file_of(&self.symptom.signature)
+        };
+        if entry.symptoms.iter().any(lists_the_file) {
+            return true;
+        }
         let the_end = Reached { step: u32::MAX, stage: Stage::Test };
         let ours = self.build().symptoms.as_ref().map_or(the_end, |symptoms| symptoms.reached);
         let got_past = |theirs: &Symptoms| theirs.reached > ours || theirs.reached == ours && theirs.lists_all_tests;
         self.symptom.kind == Kind::WorkerLost || entry.build.symptoms.as_deref().is_some_and(got_past)
+    }
+
+    /// The streak that begins with it, unless it only goes on with an earlier one.
+    pub fn streak_from_here(self) -> Option<Streak<'t>> {
+        let signature = &self.symptom.signature;
+        let earlier = &self.timeline.entries[..self.index];
+        let before = earlier.iter().rfind(|entry| entry.shows(signature) || self.is_gone_in(entry));
+        if before.is_some_and(|entry| entry.shows(signature)) {
+            return None;
+        }
+        let after = self.later().find_position(|entry| self.is_gone_in(entry));
+        let end = after.map_or(self.timeline.entries.len(), |(offset, _)| self.index + 1 + offset);
+        let all = (self.index..end).flat_map(|index| self.timeline.occurrences_at(index));
+        let occurrences = all.filter(|seen| seen.symptom.signature == *signature).collect();
+        Some(Streak { occurrences, before, after: after.map(|(_, entry)| entry) })
     }
 
     /// For a builder's last occurrence: when it recovered or was given up on. `counts` picks the builds that can tell.

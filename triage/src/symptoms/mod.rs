@@ -3,7 +3,7 @@
 pub mod short_passes;
 mod signature;
 
-pub use signature::{Signature, source_name, unqualified};
+pub use signature::{Signature, is_the_same_error, source_name, unqualified};
 
 use std::sync::Arc;
 
@@ -44,6 +44,8 @@ pub struct Symptom {
     pub detail: Option<Finding>,
     /// The names, in order, if it stands for many tests.
     pub tests: Option<Arc<[Arc<str>]>>,
+    /// For a compile error, the file's other errors. `None` unless the log shows them all.
+    pub other_errors: Option<Box<[Finding]>>,
 }
 
 /// How far a build got: its failed step's number, and the stage within that step.
@@ -131,7 +133,9 @@ impl Symptoms {
         Some(Self {
             reached: Reached { step: step.map_or(0, |step| step.number), stage: stage.unwrap_or(Stage::Build) },
             step: name.to_owned(),
-            lists_all_tests: !symptoms.is_empty() && symptoms.iter().all(|symptom| symptom.nature == Nature::Test),
+            lists_all_tests: !symptoms.is_empty()
+                && report.logs.iter().all(|log| log.state != LogState::Cut)
+                && symptoms.iter().all(|symptom| symptom.nature == Nature::Test),
             all: symptoms,
             untested,
             unreadable: report.unreadable.clone(),
@@ -162,6 +166,16 @@ impl Symptom {
     /// Whether any good compile shows it gone.
     pub fn is_of_compiling(&self) -> bool {
         matches!(self.kind, Kind::Configure | Kind::Compile | Kind::Link)
+    }
+
+    /// The compile errors that it stands for.
+    pub fn errors(&self) -> impl Iterator<Item = &Finding> {
+        self.finding.iter().chain(self.other_errors.iter().flatten())
+    }
+
+    pub fn has_a_new_error_since(&self, earlier: &Self) -> bool {
+        let is_new = |error: &Finding| !earlier.errors().any(|old| is_the_same_error(old, error));
+        self.kind == Kind::Compile && earlier.finding.is_some() && self.errors().any(is_new)
     }
 
     /// The separate things that went wrong according to ranked `findings`.
@@ -207,13 +221,6 @@ impl Symptom {
         self.finding.as_ref().filter(|_| self.nature == Nature::Test)?.test.as_deref()
     }
 
-    /// Whether two builds failed alike. Many tests count as alike, since the end of a log lists them all.
-    pub fn are_the_same(ours: &[Self], theirs: &[Self]) -> bool {
-        let signatures =
-            |symptoms: &[Self]| symptoms.iter().map(|symptom| symptom.signature.clone()).sorted().collect_vec();
-        signatures(ours) == signatures(theirs)
-    }
-
     fn of(finding: &Finding, all: &[&Finding]) -> Self {
         let nature = match finding.kind {
             Kind::Timeout | Kind::Memory => Nature::Exhaustion,
@@ -230,6 +237,7 @@ impl Symptom {
                 && !other.rule.starts_with("lit-")
         });
         Self {
+            other_errors: other_errors(finding, all),
             signature: Signature::of(finding),
             kind: finding.kind,
             nature,
@@ -240,18 +248,19 @@ impl Symptom {
     }
 
     pub fn machine(kind: Kind) -> Self {
-        Self {
-            signature: Signature::Machine(kind),
-            kind,
-            nature: Nature::Machine,
-            finding: None,
-            detail: None,
-            tests: None,
-        }
+        Self { kind, nature: Nature::Machine, ..Self::opaque(Signature::Machine(kind)) }
     }
 
     pub fn opaque(signature: Signature) -> Self {
-        Self { signature, kind: Kind::Other, nature: Nature::Opaque, finding: None, detail: None, tests: None }
+        Self {
+            signature,
+            kind: Kind::Other,
+            nature: Nature::Opaque,
+            finding: None,
+            detail: None,
+            tests: None,
+            other_errors: None,
+        }
     }
 
     fn stage(&self) -> Option<Stage> {
@@ -262,6 +271,18 @@ impl Symptom {
             _ => None,
         }
     }
+}
+
+/// A compiler reports every error in a file, unless one is fatal.
+fn other_errors(finding: &Finding, all: &[&Finding]) -> Option<Box<[Finding]>> {
+    if finding.kind != Kind::Compile || finding.test.is_some() || finding.file.is_none() {
+        return None;
+    }
+    let errors = all.iter().copied().filter(|other| other.kind == Kind::Compile).collect_vec();
+    if errors.len() >= logs::MOST_PER_RULE || errors.iter().any(|error| error.text.contains("fatal error")) {
+        return None;
+    }
+    Some(errors.into_iter().filter(|other| other.file == finding.file && *other != finding).cloned().collect())
 }
 
 impl Stage {

@@ -15,8 +15,8 @@ pub enum Signature {
     Test(Arc<str>),
     /// Many tests that began to fail together. The number tells such sets apart on one builder.
     ManyTests(u8),
-    /// A file's name without its directory.
-    File(Kind, Arc<str>),
+    /// A file's name without its directory. The number tells separate errors in it apart on one builder.
+    File(Kind, Arc<str>, u8),
     Symbol(Arc<str>),
     Message(Arc<str>),
     /// Nothing is known but the name of the step that failed.
@@ -43,7 +43,7 @@ impl Signature {
             (kind, ..) if kind.is_machine() => Self::Machine(kind),
             (_, Some(test), ..) => Self::Test(test_key(test).into()),
             (Kind::Link, _, Some(symbol), _) => Self::Symbol(unqualified(symbol).into()),
-            (kind, .., Some(file)) if kind != Kind::Other => Self::File(kind, source_name(file).into()),
+            (kind, .., Some(file)) if kind != Kind::Other => Self::File(kind, source_name(file).into(), 0),
             _ => Self::Message(masked(&finding.text).into()),
         }
     }
@@ -52,10 +52,14 @@ impl Signature {
         Self::Step(masked(name).into())
     }
 
+    pub fn is_in_the_file_of(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::File(kind, name, _), Self::File(theirs, file, _)) if (kind, name) == (theirs, file))
+    }
+
     /// What to call it in a title.
     pub fn subject(&self) -> Option<&str> {
         match self {
-            Self::Test(name) | Self::File(_, name) | Self::Symbol(name) => Some(name),
+            Self::Test(name) | Self::File(_, name, _) | Self::Symbol(name) => Some(name),
             Self::Machine(_)
             | Self::ManyTests(_)
             | Self::Message(_)
@@ -73,13 +77,19 @@ impl std::fmt::Display for Signature {
             Self::Machine(kind) => f.write_str(kind.label()),
             Self::ManyTests(_) => f.write_str("Many tests at once"),
             Self::Test(text) | Self::Message(text) => f.write_str(text),
-            Self::File(kind, file) => write!(f, "{} in {file}", kind.label()),
+            Self::File(kind, file, _) => write!(f, "{} in {file}", kind.label()),
             Self::Symbol(symbol) => write!(f, "{} at {symbol}", Kind::Link.label()),
             Self::Step(step) => write!(f, "Failure in step {step}"),
             Self::Unread | Self::Unreadable => f.write_str("Failure whose log has not been read"),
             Self::FailedChild => f.write_str("Failure of a triggered build"),
         }
     }
+}
+
+/// Whether one compiler means the same error by both. An edit can move an error or reword it, but rarely does both.
+pub fn is_the_same_error(ours: &Finding, theirs: &Finding) -> bool {
+    let place = |finding: &Finding| base_name(finding.text.split(": ").next().unwrap_or_default()).to_owned();
+    place(ours) == place(theirs) || masked(&ours.text) == masked(&theirs.text)
 }
 
 /// `Parser.cpp` for `lib/obj.dir/Parser.cpp.o` and the like.
@@ -139,7 +149,7 @@ mod tests {
                 "/b/lib/Parser.cpp:21:9: error: ‘lex’ was not declared in this scope",
                 r"C:\c\lib\Parser.cpp(20): error C3861: 'lex': identifier not found",
             ],
-            Signature::File(Kind::Compile, "Parser.cpp".into()),
+            Signature::File(Kind::Compile, "Parser.cpp".into(), 0),
         );
         alike(
             &[

@@ -1,7 +1,8 @@
-//! Finds the stretches of a long lit log that need not be fetched.
+//! Finds the stretches of a long log that are proved to hold nothing, and so need not be fetched.
 //!
-//! lit prints a numbered line for each test, as in `PASS: LLVM :: add.ll (812 of 61000)`. Where two such lines are as
-//! far apart as their numbers, no test between them printed anything. Bisecting on that finds a failure's output.
+//! lit prints a numbered line for each test, as in `PASS: LLVM :: add.ll (812 of 61000)`, and ninja one for each command,
+//! as in `[812/7000] Building`. Where two such lines are as far apart as their numbers, nothing between them printed
+//! anything. Bisecting on that finds a failure's output.
 
 use std::{collections::VecDeque, ops::Range, sync::LazyLock};
 
@@ -21,8 +22,11 @@ const CONTEXT: u64 = 50;
 
 static RESULT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[A-Z]: .* :: .* \(([0-9]{1,9}) of ([0-9]{1,9})\)$").expect("a fixed pattern"));
+/// A line may begin with the letter of its stream.
+static COMMAND: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^[oe]?\[([0-9]{1,9})/([0-9]{1,9})\] ").expect("a fixed pattern"));
 
-/// A line of the log, counted from 0, and which test it reports if it is one of lit's.
+/// A line of the log, counted from 0, and its number if it is one of lit's or ninja's.
 #[derive(Clone, Copy)]
 struct Probe {
     line: u64,
@@ -35,7 +39,7 @@ struct Count {
     total: u64,
 }
 
-/// The stretches that hold nothing but one line for each test.
+/// The stretches that hold nothing but numbered lines.
 pub async fn find(client: &Client, log: &RemoteLog) -> Result<Vec<Range<u64>>, Error> {
     let mut found = Vec::new();
     let mut probes_left = FEWEST_PROBES + log.num_lines / LINES_FOR_ANOTHER_PROBE;
@@ -77,7 +81,7 @@ fn where_to_look(first: Probe, last: Probe) -> Option<u64> {
     Some(if is_inside { guess } else { middle })
 }
 
-/// The first of lit's lines from `line` on, if one comes soon.
+/// The first numbered line from `line` on, if one comes soon.
 async fn probe(client: &Client, log: &RemoteLog, line: u64) -> Result<Probe, Error> {
     let content = client.log_lines(log.logid, line, LINES_IN_A_PROBE).await?;
     for (text, number) in content.split('\n').zip(line..line + LINES_IN_A_PROBE) {
@@ -89,6 +93,6 @@ async fn probe(client: &Client, log: &RemoteLog, line: u64) -> Result<Probe, Err
 }
 
 fn count_in(line: &str) -> Option<Count> {
-    let found = RESULT.captures(line)?;
+    let found = RESULT.captures(line).or_else(|| COMMAND.captures(line))?;
     Some(Count { done: found[1].parse().ok()?, total: found[2].parse().ok()? })
 }
