@@ -2,6 +2,7 @@
 
 mod afterwards;
 mod commits;
+mod generated;
 mod good_news;
 mod green;
 mod lab;
