@@ -22,7 +22,7 @@ pub fn last_due(every: Digest, now: Time) -> Time {
 
 /// The short form of the report on its builders.
 pub async fn compose(lens: Lens<'_>, store: &Store, webhook: &Webhook, every: Digest) -> Result<Message> {
-    let scope = views::scope::of(lens, &Selection::webhook(&webhook.name)).map_err(|reason| anyhow!(reason))?;
+    let scope = views::scope_of(lens, &Selection::webhook(&webhook.name)).map_err(|reason| anyhow!(reason))?;
     let lens = Lens { scope: scope.as_ref(), ..lens };
     let window = every.window();
     let report = views::report::of(lens, store, Dates::Last(window)).await?;

@@ -1,55 +1,30 @@
-//! Turns a snapshot into view models, for pages, the API and alerts alike.
+//! Turns a snapshot into view models, for pages, the API and alerts alike. It loads and words, and `triage` decides.
 
-pub mod accuracy;
-mod answer;
-mod branch_results;
-pub mod build;
-pub mod builder;
-mod builder_ref;
-pub mod commit;
-mod commit_trail;
-pub mod deliveries;
-pub mod green;
-pub mod grid;
-pub mod incident;
-mod lens;
-mod log;
-mod markdown;
-mod notice;
-pub mod overview;
-pub mod period_stats;
-pub mod problems;
-pub mod range;
-mod readiness;
-mod reasons;
-pub mod recurrence;
-mod repeats;
-mod reply;
-pub mod report;
-pub mod report_text;
-pub mod scope;
-pub mod search;
-mod side_commit;
-pub mod silences;
-pub mod slowdowns;
-pub mod summary;
-pub mod team;
-pub mod test;
-pub mod timeline;
-mod troubles;
-mod verdict;
-pub mod wall;
-pub mod was_it_me;
-pub mod worker;
-pub mod workers;
+mod base;
+mod branches;
+mod builds;
+mod commits;
+mod details;
+mod figures;
+mod finding;
+mod fleet;
+mod incidents;
+mod present;
 
-pub use builder::pace;
-pub use builder_ref::BuilderRef;
-pub use commit_trail::AskedBuild;
-pub use lens::Lens;
-pub use reasons::{evidence, factor_sentence};
-pub use report::Dates;
-pub use report_text::short_form;
-pub use scope::{Scope, Selection};
-pub use search::Search;
-pub use verdict::view as verdict_view;
+pub use base::{
+    BuilderRef, Lens, Scope,
+    selection::{Selection, scope_of},
+};
+pub use branches::{green, grid};
+pub use builds::{
+    build, commit,
+    reasons::{evidence, factor_sentence},
+    verdict::view as verdict_view,
+};
+pub use commits::{commit_trail::AskedBuild, range, was_it_me};
+pub use details::{builder, builder::pace, test, worker, workers};
+pub use figures::{period_stats, recurrence, report, report::Dates, report_text, report_text::short_form, slowdowns};
+pub use finding::search::{self, Search};
+pub use fleet::{overview, team, wall};
+pub use incidents::{accuracy, deliveries, incident, timeline};
+pub use present::{problems, silences, summary};

@@ -44,7 +44,7 @@ impl View {
     }
 
     fn new(service: Service, all_branches: Arc<Snapshot>, selection: Selection) -> Self {
-        let scope = views::scope::of(Lens::new(&service.config, &all_branches), &selection);
+        let scope = views::scope_of(Lens::new(&service.config, &all_branches), &selection);
         let snapshot = match &scope {
             Ok(Some(Scope { branch: Some(branch), .. })) => Arc::new(all_branches.on_branch(branch)),
             _ => all_branches.clone(),

@@ -48,11 +48,23 @@ fn each_module_uses_only_those_before_it() {
 }
 
 #[test]
-fn no_files_of_web_import_each_other() {
-    let imports = Regex::new(r"(?m)^use super::([^;]+)").unwrap();
+fn no_files_of_a_folder_import_each_other() {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    assert_no_cycle(&source.join("web"), r"(?m)^use super::([^;]+)");
+    assert_no_cycle(&source.join("views"), r"views::(\{[^;]+|\w+)");
+    for folder in
+        fs::read_dir(source.join("views")).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir())
+    {
+        assert_no_cycle(&folder, r"(?m)^use super::([^;]+)");
+    }
+}
+
+/// `imports` captures the names that one of the folder's entries uses.
+fn assert_no_cycle(folder: &Path, imports: &str) {
+    let imports = Regex::new(imports).unwrap();
     let word = Regex::new(r"\w+").unwrap();
     let mut used_by_file = BTreeMap::new();
-    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/web")).unwrap() {
+    for entry in fs::read_dir(folder).unwrap() {
         let path = entry.unwrap().path();
         let text = text_of(&path);
         let lists: String = imports.captures_iter(&text).map(|import| format!("{} ", &import[1])).collect();

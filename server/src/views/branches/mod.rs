@@ -1,0 +1,5 @@
+//! Builders' results along a branch.
+
+pub mod branch_results;
+pub mod green;
+pub mod grid;

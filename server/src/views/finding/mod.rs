@@ -1,0 +1,4 @@
+//! Search.
+
+pub mod notice;
+pub mod search;

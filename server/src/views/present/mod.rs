@@ -1,0 +1,5 @@
+//! How builders stand now, and what is wrong with them.
+
+pub mod problems;
+pub mod silences;
+pub mod summary;
