@@ -27,8 +27,8 @@ HINDSIGHT_FLOORS = {"infra_precision": 0.92, "infra_recall": 0.9, "commit_precis
                     "flaky_precision": 0.88, "flaky_recall": 0.9, "culprit_named_first": 0.85}
 HINDSIGHT_CEILINGS = {"innocent_named_first": 0.08}
 FIRST_SIGHT_FLOORS = {"infra_precision": 0.85, "infra_recall": 0.72, "commit_precision": 0.85, "commit_recall": 0.82,
-                      "culprit_named_first": 0.72}
-FIRST_SIGHT_CEILINGS = {"openings_per_fault": 1.2}
+                      "culprit_named_first": 0.72, "innocent_cleared_in_12h": 0.85}
+FIRST_SIGHT_CEILINGS = {"openings_per_fault": 1.2, "guilty_ever_cleared": 0, "greens_broken": 0}
 # A shorter run has one or two faults of a cause, so one miss halves a figure.
 FEWEST_DAYS = 7
 MINUTES_APART = 240
@@ -38,7 +38,7 @@ parser.add_argument("binary", type=Path)
 parser.add_argument("--testbed", type=Path, default=Path(__file__).parents[2] / "shared/testbed/testbed")
 parser.add_argument("--days", type=float, default=7)
 parser.add_argument("--seed", type=int, default=1)
-parser.add_argument("--replay", type=int, default=0, metavar="MINUTES", help="score first sight and alerts over these last minutes")
+parser.add_argument("--replay", type=int, default=0, metavar="MINUTES", help="score first sight, answers and alerts over these last minutes")
 parser.add_argument("--moments", type=int, default=0, help="check the grid and green at so many moments, four hours apart")
 parser.add_argument("--postgres", metavar="URL", help="an empty database, which must give the same figures")
 parser.add_argument("--kills", type=int, default=0, help="kill a sync so often; it must give the same figures")
@@ -102,6 +102,7 @@ def check_commit_pages(url: str, master: sqlite3.Connection) -> None:
     tally, false = check_replies(url, Truth(master, testbed("faults")), args.seed)
     verdicts = [statement for sort, statement in false if sort == "verdict"]
     print(f"replies: {dict(sorted(tally.items()))}; {len(verdicts)} verdicts differ from what was planted:", verdicts)
+    expect("no guilty commit is told no", tally["guilty no"], 0)
     expect("each fact in the replies is true", [one for one in false if one[0] != "verdict"], [])
 
 
@@ -116,7 +117,7 @@ def check_moments(url: str, master: sqlite3.Connection) -> None:
         polls = status()["polls"]
         wait_for("fleetwatch to catch up", lambda: (now := status())["polls"] > polls + 2 and not now["backfilling"])
         check_grid_and_green(url, Truth(master, testbed("faults")), tally)
-    print("against the planted causes:", dict(tally))
+    print("green commits:", dict(tally))
 
 
 def check(folder: Path) -> None:
@@ -141,7 +142,7 @@ def check(folder: Path) -> None:
         expect(f"at most two builders seem slower, where none is ({slowed})", len(slowed) <= 2, True)
         check_moments(url, master)
         if args.replay:
-            replayed = json.loads(testbed("replay", url, "--receiver", receiver, "--json"))["fleetwatch"]
+            replayed = json.loads(testbed("replay", url, "--receiver", receiver, "--answers", "--json"))["fleetwatch"]
             check_figures("at first sight", replayed, FIRST_SIGHT_FLOORS, FIRST_SIGHT_CEILINGS)
         figures = score(url)
         check_figures("with hindsight", figures, HINDSIGHT_FLOORS, HINDSIGHT_CEILINGS)
