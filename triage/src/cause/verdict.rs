@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Correction, Factor, Feature, Signals};
 use crate::{
     Cause, Confidence, Kind,
-    facts::{BranchName, Revision},
+    facts::{BranchName, Commit, Revision},
     logs::RuleSet,
 };
 
@@ -48,6 +48,26 @@ pub struct CommitRange {
     pub count: usize,
     #[serde(default)]
     pub branch: BranchName,
+    /// Those among them that change nothing which the failing builders use. Empty for a very long range.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unrelated: Vec<Revision>,
+}
+
+impl CommitRange {
+    const MOST_LISTED: usize = 200;
+
+    /// `None` without commits.
+    pub fn of(commits: &[&Commit], is_related: impl Fn(&Commit) -> bool) -> Option<Self> {
+        let (first, last) = commits.first().zip(commits.last())?;
+        let unrelated = commits.iter().filter(|commit| commits.len() <= Self::MOST_LISTED && !is_related(commit));
+        Some(Self {
+            first: first.revision.clone(),
+            last: last.revision.clone(),
+            count: commits.len(),
+            branch: last.branch.clone(),
+            unrelated: unrelated.map(|commit| commit.revision.clone()).collect(),
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -85,6 +85,12 @@ impl Commit {
         earlier.is_among(&self.reverts) || self.reverts.is_empty() && quoted().is_some_and(|rest| rest.starts_with('"'))
     }
 
+    /// Whether it reverts or mentions any commit. Its message often mentions its own pull request.
+    pub fn refers_to_others(&self) -> bool {
+        let is_another = |reference: &String| !self.is_among(std::slice::from_ref(reference));
+        !self.reverts.is_empty() || self.title.starts_with("Revert ") || self.mentions.iter().any(is_another)
+    }
+
     pub fn refers_to(&self, earlier: &Self) -> bool {
         earlier.is_among(&self.mentions)
     }

@@ -53,7 +53,7 @@ impl Changes {
             changes.incidents.extend(inputs.endings(identity));
             let kind = draft.lead().symptom.kind;
             let corrected = correction.map(|correction| verdict.clone().corrected(correction, kind));
-            let begun = draft.onsets(corrected.as_ref().unwrap_or(&verdict), identity.id, inputs.context.history);
+            let begun = draft.onsets(corrected.as_ref().unwrap_or(&verdict), identity.id, inputs.context);
             for (build, onset) in begun {
                 let of_build: &mut Vec<_> = onsets.entry(build).or_default();
                 if !of_build.contains(&onset) {

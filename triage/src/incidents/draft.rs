@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::{Affected, Closure, Incident, Onset, grouping::chance_of_two_culprits};
+use super::{Affected, Closure, Incident, Onset, grouping::chance_of_two_culprits, onset::JudgedStreak};
 use crate::{
     Cause, IncidentId, Kind, Time,
-    cause::{Breakage, Candidate, Correction, Scope, Verdict, parameters::MOST_CANDIDATES},
+    cause::{Breakage, Candidate, Context, Correction, Scope, Verdict, parameters::MOST_CANDIDATES},
     facts::{Build, BuildId, History, Revision},
     statistics::thousandths,
-    streaks::{Occurrence, Recovery, Timelines},
+    streaks::{Occurrence, Recovery, Timelines, overlap},
     symptoms::Signature,
     text::count,
 };
@@ -77,12 +77,25 @@ impl<'t> Draft<'t> {
     }
 
     /// Where its breakages begin, with the build that first shows each on each builder.
-    pub fn onsets(&self, shared: &Verdict, id: Option<IncidentId>, history: &History) -> Vec<(BuildId, Onset)> {
+    pub fn onsets(&self, shared: &Verdict, incident: Option<IncidentId>, context: Context) -> Vec<(BuildId, Onset)> {
         let mut onsets = Vec::new();
         for breakage in &self.breakages {
             let on_branches = self.occurrences_of(breakage).filter(|seen| !seen.build().is_side());
-            for streak in on_branches.filter_map(Occurrence::streak_from_here) {
-                onsets.extend(Onset::all_in(&streak, &breakage.verdict, shared, id, history));
+            let streaks = on_branches.filter_map(Occurrence::streak_from_here).collect_vec();
+            let by_branch = streaks.iter().into_group_map_by(|streak| streak.first().timeline.branch);
+            for (_, alike) in by_branch.into_iter().sorted_by_key(|(branch, _)| *branch) {
+                let common = overlap(alike.iter().map(|streak| streak.onset()));
+                for streak in alike {
+                    let judged = JudgedStreak {
+                        streak,
+                        common: common.clone(),
+                        own: &breakage.verdict,
+                        shared,
+                        incident,
+                        context,
+                    };
+                    onsets.extend(judged.onsets());
+                }
             }
         }
         onsets

@@ -2,19 +2,29 @@
 //!
 //! An incident has one verdict, but the breakages that it joins each keep their own range here.
 
+use std::ops::Range;
+
+use foldhash::HashSet;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Cause, IncidentId,
     cause::{
-        CommitRange, Verdict, a_commit_could_cause,
+        CommitRange, Context, Verdict, a_commit_could_cause,
         parameters::{IN_DOUBT_FROM, LONGEST_RANGE},
     },
-    facts::{BuildId, Commit, History, Position, Revision},
+    facts::{BuildId, Commit, Position, Revision},
     streaks::Streak,
     symptoms::{Nature, source_name},
 };
+
+/// Among more commits than this, some share a file by chance, so only the likeliest stay in doubt for that.
+const FEW_COMMITS: usize = 10;
+/// A failure that is probably no commit's holds up so many at most. In a wider range, each one's share is too small.
+const MOST_HELD_UP: usize = 30;
+/// A candidate with this probability stays in doubt if anything else speaks against it.
+const LEAST_LIKELY: f64 = 0.01;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Onset {
@@ -38,142 +48,192 @@ pub enum InDoubt {
     AllEarlier,
 }
 
-impl Onset {
-    /// Those of a streak, by their builds. `own` is the verdict on its breakage alone, and `shared` that on its incident.
-    pub(super) fn all_in(
-        streak: &Streak,
-        own: &Verdict,
-        shared: &Verdict,
-        incident: Option<IncidentId>,
-        history: &History,
-    ) -> Vec<(BuildId, Self)> {
-        let first = Self::at_the_start(streak, own, shared, incident, history);
-        let mut onsets = Vec::from_iter(first.map(|onset| (streak.first().build().id, onset)));
-        if shared.overruled.is_some() || !a_commit_could_cause(streak.first()) {
-            return onsets;
+/// One builder's streak of a breakage, with what has been concluded about it.
+pub(super) struct JudgedStreak<'a> {
+    pub streak: &'a Streak<'a>,
+    /// The part of its range that all streaks of the breakage on its branch share, if there is one.
+    pub common: Option<Range<Position>>,
+    /// The verdict on its breakage alone, and that on its incident.
+    pub own: &'a Verdict,
+    pub shared: &'a Verdict,
+    pub incident: Option<IncidentId>,
+    pub context: Context<'a>,
+}
+
+impl<'a> JudgedStreak<'a> {
+    /// Those that leave a commit in doubt, each with its build.
+    pub fn onsets(&self) -> Vec<(BuildId, Onset)> {
+        let began_in = self.commits_in(self.streak.onset());
+        let ended_in = self.streak.mending().map(|range| self.commits_in(range));
+        let (in_doubt, also_in_doubt) = match (&self.shared.overruled, self.own.cause) {
+            (Some(_), _) => (self.doubt_after_a_correction(&began_in), Vec::new()),
+            (None, Cause::Commit | Cause::Unknown) => self.doubt_about_the_culprit(&began_in, ended_in.as_deref()),
+            (None, Cause::Infra | Cause::Flaky) => self.doubt_about_the_cause(&began_in, ended_in.as_deref()),
+        };
+        let suspect = self.shared.suspects.first().cloned();
+        let also_in_doubt =
+            also_in_doubt.into_iter().unique().filter(|other| Some(other) != suspect.as_ref()).collect();
+        let first = Onset { incident: self.incident, suspect, in_doubt, also_in_doubt };
+        let mut onsets = vec![(self.streak.first().build().id, first)];
+        if self.shared.overruled.is_none() && a_commit_could_cause(self.streak.first()) {
+            onsets.extend(self.hidden_onsets(&began_in, ended_in.as_deref()));
         }
-        let began_in = commits_in(streak, streak.onset(), history);
-        let ended_in = streak.mending().map(|range| commits_in(streak, range, history));
-        let is_on_one_builder = own.signals.as_ref().is_none_or(|signals| signals.builders == 1);
-        let may_be_a_flake = streak.first().symptom.nature == Nature::Test && is_on_one_builder;
-        // A failure that seems to go on may have ended unseen, and begun again at another commit.
-        for (index, (earlier, later)) in streak.occurrences.iter().tuple_windows().enumerate() {
-            let between = commits_in(streak, earlier.entry().position..later.entry().position, history);
-            let is_repair =
-                |commit: &&Commit| began_in.iter().any(|suspect| commit.undoes(suspect) || commit.refers_to(suspect));
-            let was_repaired =
-                between.iter().filter(|commit| commit.is_revert() || !commit.mentions.is_empty()).any(is_repair);
-            let began_as_a_flake = own.cause == Cause::Flaky || may_be_a_flake && index == 0;
-            if was_repaired || began_as_a_flake || later.symptom.has_a_new_error_since(earlier.symptom) {
-                let in_doubt =
-                    range_of(&between).filter(|_| ended_in.is_none()).map_or(InDoubt::NoRange, InDoubt::Range);
-                let also_in_doubt = changed_again(&between, ended_in.as_deref().unwrap_or_default());
-                let onset = Self { incident, suspect: None, in_doubt, also_in_doubt };
-                onsets.extend(onset.leaves_doubt().then_some((later.build().id, onset)));
+        onsets.retain(|(_, one)| {
+            one.suspect.is_some() || one.in_doubt != InDoubt::NoRange || !one.also_in_doubt.is_empty()
+        });
+        onsets
+    }
+
+    fn doubt_after_a_correction(&self, began_in: &[&Commit]) -> InDoubt {
+        if self.shared.cause != Cause::Commit || self.shared.culprit_is_known() {
+            return InDoubt::NoRange;
+        }
+        self.shared.range.clone().map_or_else(|| self.whole_range(began_in), InDoubt::Range)
+    }
+
+    /// For a failure that a commit has probably caused.
+    fn doubt_about_the_culprit(&self, began_in: &[&Commit], ended_in: Option<&[&Commit]>) -> (InDoubt, Vec<Revision>) {
+        let Self { own, shared, streak, .. } = *self;
+        let near = began_in.iter().filter(|commit| self.changes_the_failing_file(commit));
+        let near = near.map(|commit| &commit.revision);
+        let near =
+            near.filter(|revision| began_in.len() <= FEW_COMMITS || own.probability_of(revision) > 0.0).collect_vec();
+        let is_proved = own.proof.is_some() || own.suspects.first().is_some_and(|first| near.contains(&first));
+        let mut others = self.changed_since(began_in, ended_in);
+        others.extend(near.into_iter().cloned());
+
+        let ended_at_the_fix =
+            ended_in.into_iter().flatten().any(|commit| Some(&commit.revision) == shared.fixed_by.as_ref());
+        // The test may only have flaked in the builds that narrowed the range.
+        let has_repeated = own.signals.as_ref().is_some_and(|signals| signals.failures > signals.builders + 1);
+        let may_be_too_narrow =
+            self.is_of_a_test() && ended_in.is_none() && (!has_repeated || began_in.len() <= MOST_HELD_UP);
+        // A suspect that is sure only by being nearest is wrong too often to clear the others before the failure ends.
+        let in_doubt = if own.culprit_is_known() && (is_proved || ended_in.is_some()) {
+            others.extend(self.candidates_from(if is_proved { IN_DOUBT_FROM } else { LEAST_LIKELY }));
+            InDoubt::NoRange
+        } else if shared.culprit_is_known() && ended_at_the_fix {
+            InDoubt::NoRange
+        } else if let Some(range) = own.range.as_ref().filter(|_| !may_be_too_narrow || streak.before.is_none()) {
+            InDoubt::Range(range.clone())
+        } else {
+            self.whole_range(began_in)
+        };
+        (in_doubt, others)
+    }
+
+    /// A first timeout looks like a slow machine, and a broken test like its old flake, until it passes again.
+    fn doubt_about_the_cause(&self, began_in: &[&Commit], ended_in: Option<&[&Commit]>) -> (InDoubt, Vec<Revision>) {
+        if self.streak.before.is_none() || !a_commit_could_cause(self.streak.first()) {
+            return (InDoubt::NoRange, Vec::new());
+        }
+        let was_mended = ended_in.into_iter().flatten().any(|commit| self.changes_the_failing_file(commit));
+        let mut others = self.changed_since(began_in, ended_in);
+        if ended_in.is_none() || was_mended {
+            others.extend(self.candidates_from(LEAST_LIKELY).chain(relands(began_in)));
+        }
+        let in_doubt = match (self.own.cause, ended_in) {
+            // A machine's trouble that began at different commits on different occasions is no commit's doing.
+            (Cause::Infra, None) => {
+                self.range_of_at_most(MOST_HELD_UP, &self.commits_in(self.common.clone().unwrap_or_default()))
+            }
+            (Cause::Infra, Some(_)) if was_mended => self.range_of_at_most(FEW_COMMITS, began_in),
+            (_, None) => self.range_of_at_most(MOST_HELD_UP, began_in),
+            (_, Some(_)) => InDoubt::NoRange,
+        };
+        (in_doubt, others)
+    }
+
+    /// A failure that seems to go on may have ended unseen, and begun again at another commit.
+    fn hidden_onsets(&self, began_in: &[&Commit], ended_in: Option<&[&Commit]>) -> Vec<(BuildId, Onset)> {
+        let is_on_one_builder = self.own.signals.as_ref().is_none_or(|signals| signals.builders == 1);
+        let mut onsets = Vec::new();
+        for (index, (earlier, later)) in self.streak.occurrences.iter().tuple_windows().enumerate() {
+            let between = self.commits_in(earlier.entry().position..later.entry().position);
+            let began_as_a_flake =
+                self.own.cause == Cause::Flaky || self.is_of_a_test() && is_on_one_builder && index == 0;
+            if began_as_a_flake
+                || later.symptom.has_a_new_error_since(earlier.symptom)
+                || repaired(began_in, &between).next().is_some()
+            {
+                let (in_doubt, also_in_doubt) = match ended_in {
+                    Some(_) => (InDoubt::NoRange, self.changed_at_the_end(&between, ended_in)),
+                    None => (self.range_of_at_most(MOST_HELD_UP, &between), relands(&between).collect()),
+                };
+                onsets.push((
+                    later.build().id,
+                    Onset { incident: self.incident, suspect: None, in_doubt, also_in_doubt },
+                ));
             }
         }
         onsets
     }
 
-    fn leaves_doubt(&self) -> bool {
-        self.suspect.is_some() || self.in_doubt != InDoubt::NoRange || !self.also_in_doubt.is_empty()
+    /// Those of the commits where it began that were repaired while it went on, or changed where it ended.
+    fn changed_since(&self, began_in: &[&Commit], ended_in: Option<&[&Commit]>) -> Vec<Revision> {
+        let meanwhile = self.commits_in(self.streak.first().entry().position..self.streak.last().entry().position);
+        repaired(began_in, &meanwhile).chain(self.changed_at_the_end(began_in, ended_in)).collect()
     }
 
-    fn at_the_start(
-        streak: &Streak,
-        own: &Verdict,
-        shared: &Verdict,
-        incident: Option<IncidentId>,
-        history: &History,
-    ) -> Option<Self> {
-        let began_in = commits_in(streak, streak.onset(), history);
-        let ended_in = streak.mending().map(|range| commits_in(streak, range, history));
-        let is_corrected = shared.overruled.is_some();
-        let verdict = if is_corrected { shared } else { own };
-        let whole_range = || range_of(&began_in).map_or(InDoubt::NoRange, InDoubt::Range);
-        let mut also_in_doubt = changed_again(&began_in, ended_in.as_deref().unwrap_or_default());
-        let last = streak.last().entry().position;
-        let meanwhile = commits_in(streak, streak.first().entry().position..last, history);
-        let repairs =
-            meanwhile.into_iter().filter(|commit| commit.is_revert() || !commit.mentions.is_empty()).collect_vec();
-        let was_repaired =
-            |commit: &&&Commit| repairs.iter().any(|later| later.undoes(commit) || later.refers_to(commit));
-        also_in_doubt.extend(began_in.iter().filter(was_repaired).map(|commit| commit.revision.clone()));
-        let in_doubt = if matches!(verdict.cause, Cause::Commit | Cause::Unknown) {
-            let likely = verdict.candidates.iter().filter(|one| one.probability >= IN_DOUBT_FROM);
-            let ended_at_the_fix =
-                ended_in.iter().flatten().any(|commit| Some(&commit.revision) == shared.fixed_by.as_ref());
-            let near = began_in.iter().filter(|commit| changes_the_failing_file(streak, commit));
-            let near = near.map(|commit| commit.revision.clone()).collect_vec();
-            // A suspect that is sure only by being nearest is wrong too often to clear the others before it is fixed.
-            let is_borne_out = is_corrected
-                || ended_in.is_some()
-                || verdict.suspects.first().is_some_and(|first| near.contains(first));
-            also_in_doubt.extend(near);
-            if verdict.culprit_is_known() && is_borne_out {
-                also_in_doubt.extend(likely.map(|one| one.revision.clone()));
-                InDoubt::NoRange
-            } else if shared.culprit_is_known() && ended_at_the_fix {
-                InDoubt::NoRange
-            } else if let Some(range) = verdict.range.as_ref().filter(|_| ended_in.is_some() || streak.before.is_none())
-            {
-                // Until it ends, the builders that narrowed the range may have had another cause.
-                InDoubt::Range(range.clone())
-            } else if streak.before.is_some() {
-                whole_range()
-            } else {
-                InDoubt::AllEarlier
-            }
-        } else if streak.before.is_none() || !a_commit_could_cause(streak.first()) {
-            return None;
-        } else {
-            // A first timeout looks like a slow machine, and a broken test like its old flake, until it passes again.
-            match &ended_in {
-                Some(ending) if !ending.iter().any(|commit| changes_the_failing_file(streak, commit)) => {
-                    InDoubt::NoRange
-                }
-                _ => whole_range(),
-            }
+    /// Those of `commits` that one of `ended_in` reverts, mentions or changes a file of.
+    fn changed_at_the_end(&self, commits: &[&Commit], ended_in: Option<&[&Commit]>) -> Vec<Revision> {
+        let ended_in = ended_in.unwrap_or_default();
+        let changed: HashSet<_> =
+            ended_in.iter().filter(|commit| !commit.is_revert()).flat_map(|commit| &commit.files).collect();
+        let amended = commits.iter().filter(|commit| commit.files.iter().any(|file| changed.contains(file)));
+        // A verdict on a machine's trouble weighs no commits, and one on a commit only those in the narrowed range.
+        let is_unweighed = self.own.cause != Cause::Flaky && self.own.proof.is_none() && commits.len() <= FEW_COMMITS;
+        let likely = amended.filter(|commit| is_unweighed || self.own.probability_of(&commit.revision) >= LEAST_LIKELY);
+        repaired(commits, ended_in).chain(likely.map(|commit| commit.revision.clone())).collect()
+    }
+
+    fn candidates_from(&self, probability: f64) -> impl Iterator<Item = Revision> {
+        self.own.candidates.iter().filter(move |one| one.probability >= probability).map(|one| one.revision.clone())
+    }
+
+    /// The commits on its branch that its builder checks out, after `range.start` and up to `range.end`.
+    fn commits_in(&self, range: Range<Position>) -> Vec<&'a Commit> {
+        let history = self.context.history;
+        let timeline = self.streak.first().timeline;
+        let is_built = |commit: &&Commit| {
+            history.branches().watched(&commit.branch).as_ref() == timeline.branch
+                && timeline.builder().checks_out(commit)
         };
-        if is_corrected {
-            also_in_doubt.clear();
-        }
-        let is_cleared_by_a_person = is_corrected && shared.cause != Cause::Commit;
-        let suspect = shared.suspects.first().cloned();
-        also_in_doubt = also_in_doubt.into_iter().unique().filter(|other| Some(other) != suspect.as_ref()).collect();
-        Some(Self { incident, suspect, in_doubt, also_in_doubt })
-            .filter(|onset| onset.leaves_doubt() && !is_cleared_by_a_person)
+        (range.start + 1..=range.end).filter_map(|position| history.commits.at(position)).filter(is_built).collect()
+    }
+
+    fn whole_range(&self, began_in: &[&Commit]) -> InDoubt {
+        if self.streak.before.is_some() { self.range_of_at_most(usize::MAX, began_in) } else { InDoubt::AllEarlier }
+    }
+
+    fn range_of_at_most(&self, most: usize, commits: &[&Commit]) -> InDoubt {
+        let builder = self.streak.first().timeline.builder();
+        let is_related =
+            |commit: &Commit| self.context.layout.reaches(commit, builder) || self.changes_the_failing_file(commit);
+        let range = CommitRange::of(commits, is_related).filter(|range| range.count - range.unrelated.len() <= most);
+        range.map_or(InDoubt::NoRange, InDoubt::Range)
+    }
+
+    fn is_of_a_test(&self) -> bool {
+        self.streak.first().symptom.nature == Nature::Test
+    }
+
+    fn changes_the_failing_file(&self, commit: &Commit) -> bool {
+        let Some(finding) = &self.streak.first().symptom.finding else { return false };
+        let test = finding.test.as_deref().and_then(|test| test.rsplit(" :: ").next());
+        let Some(name) = test.or(finding.file.as_deref()).map(source_name) else { return false };
+        commit.files.iter().any(|file| source_name(file) == name)
     }
 }
 
-/// The commits on the streak's branch that its builder checks out, after `range.start` and up to `range.end`.
-fn commits_in<'h>(streak: &Streak, range: std::ops::Range<Position>, history: &'h History) -> Vec<&'h Commit> {
-    let timeline = streak.first().timeline;
-    let is_built = |commit: &&Commit| {
-        history.branches().watched(&commit.branch).as_ref() == timeline.branch && timeline.builder().checks_out(commit)
-    };
-    (range.start + 1..=range.end).filter_map(|position| history.commits.at(position)).filter(is_built).collect()
+/// Those of `earlier` that one of `later` reverts or mentions.
+fn repaired(earlier: &[&Commit], later: &[&Commit]) -> impl Iterator<Item = Revision> {
+    let repairs = later.iter().filter(|commit| commit.refers_to_others()).take(LONGEST_RANGE).collect_vec();
+    let is_repaired =
+        move |commit: &&&Commit| repairs.iter().any(|repair| repair.undoes(commit) || repair.refers_to(commit));
+    earlier.iter().rev().take(LONGEST_RANGE).filter(is_repaired).map(|commit| commit.revision.clone())
 }
 
-fn range_of(commits: &[&Commit]) -> Option<CommitRange> {
-    let (first, last) = commits.first().zip(commits.last())?;
-    let branch = last.branch.clone();
-    Some(CommitRange { first: first.revision.clone(), last: last.revision.clone(), count: commits.len(), branch })
-}
-
-/// Those of `earlier` that one of `later` reverts, mentions or changes a file of.
-fn changed_again(earlier: &[&Commit], later: &[&Commit]) -> Vec<Revision> {
-    let may_repair = |later: &Commit, commit: &Commit| {
-        later.undoes(commit) || later.refers_to(commit) || !later.is_revert() && later.shares_a_file_with(commit)
-    };
-    let searched = earlier.iter().rev().take(LONGEST_RANGE);
-    let changed = searched.filter(|commit| later.iter().take(LONGEST_RANGE).any(|later| may_repair(later, commit)));
-    changed.map(|commit| commit.revision.clone()).collect()
-}
-
-fn changes_the_failing_file(streak: &Streak, commit: &Commit) -> bool {
-    let Some(finding) = &streak.first().symptom.finding else { return false };
-    let test = finding.test.as_deref().and_then(|test| test.rsplit(" :: ").next());
-    let Some(name) = test.or(finding.file.as_deref()).map(source_name) else { return false };
-    commit.files.iter().any(|file| source_name(file) == name)
+fn relands(commits: &[&Commit]) -> impl Iterator<Item = Revision> {
+    commits.iter().filter(|commit| commit.is_reland()).map(|commit| commit.revision.clone())
 }

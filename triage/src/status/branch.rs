@@ -54,21 +54,29 @@ impl<'h> Branch<'h> {
             reach: HashMap::default(),
             repaired: Vec::new(),
         };
+        let mut pull_requests = HashMap::default();
         for place in 0..branch.commits.len() {
-            for earlier in branch.repaired_by(place) {
+            for earlier in branch.repaired_by(place, &pull_requests) {
                 branch.add_repair(Repaired { change: earlier..earlier + 1, repair: place..place + 1 });
             }
+            pull_requests.extend(branch.commits[place].1.pull_request().map(|number| (number, place)));
         }
         branch
     }
 
-    /// The earlier commits that the one at `place` reverts or mentions.
-    fn repaired_by(&self, place: usize) -> Vec<usize> {
+    /// The earlier commits that the one at `place` reverts or mentions. `pull_requests` has their places by number.
+    fn repaired_by(&self, place: usize, pull_requests: &HashMap<u32, usize>) -> Vec<usize> {
         let (_, later) = self.commits[place];
-        let references = (later.reverts.len() + later.mentions.len()).max(usize::from(later.is_revert()));
-        let is_repaired =
-            |earlier: &usize| later.undoes(self.commits[*earlier].1) || later.refers_to(self.commits[*earlier].1);
-        (0..place).rev().take(FURTHEST_REPAIR).filter(is_repaired).take(references).collect()
+        let search = |test: &dyn Fn(&Commit) -> bool| {
+            (0..place).rev().take(FURTHEST_REPAIR).find(|earlier| test(self.commits[*earlier].1))
+        };
+        let referred_to =
+            later.reverts.iter().chain(&later.mentions).filter_map(|reference| match reference.strip_prefix('#') {
+                Some(number) => pull_requests.get(&number.parse().ok()?).copied(),
+                None => search(&|commit| commit.revision.as_str().starts_with(reference)),
+            });
+        let by_title = (later.reverts.is_empty() && later.is_revert()).then(|| search(&|commit| later.undoes(commit)));
+        referred_to.chain(by_title.flatten()).collect()
     }
 
     pub(super) fn add_repair(&mut self, repaired: Repaired) {
@@ -118,10 +126,7 @@ impl<'h> Branch<'h> {
 
     /// For each commit, whether it starts the builder or changes a folder that every build uses.
     pub(super) fn reach_of(&mut self, builder: &'h Builder) -> Arc<[bool]> {
-        let reaches = |(_, commit): &(_, &Commit)| {
-            builder.is_triggered_by(commit)
-                || builder.checks_out(commit) && commit.projects().any(|folder| self.layout.is_shared(folder))
-        };
+        let reaches = |(_, commit): &(_, &Commit)| self.layout.reaches(commit, builder);
         let known = self.reach.entry((&builder.projects, &builder.codebases));
         known.or_insert_with(|| self.commits.iter().map(reaches).collect()).clone()
     }

@@ -142,8 +142,14 @@ impl<'h> PlacedCommit<'h> {
         let stopped = failures.filter_map(|build| Some((build, judgements.cause_of(build)?)));
         let stopped = stopped.find_or_first(|(_, cause)| *cause != Cause::Infra).map(|(build, cause)| {
             // Another commit's error may hide this one's, if both came into the same build.
-            match judgements.of(build).and_then(|judged| judged.onsets.as_ref()?.first()) {
-                Some(onset) => Coverage::InRange(build, onset.incident),
+            let is_new = |judged: &&Judgement| {
+                let begins_here = judged.onsets.as_ref().is_some_and(|onsets| !onsets.is_empty());
+                cause != Cause::Infra
+                    && begins_here
+                    && judged.verdict.range.as_ref().is_some_and(|range| self.is_in(range))
+            };
+            match judgements.of(build).filter(is_new) {
+                Some(judged) => Coverage::InRange(build, judged.incidents.first().copied()),
                 None => Coverage::NotReached(build, cause),
             }
         });
@@ -216,6 +222,9 @@ impl<'h> PlacedCommit<'h> {
     }
 
     pub(super) fn is_in(&self, range: &CommitRange) -> bool {
+        if range.unrelated.contains(&self.commit.revision) {
+            return false;
+        }
         let [first, last] = [&range.first, &range.last].map(|end| self.commits.position_on(end, &range.branch));
         let on_its_branch = |end| self.commits.at(end).is_some_and(|end| end.follows_line_of(self.commit));
         match last.or(first) {

@@ -71,7 +71,9 @@ fn doubt(incident: &Incident, title: &str, size: Option<usize>) -> String {
 }
 
 fn progress(lens: Lens, conclusion: &Conclusion, trails: &[Trail]) -> String {
-    let mut sentence = format!("{} built it or a later commit", count(conclusion.reported, "builder"));
+    let is_reverted = trails.iter().any(|trail| trail.revert.is_some());
+    let what = if is_reverted { "it before the revert" } else { "it or a later commit" };
+    let mut sentence = format!("{} built {what}", count(conclusion.reported, "builder"));
     if lens.snapshot.sources.len() > 1 {
         let on_source = |trail: &Trail| format!("{} on {}", trail.evidence.reported(), trail.state.source.name);
         sentence += &format!(" ({})", trails.iter().map(on_source).join(", "));

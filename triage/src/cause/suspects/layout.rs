@@ -1,5 +1,7 @@
 //! How a fleet's repository is laid out: LLVM's by default.
 
+use crate::facts::{Builder, Commit};
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -32,6 +34,12 @@ impl Layout {
 
     pub fn is_shared(&self, folder: &str) -> bool {
         self.shared.iter().any(|shared| shared == folder)
+    }
+
+    /// Whether a commit starts the builder, or changes a folder that every build uses.
+    pub fn reaches(&self, commit: &Commit, builder: &Builder) -> bool {
+        builder.is_triggered_by(commit)
+            || builder.checks_out(commit) && commit.projects().any(|folder| self.is_shared(folder))
     }
 
     pub fn is_built_on(&self, project: &str, folder: &str) -> bool {

@@ -65,19 +65,13 @@ impl<'h> Suspects<'h> {
             |commit: &Commit| streaks.iter().all(|streak| streak.first().timeline.builder().checks_out(commit));
         let (positions, range): (Vec<_>, Vec<_>) =
             commits.between(onset.start, onset.end).filter(|(_, commit)| is_built(commit)).unzip();
-        let Some((first, last)) = range.first().zip(range.last()) else { return suspects };
-        suspects.range = Some(CommitRange {
-            first: first.revision.clone(),
-            last: last.revision.clone(),
-            count: range.len(),
-            branch: last.branch.clone(),
-        });
-        if range.len() > LONGEST_RANGE || onset.start == 0 {
+        let findings = findings_of(streaks);
+        let named = Named::new(&findings.iter().collect_vec(), layout);
+        suspects.range = CommitRange::of(&range, |commit| could_reach(commit, streaks, &named, layout));
+        if range.is_empty() || range.len() > LONGEST_RANGE || onset.start == 0 {
             return suspects;
         }
 
-        let findings = findings_of(streaks);
-        let named = Named::new(&findings.iter().collect_vec(), layout);
         let repair = Repair::new(streaks, commits, &named);
         let bystander = if named.is_in_repository() { PARAMETERS.bystander } else { 0.0 };
         for ((commit, position), mut signs) in range.iter().zip(positions).zip(named.signs(&range)) {
