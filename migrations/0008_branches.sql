@@ -46,3 +46,9 @@ INSERT INTO totals_by_branch
     FROM daily_totals;
 DROP TABLE daily_totals;
 ALTER TABLE totals_by_branch RENAME TO daily_totals;
+
+-- More forms of credentials are known, so stored text is masked again.
+UPDATE instance SET masked = 0;
+
+-- For an incident's silence, the builders and workers that the incident had when it was set. Null covers any.
+ALTER TABLE silences ADD COLUMN extent TEXT;

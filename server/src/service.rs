@@ -19,9 +19,8 @@ pub struct Service {
 }
 
 impl Service {
-    pub async fn open(config: Config) -> Result<Self> {
+    pub async fn open(config: Arc<Config>) -> Result<Self> {
         let store = Store::open(&config.database).await?;
-        let config = Arc::new(config);
         let mut ids = Vec::new();
         for source in &config.sources {
             ids.push(store.source_id(&source.name).await?);

@@ -119,7 +119,7 @@ pub fn Notices(frame: Frame) -> impl IntoView {
     let alerts = frame.links().to("/alerts");
     let failing = (!frame.failing_webhooks.is_empty()).then(|| {
         let headline = format!("Alerts are not reaching the webhook {}.", list(&frame.failing_webhooks, 3));
-        view! { <p class="notice loading"><b>{headline}</b>" fleetwatch keeps trying. "<a href=alerts>"See why"</a></p> }
+        view! { <p class="notice loading"><b>{headline}</b>" "<a href=alerts>"See why"</a></p> }
     });
     view! {
         <div id="notices" role="status" data-live="">

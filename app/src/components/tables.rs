@@ -67,7 +67,9 @@ pub fn BuildTable(builds: Vec<BuildRow>, #[prop(optional)] with_builder: bool) -
 pub fn IncidentTable(incidents: Vec<IncidentView>, empty: &'static str) -> impl IntoView {
     let rows = each(incidents, |incident| {
         let ending = incident.ending();
-        let suspect = incident.verdict.suspects.first().map(|hash| format!("Suspect {} · ", short_revision(hash)));
+        let doubt = if incident.verdict.suspect_is_sure { "" } else { " (unsure)" };
+        let suspect =
+            incident.verdict.suspects.first().map(|hash| format!("Suspect {}{doubt} · ", short_revision(hash)));
         let known = incident.issue.map(|url| view! { <Out url=Some(url) text="Known" />" · " });
         let builders = format!("{}{}", suspect.unwrap_or_default(), list(&incident.builders, 3));
         let state = match (incident.resolved_at, incident.claim) {

@@ -156,6 +156,7 @@ pub struct WorkerPage {
     pub name: String,
     pub source: String,
     pub host: String,
+    pub owner: Option<String>,
     pub connected: bool,
     pub health: WorkerHealth,
     pub health_reason: String,

@@ -23,6 +23,8 @@ pub struct WorkersPage {
 pub struct WorkerSummary {
     pub source: String,
     pub name: String,
+    /// From Buildbot's `admin`, by name only.
+    pub owner: Option<String>,
     pub state: WorkerState,
     pub health: WorkerHealth,
     pub health_reason: String,

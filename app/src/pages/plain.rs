@@ -19,7 +19,7 @@ pub fn problem(frame: Frame, title: String, explanation: String) -> String {
     })
 }
 
-pub fn sign_in(frame: Frame, back_to: Option<IncidentId>, refused: bool) -> String {
+pub fn sign_in(frame: Frame, back_to: Option<IncidentId>, next: Option<String>, refused: bool) -> String {
     let action = frame.links().to("/sign-in");
     document(|| {
         view! {
@@ -28,6 +28,7 @@ pub fn sign_in(frame: Frame, back_to: Option<IncidentId>, refused: bool) -> Stri
                 <p>{if refused { "That is not the write token." } else { "Whoever runs this fleetwatch has its write token. This browser stays signed in for 14 days." }}</p>
                 <form class="panel action" method="post" action=action>
                     {back_to.map(|id| view! { <input type="hidden" name="incident" value=id.to_string() /> })}
+                    {next.map(|path| view! { <input type="hidden" name="next" value=path /> })}
                     <label>"Write token"<input type="password" name="token" autocomplete="current-password" required /></label>
                     <button>"Sign in"</button>
                 </form>

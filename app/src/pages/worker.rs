@@ -15,6 +15,7 @@ pub fn worker(frame: Frame, page: WorkerPage) -> String {
         name,
         source,
         host,
+        owner,
         connected,
         health,
         health_reason,
@@ -67,6 +68,7 @@ pub fn worker(frame: Frame, page: WorkerPage) -> String {
                     {changed.map(|at| view! { <li>"Since "<When at /></li> })}
                     {paused.filter(|reason| !reason.is_empty()).map(|reason| view! { <li>{format!("Paused: {reason}")}</li> })}
                     <li>{format!("A worker of {source}")}</li>
+                    {owner.map(|owner| view! { <li>{format!("Looked after by {owner}")}</li> })}
                     {(!host.is_empty()).then(|| view! { <li>{host}</li> })}
                     <li><Out url=buildbot text="Buildbot" /></li>
                     <li><a href=silence>"Silence it, or plan maintenance"</a></li>

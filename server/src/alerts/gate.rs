@@ -64,7 +64,7 @@ impl Gate {
         if size > 0 && is_ripe && self.count(Event::Summary) == 0 {
             self.sent.push((now, Event::Summary));
             for one in passages.iter_mut().filter(|one| **one == Passage::Later) {
-                *one = Passage::InSummary;
+                *one = if size == 1 { Passage::Alone } else { Passage::InSummary };
             }
         } else if size > 0 {
             self.backlog = Some(backlog);

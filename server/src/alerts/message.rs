@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::clock;
+use crate::{clock, config::Mention};
 
 static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[\p{Cf}\p{Cc}--\s]").expect("a fixed pattern"));
 
@@ -23,8 +23,12 @@ pub struct Message {
     /// Our own words, such as "Resolved". All other text may come from logs and commits.
     pub label: String,
     pub title: String,
-    pub reasons: Vec<String>,
     pub error: Option<String>,
+    /// For an incident, what to do comes first.
+    pub reasons: Vec<String>,
+    /// Whom it notifies. They come from the settings, and never from outside text.
+    #[serde(default)]
+    pub mentions: Vec<Mention>,
     /// Our own label, and a value.
     pub facts: Vec<(String, String)>,
     /// Our own label, and an http(s) URL. The first is the main one.
@@ -41,6 +45,8 @@ pub enum Event {
     Updated,
     #[serde(rename = "incident.claimed")]
     Claimed,
+    #[serde(rename = "incident.released")]
+    Released,
     #[serde(rename = "incident.resolved")]
     Resolved,
     #[serde(rename = "incident.closed")]
@@ -53,6 +59,8 @@ pub enum Event {
     Unreachable,
     #[serde(rename = "source.recovered")]
     Recovered,
+    #[serde(rename = "webhook.started")]
+    Introduction,
     #[serde(rename = "slowdown")]
     Slowdown,
     #[serde(rename = "digest")]
@@ -71,6 +79,7 @@ impl Message {
             title,
             reasons: Vec::new(),
             error: None,
+            mentions: Vec::new(),
             facts: Vec::new(),
             links: Vec::new(),
             data,
@@ -110,7 +119,7 @@ impl Message {
             title: tame(&self.title, 110),
             reasons: self.reasons.iter().take(4).map(|reason| tame(reason, 200)).collect(),
             error: self.error.as_deref().map(|error| tame(error, 300)),
-            facts: self.facts.iter().take(6).map(|(label, value)| (label.clone(), tame(value, 240))).collect(),
+            facts: self.facts.iter().take(7).map(|(label, value)| (label.clone(), tame(value, 240))).collect(),
             links: self.links.iter().filter(|(_, url)| fits(url)).take(4).cloned().collect(),
             ..self.clone()
         }

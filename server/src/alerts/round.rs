@@ -11,7 +11,9 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::{
-    Event, Message, compose, digest,
+    Event, Message, compose,
+    compose::Part,
+    digest,
     gate::{Gate, Moment, Passage},
     policy::Case,
 };
@@ -35,9 +37,8 @@ pub struct Round<'a> {
 
 /// A message about an incident that has still to pass the gate.
 pub struct Due<'a> {
-    pub state: &'a SourceState,
-    pub incident: Incident,
-    pub event: Event,
+    part: Part<'a>,
+    event: Event,
     record: Record,
 }
 
@@ -109,7 +110,7 @@ impl<'a> Round<'a> {
         if !awaits_its_end && whole.resolved.is_some_and(|at| at < held.revised_from()) {
             return None;
         }
-        let incident = match whole.seen_from(|builder| self.covers(state, builder), &held.history, &held.judgements) {
+        let incident = match self.seen(state, whole) {
             Some(incident) => incident,
             // It was told, so it must hear the end, even though none of the builders is its own any more.
             None if matches!(record, Some(Record::Told(_))) => whole.clone(),
@@ -124,48 +125,152 @@ impl<'a> Round<'a> {
                 Some(_) => return None,
             }
         }
-        let case = Case {
-            webhook: self.webhook,
-            incident: &incident,
-            concerns: record.is_some() || start.precedes(whole),
-            silenced: views::silences::covering(self.lens, state, &incident, self.now).is_some(),
-            claim: self.lens.snapshot.notes.claim_on(whole),
-            clock: held.history.now,
-            now: self.now,
-        };
+        let case = Case { concerns: record.is_some() || start.precedes(whole), ..self.case(state, &incident) };
         match case.decide(record.as_ref()) {
             (Some(next), Some(event)) => {
-                self.due.push(Due { state, incident, event, record: next });
+                self.due.push(Due { part: Part { state, incident }, event, record: next });
                 record.or(Some(Record::Waiting(self.now)))
             }
             (next, _) => next,
         }
     }
 
+    /// The incident with only the builders that the webhook covers.
+    fn seen(&self, state: &SourceState, whole: &Incident) -> Option<Incident> {
+        let history = &state.held.history;
+        let own = whole
+            .workers
+            .iter()
+            .filter_map(|id| history.worker(*id))
+            .filter(|worker| self.webhook.workers.matches(&worker.name));
+        let on_its_workers = own.flat_map(|worker| &worker.builders).collect_vec();
+        let is_covered = |builder| self.covers(state, builder) || on_its_workers.contains(&&builder);
+        whole.seen_from(is_covered, history, &state.held.judgements)
+    }
+
+    fn case<'c>(&'c self, state: &SourceState, incident: &'c Incident) -> Case<'c> {
+        Case {
+            webhook: self.webhook,
+            incident,
+            concerns: true,
+            silenced: views::silences::covering(self.lens, state, incident, self.now).is_some(),
+            claim: self.lens.snapshot.notes.claim_on(incident),
+            clock: state.held.history.now,
+            now: self.now,
+        }
+    }
+
+    fn sources(&self) -> impl Iterator<Item = &'a SourceState> + use<'a> {
+        let webhook = self.webhook;
+        self.lens
+            .snapshot
+            .sources
+            .iter()
+            .map(|state| &**state)
+            .filter(move |state| webhook.covers_source(&state.source.name))
+    }
+
+    /// Tells a new webhook once what was open before it began. It then hears how each of those ends.
+    pub fn introduce(&mut self) {
+        let is_waiting = matches!(self.records.get(&Topic::Introduction), Some(Record::Waiting(_)));
+        let has_begun = |state: &SourceState| self.records.contains_key(&Topic::Start(state.held.source));
+        let is_ready = |state: &SourceState| {
+            state.problem(self.now).is_some() || has_begun(state) && !state.held.progress.backfilling
+        };
+        if !is_waiting || !self.sources().all(is_ready) || !self.sources().any(has_begun) {
+            return;
+        }
+        let mut listed = Vec::new();
+        for state in self.sources().filter(|state| has_begun(state)) {
+            let is_untold =
+                |whole: &&Incident| !self.records.contains_key(&Topic::Incident(state.held.source, whole.id));
+            let seen = state.held.incidents.open().filter(is_untold).filter_map(|whole| self.seen(state, whole));
+            for incident in seen.filter(Incident::is_open) {
+                let case = self.case(state, &incident);
+                let record = if case.silenced { Record::Waiting(self.now) } else { Record::Told(case.told(0, false)) };
+                if case.is_wanted() {
+                    listed.push(Due { part: Part { state, incident }, event: Event::Introduction, record });
+                }
+            }
+        }
+        let (told, silenced): (Vec<_>, Vec<_>) = listed.iter().partition(|one| matches!(one.record, Record::Told(_)));
+        silenced.into_iter().for_each(|one| self.keep(one));
+        self.records.insert(Topic::Introduction, Record::Sent(self.now));
+        if !told.is_empty() {
+            self.queue(compose::introduction(self.lens, &told.iter().map(|one| &one.part).collect_vec()), &told);
+        }
+    }
+
     /// Words the messages that are due, as far as the gate lets them through.
     pub fn release(&mut self, gate: &mut Gate) {
-        let due = std::mem::take(&mut self.due);
+        let mut due: Vec<Due> = Vec::new();
+        for one in std::mem::take(&mut self.due) {
+            if self.is_told_through_another_source(&one, &due) { self.keep(&one) } else { due.push(one) }
+        }
         let events = due.iter().map(|one| one.event).collect_vec();
         let passages = gate.admit(&events, self.moment());
         let with = |wanted| due.iter().zip(&passages).filter(move |(_, its)| **its == wanted).map(|(one, _)| one);
         for one in with(Passage::Alone) {
-            self.queue(compose::incident(self.lens, one.state, &one.incident, one.event), &[one]);
+            let twins = self.twins_of(&one.part);
+            self.queue(compose::incident(self.lens, self.webhook, &one.part, &twins, one.event), &[one]);
         }
         let gathered = with(Passage::InSummary).collect_vec();
         if !gathered.is_empty() {
-            self.queue(compose::summary(self.lens, &gathered), &gathered);
+            let events = gathered.iter().map(|one| (one.event, &one.part.incident)).collect_vec();
+            self.queue(compose::summary(self.lens, &events), &gathered);
         }
     }
 
+    /// The open incidents of other sources that have the same suspect.
+    fn twins_of(&self, part: &Part) -> Vec<Part<'a>> {
+        let Some(suspect) = part.incident.verdict.suspects.first() else { return Vec::new() };
+        let mut twins = Vec::new();
+        for state in self.sources().filter(|state| state.held.source != part.state.held.source) {
+            let same = state.held.incidents.open().filter(|other| other.verdict.suspects.first() == Some(suspect));
+            let seen = same.filter_map(|whole| self.seen(state, whole)).filter(Incident::is_open);
+            twins.extend(seen.map(|incident| Part { state, incident }));
+        }
+        twins
+    }
+
+    /// One commit that breaks several sources is announced with the first, and gets its all-clear with the last.
+    fn is_told_through_another_source(&self, one: &Due, earlier: &[Due]) -> bool {
+        let source = one.part.state.held.source;
+        let Some(suspect) = one.part.incident.verdict.suspects.first() else { return false };
+        let is_due_too = earlier.iter().any(|other| {
+            other.event == one.event
+                && other.part.state.held.source != source
+                && other.part.incident.verdict.suspects.first() == Some(suspect)
+        });
+        let mut told_elsewhere = self.records.iter().filter_map(|(topic, record)| match (topic, record) {
+            (Topic::Incident(other, _), Record::Told(told))
+                if *other != source && !told.resolved && told.suspect.as_ref() == Some(suspect) =>
+            {
+                Some(*other)
+            }
+            _ => None,
+        });
+        match one.event {
+            Event::Opened => is_due_too || told_elsewhere.next().is_some(),
+            Event::Resolved | Event::Closed => told_elsewhere.next().is_some(),
+            Event::Reminder => told_elsewhere.any(|other| other.0 < source.0),
+            _ => is_due_too,
+        }
+    }
+
+    fn keep(&mut self, due: &Due) {
+        self.records.insert(Topic::Incident(due.part.state.held.source, due.part.incident.id), due.record.clone());
+    }
+
     fn queue(&mut self, message: Message, about: &[&Due]) {
-        for Due { state, incident, event, record } in about {
+        for Due { part, event, record } in about {
             let mut record = record.clone();
             if let (Record::Told(told), Event::Opened) = (&mut record, event) {
                 told.opening = Some(message.id.clone());
             }
-            self.records.insert(Topic::Incident(state.held.source, incident.id), record);
+            self.records.insert(Topic::Incident(part.state.held.source, part.incident.id), record);
         }
-        self.messages.push(Outgoing { message, about: about.iter().map(|due| due.incident.id).collect() });
+        self.messages.push(Outgoing { message, about: about.iter().map(|due| due.part.incident.id).collect() });
     }
 
     /// What was said of an incident counts for the one that it has become part of.

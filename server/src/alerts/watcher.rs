@@ -55,6 +55,9 @@ pub async fn watch(
             messages: Vec::new(),
             due: Vec::new(),
         };
+        if records.keys().all(|topic| *topic == Topic::Address) {
+            round.records.insert(Topic::Introduction, Record::Waiting(now));
+        }
         let is_held_up = round.is_held_up();
         let is_retrying = is_held_up && is_between_attempts.is_err();
         let covered =
@@ -75,6 +78,7 @@ pub async fn watch(
         }
         if !is_held_up {
             round.release(&mut gate);
+            round.introduce();
             round.digest(&writer.store).await?;
         }
         let topics = records.keys().chain(round.records.keys()).unique();

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::LazyLock};
 
 use fleetwatch_triage::{
     Outcome, Span, Time,
-    facts::{BranchName, ChildBuild, Commit, CommitId, Ending, Step, pull_request_of, scrub},
+    facts::{BranchName, ChildBuild, Commit, CommitId, Ending, Step, pull_request_of, scrub, without_addresses},
     text::shorten,
 };
 use itertools::Itertools;
@@ -340,6 +340,17 @@ impl RemoteWorker {
         self.paused?.then(|| text(self.pause_reason.as_deref().unwrap_or_default()))
     }
 
+    /// People hide an address in brackets in many ways, so all that is in them goes.
+    pub fn owner(&self) -> Option<String> {
+        let lines = self.workerinfo["admin"].as_str()?.lines().flat_map(|line| line.split([',', ';']));
+        let names = lines.map(|entry| without_addresses(entry.split(['<', '(']).next().unwrap_or_default()));
+        // This is what `buildbot-worker create-worker` writes.
+        let names = names
+            .map(|name| text(&name))
+            .filter(|name| !name.is_empty() && !name.contains('@') && name != "Your Name Here");
+        Some(names.collect::<Vec<_>>().join(", ")).filter(|names| !names.is_empty())
+    }
+
     pub fn host(&self) -> String {
         text(self.workerinfo["host"].as_str().unwrap_or_default())
     }
@@ -395,7 +406,7 @@ impl RemoteChange {
             // Only the path: the rest may hold a password.
             repository: field(&self.repository).rsplit(['/', ':']).next().unwrap_or_default().to_owned(),
             seen: self.seen(),
-            author: field(&self.author),
+            author: text(&without_addresses(self.author.as_deref().unwrap_or_default())),
             title: text(message.lines().next().unwrap_or_default()),
             link: field(&self.revlink),
             files: self.files.iter().flatten().map(|file| file.replace('\0', "")).sorted().collect(),

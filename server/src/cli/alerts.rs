@@ -3,10 +3,12 @@
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use super::print;
+use super::{print, warn};
 use crate::{
     alerts::{self, Courier, Message},
-    config::Config,
+    clock,
+    config::{Config, Database},
+    store::Store,
 };
 
 pub async fn test(config: &Config, name: &str, dry_run: bool) -> Result<()> {
@@ -18,6 +20,13 @@ pub async fn test(config: &Config, name: &str, dry_run: bool) -> Result<()> {
     if dry_run {
         return print(format_args!("{:#}\n", alerts::payload(webhook.service, &message)));
     }
-    Courier::new(webhook)?.send(&message).await.with_context(|| format!("webhook `{name}`"))?;
+    let outcome = Courier::new(webhook)?.send(&message).await;
+    let exists = !matches!(&config.database, Database::Sqlite(path) if !path.exists());
+    let error = outcome.as_ref().err().map(ToString::to_string);
+    let note = async { Store::open(&config.database).await?.note_attempt(name, &message, error, clock::now()).await };
+    if exists && let Err(error) = note.await {
+        warn(format_args!("The sample will not show on /alerts: {error}"));
+    }
+    outcome.with_context(|| format!("webhook `{name}`"))?;
     print(format_args!("Sent a sample to {name}\n"))
 }

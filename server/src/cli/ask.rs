@@ -203,7 +203,11 @@ impl Question {
         let place = self.server.origin().ascii_serialization();
         let failed = |error| anyhow!("cannot ask {place}: {}; name the server with --server", http::reason(error));
         let client = http::client_for(&url).timeout(Duration::from_secs(30)).build()?;
-        let body = client.get(url).send().await.map_err(failed)?.bytes().await.map_err(failed)?;
+        let mut request = client.get(url);
+        if let Ok(token) = std::env::var("FLEETWATCH_WRITE_TOKEN") {
+            request = request.bearer_auth(token);
+        }
+        let body = request.send().await.map_err(failed)?.bytes().await.map_err(failed)?;
         let reply: Value =
             serde_json::from_slice(&body).ok().with_context(|| format!("{place} is not a fleetwatch"))?;
         match reply.get("error") {

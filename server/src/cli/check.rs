@@ -24,7 +24,7 @@ pub async fn run(options: Options) -> Result<()> {
     let file =
         options.config.as_ref().map_or("no file (--config names one)".to_owned(), |path| path.display().to_string());
     let config = &Config::load(options)?;
-    config.check_links()?;
+    config.check_for_serving()?;
     let teams = count(config.groups.teams.len(), "team");
     let webhooks = count(config.webhooks.len(), "webhook");
     print(format_args!("ok       settings: {file}, database {}, {teams}, {webhooks}\n", config.database))?;
@@ -69,9 +69,10 @@ pub async fn run(options: Options) -> Result<()> {
             .iter()
             .filter(|(source, builder)| webhook.covers(&source.name, &builder.name, config.groups.family(builder)))
             .count();
-        let mark = if covered == 0 { "warning" } else { "ok" };
+        let workers = if webhook.workers.is_empty() { "" } else { ", and what fails on its workers" };
+        let mark = if covered == 0 && workers.is_empty() { "warning" } else { "ok" };
         print(format_args!(
-            "{mark:9}webhook {} ({}) covers {}\n",
+            "{mark:9}webhook {} ({}) covers {}{workers}\n",
             webhook.name,
             webhook.service,
             count(covered, "builder")

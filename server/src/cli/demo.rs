@@ -81,11 +81,12 @@ async fn leave_notes(service: Service) -> Result<()> {
         service.store.claim(offline, &entry, |_| false).await?;
     }
     if let Some(flake) = views::recurrence::flakes(lens, &lens.builders().collect_vec(), Window::WEEK).first() {
-        service.store.tie_test(&flake.name, Some("https://git.example.org/llvm-project/issues/1")).await?;
+        service.store.tie_test(&flake.name, Some("https://git.example.org/llvm-project/issues/1"), &[]).await?;
     }
     let from = clock::now() + Span::DAY;
     let maintenance = Silence {
         id: 0,
+        extent: None,
         subject: Subject::Worker(held.source, held.history.workers[1].id),
         reason: "New GPU drivers".to_owned(),
         by,

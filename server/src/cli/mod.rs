@@ -141,7 +141,7 @@ async fn dispatch(command: Command, options: Options) -> Result<ExitCode> {
         Command::Green(question) => return ask::green(&question).await,
         Command::Range(question) => return ask::range(&question).await,
         Command::Report(question) => ask::report(&question).await,
-        Command::Serve => serve::run(Config::load(options)?).await,
+        Command::Serve => serve::run(options).await,
         Command::Sync => sync::run(Config::load(options)?).await,
         Command::Demo => demo::run(options).await,
         Command::Explain(question) => explain::run(&options, &question).await,

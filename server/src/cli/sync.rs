@@ -14,7 +14,7 @@ use crate::{
 
 pub async fn run(config: Config) -> Result<()> {
     let stopped = stop_signal()?;
-    let service = Service::open(config).await?;
+    let service = Service::open(config.into()).await?;
     let outcome = tokio::select! {
         outcome = running::sync(&service) => outcome,
         outcome = show_progress(&service.publisher, service.config.backfill) => outcome,

@@ -21,6 +21,8 @@ const KEYS_OUTSIDE_TABLES: &[&str] = &[
     "public_url",
     "write_token",
     "name_header",
+    "name_header_signs_in",
+    "public",
     "disabled_rules",
 ];
 
@@ -36,6 +38,8 @@ pub struct File {
     pub public_url: Option<Url>,
     pub write_token: Option<Secret>,
     pub name_header: Option<String>,
+    pub name_header_signs_in: Option<bool>,
+    pub public: Option<bool>,
     pub disabled_rules: Vec<String>,
     pub layout: Layout,
     pub staging: Staging,

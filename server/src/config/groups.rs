@@ -7,7 +7,7 @@ use fleetwatch_triage::{
 };
 use serde::Deserialize;
 
-use super::{Source, unique};
+use super::{Source, mention::Mentions, unique};
 
 /// LLVM's families by builder name. The first that matches wins, so the narrow ones come first.
 const BUILT_IN: [(&str, &[&str]); 17] = [
@@ -53,6 +53,8 @@ pub struct Team {
     #[serde(default)]
     pub paths: Patterns,
     pub contact: Option<String>,
+    #[serde(default)]
+    pub mention: Mentions,
 }
 
 impl Team {

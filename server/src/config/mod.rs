@@ -3,6 +3,7 @@
 mod database;
 mod file;
 mod groups;
+mod mention;
 mod secret;
 mod source;
 mod staging;
@@ -20,6 +21,7 @@ use url::Url;
 
 pub use database::Database;
 pub use groups::{Groups, Team};
+pub use mention::Mention;
 pub use secret::{Secret, sign};
 pub use source::Source;
 pub use staging::Staging;
@@ -68,6 +70,12 @@ pub struct Options {
     /// The header in which a trusted proxy names the person behind a request, such as X-Forwarded-User
     #[arg(long, global = true, value_name = "HEADER", env = "FLEETWATCH_NAME_HEADER")]
     pub name_header: Option<String>,
+    /// Let whoever that header names read and write without the token
+    #[arg(long, global = true, value_name = "BOOL", env = "FLEETWATCH_NAME_HEADER_SIGNS_IN", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub name_header_signs_in: Option<bool>,
+    /// Serve a source that needs a password to visitors who have not signed in
+    #[arg(long, global = true, value_name = "BOOL", env = "FLEETWATCH_PUBLIC", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub public: Option<bool>,
     /// A variable only, because other users can read a process's flags.
     #[arg(skip = std::env::var("FLEETWATCH_WRITE_TOKEN").ok().map(Secret::from))]
     pub write_token: Option<Secret>,
@@ -84,6 +92,10 @@ pub struct Config {
     pub public_url: Option<Url>,
     pub write_token: Option<Secret>,
     pub name_header: Option<HeaderName>,
+    /// Whether whoever that header names may read and write without the token.
+    pub name_header_signs_in: bool,
+    /// Whether a source that needs a password is served to visitors who have not signed in.
+    pub public: bool,
     pub groups: Groups,
     pub webhooks: Vec<Webhook>,
     pub rules: Arc<RuleSet>,
@@ -110,6 +122,8 @@ impl Config {
         let name_header = options.name_header.or(file.name_header).map(|name| name.trim().parse()).transpose();
         let config = Self {
             name_header: name_header.ok().context("name_header must be a header's name, such as X-Forwarded-User")?,
+            name_header_signs_in: options.name_header_signs_in.or(file.name_header_signs_in).unwrap_or_default(),
+            public: options.public.or(file.public).unwrap_or_default(),
             webhooks: webhooks.collect::<Result<_>>()?,
             sources,
             groups,
@@ -147,6 +161,10 @@ impl Config {
         ensure!(allowed.contains(&self.poll_every), "poll_every (--poll-every) must be from 10ms to 24h");
         let token_length = self.write_token.as_ref().map_or(SHORTEST_TOKEN, |token| token.reveal().len());
         ensure!(token_length >= SHORTEST_TOKEN, "write_token must have at least {SHORTEST_TOKEN} characters");
+        ensure!(
+            !self.name_header_signs_in || self.name_header.is_some(),
+            "name_header_signs_in needs name_header, the header in which the proxy names a person"
+        );
         let is_plain = |url: &Url| {
             let path_is_plain = url.path().bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-_.~".contains(&byte));
             matches!(url.scheme(), "http" | "https") && path_is_plain && url.query().is_none()
@@ -158,8 +176,18 @@ impl Config {
         Ok(())
     }
 
-    /// Links in chat are made from `listen` where there is no `public_url`.
-    pub fn check_links(&self) -> Result<()> {
+    /// Whether every page needs a sign-in, because other machines could otherwise read a private master's logs.
+    pub fn is_private(&self) -> bool {
+        !self.public && !self.listen.ip().to_canonical().is_loopback() && self.sources.iter().any(Source::has_a_login)
+    }
+
+    /// What only a server needs.
+    pub fn check_for_serving(&self) -> Result<()> {
+        ensure!(
+            !self.is_private() || self.write_token.is_some() || self.name_header_signs_in,
+            "a source has a password, so its pages need a sign-in; set write_token or name_header_signs_in, or public = true to show them to everyone"
+        );
+        // Links in chat are made from `listen` where there is no `public_url`.
         ensure!(
             self.webhooks.is_empty() || self.public_url.is_some() || !self.listen.ip().is_unspecified(),
             "links in alerts would lead to http://{}, which nobody can open; set public_url to the address that people use",

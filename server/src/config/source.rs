@@ -52,6 +52,10 @@ impl Source {
         Ok(Self { name: name.to_owned(), base, branches: BranchSettings::default(), builders: None })
     }
 
+    pub fn has_a_login(&self) -> bool {
+        !self.base.username().is_empty() || self.base.password().is_some()
+    }
+
     pub fn watches_builder(&self, name: &str) -> bool {
         self.builders.as_ref().is_none_or(|patterns| patterns.matches(name))
     }

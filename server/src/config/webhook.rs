@@ -22,9 +22,9 @@ pub struct Webhook {
     pub signing_key: Option<Vec<u8>>,
     sources: Vec<String>,
     families: Vec<String>,
-    /// Its own patterns and those of its teams.
     pub builders: Patterns,
     pub teams: Vec<Team>,
+    pub workers: Patterns,
     /// `None` for the default: infra, commit, and unknown once it repeats.
     pub causes: Option<Vec<Cause>>,
     pub wait: Span,
@@ -71,6 +71,8 @@ pub struct WebhookSpec {
     families: Vec<String>,
     #[serde(default)]
     builders: Patterns,
+    #[serde(default)]
+    workers: Patterns,
     causes: Option<Vec<Word<Cause>>>,
     wait: Option<Period>,
     grace: Option<Period>,
@@ -100,8 +102,10 @@ impl Webhook {
         self.sources.is_empty() || self.sources.iter().any(|name| name == source)
     }
 
+    /// By its name. It is also covered in the incidents that show on one of the `workers`.
     pub fn covers(&self, source: &str, builder: &str, family: &str) -> bool {
-        let everything = self.builders.is_empty() && self.teams.is_empty() && self.families.is_empty();
+        let everything =
+            self.builders.is_empty() && self.teams.is_empty() && self.families.is_empty() && self.workers.is_empty();
         let chosen = || {
             self.builders.matches(builder)
                 || self.teams.iter().any(|team| team.has(source, builder))
@@ -144,6 +148,7 @@ impl WebhookSpec {
             families: self.families,
             builders: self.builders,
             teams,
+            workers: self.workers,
             causes: self.causes.map(|causes| causes.into_iter().map(|cause| cause.0).collect()),
             wait: self.wait.map_or(Span::minutes(2), Period::span),
             grace: self.grace.map_or(Span::minutes(15), Period::span),

@@ -119,7 +119,7 @@ fn workers(world: &World) -> Vec<Value> {
             "workerid": place + 1, "name": worker.name, "paused": false, "pause_reason": null, "graceful": false,
             "connected_to": Vec::from_iter(worker.connected.then(|| json!({ "masterid": 1 }))),
             "configured_on": assignments.remove(&place).unwrap_or_default(),
-            "workerinfo": { "admin": "Admin <admin@example.org>\n", "host": "A simulated machine\n", "version": "3.11.7", "access_uri": null },
+            "workerinfo": { "admin": "The lab <lab@example.org>\n", "host": "A simulated machine\n", "version": "3.11.7", "access_uri": null },
         })
     });
     workers.collect()

@@ -44,7 +44,7 @@ const TABLES: [(&str, [&str; 3]); 23] = [
     ),
     ("corrections", ["build version", "signature cause culprit note", ""]),
     ("claims", ["incident made_at", "name note", ""]),
-    ("silences", ["id starts_at ends_at", "subject reason name", ""]),
+    ("silences", ["id starts_at ends_at", "subject reason name extent", ""]),
     ("test_failures", ["build flaked_at", "test", ""]),
     ("slowdowns", ["source place", "detail", ""]),
     ("journal", ["source generation", "detail", ""]),

@@ -3,7 +3,7 @@
 use std::slice;
 
 use anyhow::Result;
-use fleetwatch_triage::{IncidentId, facts::SourceId, incidents::Incident};
+use fleetwatch_triage::{Cause, IncidentId, Kind, facts::SourceId, incidents::Incident};
 use foldhash::HashMap;
 
 use super::{
@@ -30,7 +30,11 @@ impl Issues {
             return None;
         }
         let own = incident.ids().find_map(|id| self.by_incident.get(&id));
-        own.or_else(|| self.by_likeness.get(&incident.likeness(source)?)).or_else(|| self.of_test(&incident.signature))
+        let of_its_test = || {
+            self.of_test(&incident.signature)
+                .filter(|_| incident.verdict.cause != Cause::Commit && incident.verdict.kind != Kind::Compile)
+        };
+        own.or_else(|| self.by_likeness.get(&incident.likeness(source)?)).or_else(of_its_test)
     }
 }
 
@@ -51,8 +55,18 @@ impl Store {
         Ok(issues)
     }
 
-    pub async fn tie_test(&self, test: &str, url: Option<&str>) -> Result<()> {
+    /// `breakages` are the open incidents in which a commit has broken the test. The issue is about those too.
+    pub async fn tie_test(&self, test: &str, url: Option<&str>, breakages: &[IncidentId]) -> Result<()> {
         let (mut transaction, _) = self.begin_note(&[]).await?;
+        for id in breakages {
+            sqlx::query("DELETE FROM incident_issues WHERE incident = $1")
+                .bind(id.0)
+                .execute(&mut *transaction)
+                .await?;
+            let row = url.map(|url| [int(id.0), text(""), text(url)]);
+            insert(&mut transaction, "INSERT INTO incident_issues (incident, likeness, url)", "", Vec::from_iter(row))
+                .await?;
+        }
         untie(&mut transaction, test).await?;
         let row = url.map(|url| [text(test), text(url)]);
         insert(&mut transaction, "INSERT INTO test_issues (test, url)", "", Vec::from_iter(row)).await?;

@@ -12,13 +12,15 @@ use super::{
 use crate::config::Database;
 
 /// Each table with outside text, its key, and the column.
-const TEXTS: [(&str, &str, &str); 8] = [
+const TEXTS: [(&str, &str, &str); 10] = [
     ("reports", "build", "detail"),
     ("verdicts", "build", "detail"),
     ("incidents", "id", "detail"),
     ("commits", "id", "detail"),
     ("workers", "source * 4294967296 + id", "detail"),
     ("outbox", "id", "message"),
+    ("timeline", "id", "note"),
+    ("silences", "id", "reason"),
     ("claims", "incident", "note"),
     ("corrections", "build", "note"),
 ];

@@ -7,7 +7,7 @@ use fleetwatch_triage::{
     IncidentId, Time,
     cause::{Correction, Corrections},
     facts::{BuildId, BuilderId, SourceId, WorkerId},
-    incidents::Incident,
+    incidents::{Extent, Incident},
 };
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use sqlx::{Any, Transaction};
 
 use super::{
     Action, Entry, Issues, Store,
-    rows::{Cell, insert, int, json, readable, text, time},
+    rows::{Cell, insert, int, json, readable, text, time, to_json},
     timeline,
 };
 
@@ -49,6 +49,8 @@ pub struct Silence {
     pub by: String,
     pub from: Option<Time>,
     pub until: Time,
+    /// For an incident's, how far that had spread when it was set.
+    pub extent: Option<Extent>,
 }
 
 impl Silence {
@@ -103,12 +105,21 @@ impl Store {
         {
             notes.claims.insert(IncidentId(incident), Claim { name, note, made: Time(made) });
         }
-        let silences = "SELECT id, subject, reason, name, starts_at, ends_at FROM silences ORDER BY id";
-        let silences = sqlx::query_as::<_, (i64, String, String, String, Option<i64>, i64)>(silences);
-        for (id, subject, reason, by, from, until) in silences.fetch_all(&self.pool).await? {
+        let silences = "SELECT id, subject, reason, name, starts_at, ends_at, extent FROM silences ORDER BY id";
+        let silences = sqlx::query_as::<_, (i64, String, String, String, Option<i64>, i64, Option<String>)>(silences);
+        for (id, subject, reason, by, from, until, extent) in silences.fetch_all(&self.pool).await? {
             let from = from.map(Time);
             let until = Time(until);
-            notes.silences.extend(readable(&subject).map(|subject| Silence { id, subject, reason, by, from, until }));
+            let extent = extent.as_deref().and_then(readable);
+            notes.silences.extend(readable(&subject).map(|subject| Silence {
+                id,
+                subject,
+                reason,
+                by,
+                from,
+                until,
+                extent,
+            }));
         }
         notes.issues = self.issues().await?;
         for (id, end) in sqlx::query_as("SELECT id, ends_at FROM sessions").fetch_all(&self.pool).await? {
@@ -164,10 +175,18 @@ impl Store {
 
     /// It gets an id of its own.
     pub async fn add_silence(&self, silence: &Silence, entries: &[Entry]) -> Result<()> {
-        let Silence { subject, reason, by, from, until, .. } = silence;
+        let Silence { subject, reason, by, from, until, extent, .. } = silence;
         let (mut transaction, id) = self.begin_note(entries).await?;
-        let row = [int(id), json(subject), text(reason), text(by), time(*from), time(*until)];
-        let into = "INSERT INTO silences (id, subject, reason, name, starts_at, ends_at)";
+        let row = [
+            int(id),
+            json(subject),
+            text(reason),
+            text(by),
+            time(*from),
+            time(*until),
+            Cell::Text(extent.as_ref().map(to_json)),
+        ];
+        let into = "INSERT INTO silences (id, subject, reason, name, starts_at, ends_at, extent)";
         insert(&mut transaction, into, "", vec![row]).await?;
         Ok(transaction.commit().await?)
     }

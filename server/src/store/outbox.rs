@@ -2,8 +2,11 @@
 
 use anyhow::Result;
 use fleetwatch_triage::{IncidentId, Time};
-use serde::{Serialize, de::DeserializeOwned};
-use sqlx::AssertSqlSafe;
+use serde::{
+    Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+use sqlx::{AnyConnection, AssertSqlSafe};
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::{
@@ -68,6 +71,27 @@ fn decode<M: DeserializeOwned>(
     Some(Letter { id, webhook, state, attempts: attempts as u32, created, tried, due, error, message })
 }
 
+/// Returns the id that it gets.
+async fn add(connection: &mut AnyConnection, letter: Letter<impl Serialize>) -> Result<i64> {
+    let raise = sqlx::query_scalar("UPDATE instance SET last_message = last_message + 1 RETURNING last_message");
+    let id: i64 = raise.fetch_one(&mut *connection).await?;
+    let Letter { webhook, state, attempts, created, tried, due, error, message, .. } = letter;
+    let row = [
+        int(id),
+        text(&webhook),
+        text(state.into()),
+        int(i64::from(attempts)),
+        time(created),
+        time(tried),
+        time(due),
+        Cell::Text(error),
+        json(&message),
+    ];
+    let into = "INSERT INTO outbox (id, webhook, state, attempts, created_at, tried_at, due_at, error, message)";
+    insert(connection, into, "", vec![row]).await?;
+    Ok(id)
+}
+
 impl Store {
     /// The messages that a webhook has still to get, oldest first.
     pub async fn waiting<M: DeserializeOwned>(&self, webhook: &str) -> Result<Vec<Letter<M>>> {
@@ -104,11 +128,37 @@ impl Store {
         Ok(query.fetch_all(&self.pool).await?.into_iter().filter_map(decode).collect())
     }
 
-    /// Whether a message is held up because the webhook does not take it.
+    /// Whether the webhook did not take the message that was last tried.
     pub async fn is_failing(&self, webhook: &str) -> Result<bool> {
-        let query =
-            "SELECT id FROM outbox WHERE webhook = $1 AND state IN ('pending', 'held') AND error IS NOT NULL LIMIT 1";
-        Ok(sqlx::query(query).bind(webhook).fetch_optional(&self.pool).await?.is_some())
+        Ok(self
+            .last_tried::<IgnoredAny>(webhook)
+            .await?
+            .is_some_and(|letter| letter.error.is_some() && letter.state != LetterState::Dropped))
+    }
+
+    /// Keeps a message that was sent by hand, with the error that it met.
+    pub async fn note_attempt(
+        &self,
+        webhook: &str,
+        message: &impl Serialize,
+        error: Option<String>,
+        now: Time,
+    ) -> Result<()> {
+        let mut transaction = self.pool.begin().await?;
+        let state = if error.is_some() { LetterState::Failed } else { LetterState::Delivered };
+        let letter = Letter {
+            id: 0,
+            webhook: webhook.to_owned(),
+            state,
+            attempts: 1,
+            created: now,
+            tried: Some(now),
+            due: now,
+            error,
+            message,
+        };
+        add(&mut transaction, letter).await?;
+        Ok(transaction.commit().await?)
     }
 
     /// Has a webhook's failed and waiting messages tried at once. Any replica may ask for that.
@@ -149,24 +199,18 @@ impl Writer {
             sqlx::query(drop).bind(id).execute(&mut *transaction).await?;
         }
         for Outgoing { message, about } in messages {
-            let raise =
-                sqlx::query_scalar("UPDATE instance SET last_message = last_message + 1 RETURNING last_message");
-            let id: i64 = raise.fetch_one(&mut *transaction).await?;
-            let state = text(LetterState::Pending.into());
-            let row = [
-                int(id),
-                text(webhook),
-                state,
-                int(0),
-                time(now),
-                time(None),
-                time(now),
-                Cell::Text(None),
-                json(message),
-            ];
-            let into =
-                "INSERT INTO outbox (id, webhook, state, attempts, created_at, tried_at, due_at, error, message)";
-            insert(&mut transaction, into, "", vec![row]).await?;
+            let letter = Letter {
+                id: 0,
+                webhook: webhook.to_owned(),
+                state: LetterState::Pending,
+                attempts: 0,
+                created: now,
+                tried: None,
+                due: now,
+                error: None,
+                message,
+            };
+            let id = add(&mut transaction, letter).await?;
             let entries = about.iter().map(|incident| Entry::new(*incident, Action::Told { letter: id }));
             timeline::append(&mut transaction, &entries.collect::<Vec<_>>()).await?;
         }

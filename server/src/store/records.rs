@@ -4,7 +4,7 @@ use anyhow::Result;
 use fleetwatch_triage::{
     Cause, IncidentId, Time,
     facts::{BuildId, BuilderId, Revision, SourceId},
-    incidents::Incident,
+    incidents::{Extent, Incident},
 };
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +25,8 @@ pub enum Topic {
     Slowdown(SourceId, BuilderId),
     Digest,
     Address,
+    /// The message that tells a new webhook what is open.
+    Introduction,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,6 +67,15 @@ pub struct Told {
     /// The id of the message that announced it, until that is known to have arrived.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub opening: Option<String>,
+    /// How far the incident had spread at the last message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extent: Option<Extent>,
+    /// Whether the verdict that it gave was a person's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_corrected: bool,
+    /// Whether a silence has covered the incident since then.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_silenced: bool,
 }
 
 impl Record {

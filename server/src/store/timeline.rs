@@ -20,7 +20,7 @@ use crate::clock;
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub incident: IncidentId,
-    /// On the wall clock.
+    /// On the wall clock, or on the source's for what was over before fleetwatch saw it.
     pub at: Time,
     /// Empty for fleetwatch itself, and for a script that gave no name.
     pub by: String,
@@ -84,7 +84,17 @@ impl Entry {
         if old.and_then(ending) != ending(new) {
             actions.push(ending(new).unwrap_or(Action::CameBack));
         }
-        actions.into_iter().map(|action| Self::new(new.id, action)).collect()
+        // What backfill finds happened long before it was seen.
+        let happened = |action: &Action| match action {
+            Action::Judged { .. } if old.is_none() && new.first.is_none() => Some(new.opened),
+            Action::Ended(_) if new.first.is_none() => new.resolved,
+            _ => None,
+        };
+        let entry = |action: Action| Self {
+            at: happened(&action).unwrap_or(Time::END).min(clock::now()),
+            ..Self::new(new.id, action)
+        };
+        actions.into_iter().map(entry).collect()
     }
 }
 

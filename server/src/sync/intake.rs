@@ -110,6 +110,7 @@ impl<'h> Intake<'h> {
             worker.connected = remote.is_connected();
             worker.paused = remote.paused();
             worker.host = remote.host();
+            worker.owner = remote.owner();
             let configured = remote.builders().filter_map(|id| self.builders.get(&id));
             worker.builders = configured
                 .chain(virtual_builders.get(&worker.id).into_iter().flatten())

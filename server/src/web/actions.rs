@@ -21,7 +21,7 @@ pub struct NoteForm {
 
 pub async fn claim(view: View, Path(id): Path<String>, sent: Authorised<NoteForm>) -> Reply<Redirect> {
     if sent.author.0.is_empty() {
-        return Err(Problem::bad_request("name: give a name or a handle; e-mail addresses are not stored"));
+        return Err(Problem::bad_request("name: give a name or a handle"));
     }
     change_claim(&view, &id, Action::Claimed, sent).await
 }

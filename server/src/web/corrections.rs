@@ -48,7 +48,7 @@ pub async fn correct(
         _ if form.cause != Cause::Commit => {
             return Err(Problem::bad_request("culprit: only the cause `commit` has one; leave it empty"));
         }
-        reference => Some(culprit(&view, state, reference).await?),
+        reference => Some(culprit(&view, state, &incident, reference).await?),
     };
     let entry =
         author.entry(incident.id, Action::Corrected { cause: form.cause, culprit: culprit.clone() }, &form.note);
@@ -62,12 +62,20 @@ pub async fn take_back(view: View, Path(id): Path<String>, sent: Authorised<Empt
     replace(&view, state, &incident, None, &sent.author.entry(incident.id, Action::TookBack, "")).await
 }
 
-async fn culprit(view: &View, state: &SourceState, reference: &str) -> Reply<Revision> {
+async fn culprit(view: &View, state: &SourceState, incident: &Incident, reference: &str) -> Reply<Revision> {
     let copies = views::was_it_me::find(view.lens(), view.store(), reference).await?;
     let commit = copies.into_iter().find(|commit| commit.id.source() == state.held.source);
     let unknown =
         "culprit: no such commit is held; give 7 or more characters of its hash, or its pull request's number";
-    Ok(commit.ok_or_else(|| Problem::bad_request(unknown))?.revision)
+    let commit = commit.ok_or_else(|| Problem::bad_request(unknown))?;
+    // An earlier commit can be the culprit, as when an incremental build hid it for a while.
+    if !incident.first_failure_may_have(&commit, &state.held.history) {
+        let revision = &commit.revision;
+        return Err(Problem::bad_request(format!(
+            "culprit: the first failed build did not have {revision}, so that cannot have broken it"
+        )));
+    }
+    Ok(commit.revision)
 }
 
 /// A correction is keyed to the incident's builds, so it outlasts any regrouping.

@@ -26,6 +26,7 @@ pub async fn present(view: View, Viewer(access): Viewer, request: Request, next:
     let is_a_program = request.uri().path().starts_with("/api/") || is_a_write && !accepted.contains("text/html");
     let form = request.uri().path().strip_prefix("/incidents/").filter(|_| is_a_write);
     let incident = form.and_then(|rest| Some(rest.split_once('/')?.0.to_owned()));
+    let is_signed_in = matches!(access, Access::SignedIn(_));
     let mut response = next.run(request).await;
     match response.extensions_mut().remove::<Problem>() {
         None => response,
@@ -37,7 +38,8 @@ pub async fn present(view: View, Viewer(access): Viewer, request: Request, next:
                 return (status, Html(page)).into_response();
             }
             let title = status.canonical_reason().unwrap_or("Error").to_owned();
-            (status, Html(pages::problem(view.lens().frame(), title, error))).into_response()
+            let frame = if is_signed_in { view.lens().frame() } else { view.frame_for_anyone() };
+            (status, Html(pages::problem(frame, title, error))).into_response()
         }
     }
 }

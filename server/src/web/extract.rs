@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, convert::Infallible, sync::Arc};
 
 use axum::{extract::FromRequestParts, http::request::Parts};
+use fleetwatch_app::model::Frame;
 use fleetwatch_triage::{
     IncidentId,
     facts::{Build, Epoch},
@@ -62,6 +63,15 @@ impl View {
     /// For the page of one commit, build, worker or incident, which is the same whatever branch led to it.
     pub fn on_all_branches(self) -> Self {
         Self { snapshot: self.all_branches.clone(), ..self }
+    }
+
+    /// For a page that is shown without a sign-in. It says nothing of a private fleet.
+    pub fn frame_for_anyone(&self) -> Frame {
+        let frame = self.lens().frame();
+        if !self.service.config.is_private() {
+            return frame;
+        }
+        Frame { sources: Vec::new(), teams: Vec::new(), failing_webhooks: Vec::new(), scope: None, ..frame }
     }
 
     pub fn store(&self) -> &Store {
@@ -125,7 +135,10 @@ impl<T: DeserializeOwned> FromRequestParts<App> for Params<T> {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Reply<Self> {
         let Ok(view) = View::from_request_parts(parts, app).await;
-        view.scope.as_ref().as_ref().map_err(Problem::bad_request)?;
+        // Such an error names teams and branches, which the sign-in page of a private fleet must not.
+        if parts.uri.path() != "/sign-in" {
+            view.scope.as_ref().as_ref().map_err(Problem::bad_request)?;
+        }
         let mut merged: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (key, value) in form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()) {
             if !Selection::default().take(&key, "") {

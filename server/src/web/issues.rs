@@ -2,7 +2,7 @@
 
 use axum::{extract::Path, response::Redirect};
 use fleetwatch_app::web_url;
-use fleetwatch_triage::facts::mask;
+use fleetwatch_triage::{Cause, facts::mask};
 use serde::Deserialize;
 
 use super::{
@@ -30,7 +30,10 @@ pub struct IssueForm {
 pub async fn tie_test(view: View, Authorised { form, .. }: Authorised<IssueForm>) -> Reply<Redirect> {
     let test = views::test::view(view.lens(), view.store(), &form.test.replace('\0', "")).await?;
     let test = test.ok_or_else(|| unknown(&form.test))?;
-    view.store().tie_test(&test.name, form.url()?.as_deref()).await?;
+    let open = view.snapshot.sources.iter().flat_map(|state| state.held.incidents.open());
+    let breakages = open.filter(|incident| incident.signature == test.name && incident.verdict.cause == Cause::Commit);
+    let breakages: Vec<_> = breakages.map(|incident| incident.id).collect();
+    view.store().tie_test(&test.name, form.url()?.as_deref(), &breakages).await?;
     view.service.refresh_notes().await?;
     Ok(Redirect::to(&view.lens().links.test(&test.name)))
 }

@@ -114,6 +114,7 @@ fn router(service: Service) -> Router {
         .fallback(error_page::no_such_page)
         .layer(CatchPanicLayer::new())
         .layer(from_fn_with_state(app.clone(), error_page::present))
+        .layer(from_fn_with_state(app.clone(), session::require_sign_in))
         .layer(from_fn_with_state(app.clone(), wait_for_history))
         .with_state(app);
     // A proxy may pass the prefix on or strip it, so both forms are served.

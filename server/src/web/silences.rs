@@ -3,10 +3,11 @@
 use axum::{
     Json,
     extract::Path,
+    http::StatusCode,
     response::{Html, Redirect},
 };
 use fleetwatch_app::{model::SilenceView, pages};
-use fleetwatch_triage::{Span, Time};
+use fleetwatch_triage::{Span, Time, incidents::Extent};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -79,10 +80,11 @@ pub async fn end(view: View, Path(id): Path<i64>, sent: Authorised<EmptyForm>) -
     let silences = view.store().notes().await?.silences;
     let silence = silences.iter().find(|silence| silence.id == id);
     let silence = silence.ok_or_else(|| Problem::not_found(format!("There is no silence {id}.")))?;
-    if silence.until > now {
-        let entries = entries(&view, &silence.subject, &sent.author, &Action::SilenceEnded, "");
-        view.store().end_silences(&[id], now, &entries).await?;
+    if silence.until <= now {
+        return Err(Problem::new(StatusCode::CONFLICT, format!("Silence {id} has ended already.")));
     }
+    let entries = entries(&view, &silence.subject, &sent.author, &Action::SilenceEnded, "");
+    view.store().end_silences(&[id], now, &entries).await?;
     back_to_the_list(&view).await
 }
 
@@ -96,36 +98,54 @@ pub async fn of_incident(
         "" => incident.ids().map(Subject::Incident).collect(),
         name => vec![Subject::Builder(state.held.source, view.find_builder(&state.source.name, name)?.id())],
     };
+    if form.length.span() == Span(0) && form.builder.is_empty() && in_force(&view, &subjects).await?.is_empty() {
+        let other = views::silences::covering(view.lens(), state, &incident, clock::now());
+        if let Some(other) = other.and_then(|silence| views::silences::view(view.lens(), silence)) {
+            let advice = format!(
+                "This incident is quiet because of the silence of {}. End that on the silences page.",
+                other.target
+            );
+            return Err(Problem::new(StatusCode::CONFLICT, advice));
+        }
+    }
     set(&view, &subjects, &form, &author).await?;
     done(&view, incident.id).await
 }
 
-/// Silences the first subject. One that begins now takes the place of any that the subjects have in force.
+/// Silences the first subject, beside any silence that it has. With no length, it ends those that the subjects have.
 async fn set(view: &View, subjects: &[Subject], form: &SilenceForm, author: &Author) -> Reply<()> {
     let now = clock::now();
     let length = form.length.span();
     if length > LONGEST_SILENCE {
         return Err(Problem::bad_request(format!("length: a silence lasts at most {LONGEST_SILENCE}")));
     }
+    let subject = subjects[0].clone();
+    if length == Span(0) {
+        let ended = in_force(view, subjects).await?;
+        if ended.is_empty() {
+            return Err(Problem::new(StatusCode::CONFLICT, "It has no silence in force, so there is none to end."));
+        }
+        return Ok(view
+            .store()
+            .end_silences(&ended, now, &entries(view, &subject, author, &Action::SilenceEnded, ""))
+            .await?);
+    }
     let from = start(form.from.trim(), now)?;
-    if from == now {
-        let silences = view.store().notes().await?.silences;
-        let replaced = silences.iter().filter(|old| subjects.contains(&old.subject) && old.covers(now));
-        let replaced: Vec<i64> = replaced.map(|old| old.id).collect();
-        let is_the_end = length == Span(0) && !replaced.is_empty();
-        let entries =
-            if is_the_end { entries(view, &subjects[0], author, &Action::SilenceEnded, "") } else { Vec::new() };
-        view.store().end_silences(&replaced, now, &entries).await?;
-    }
-    if length > Span(0) {
-        let until = from + length;
-        let reason = typed(&form.reason, LONGEST_NOTE);
-        let entries = entries(view, &subjects[0], author, &Action::Silenced { from, until }, &reason);
-        let silence =
-            Silence { id: 0, subject: subjects[0].clone(), reason, by: author.0.clone(), from: Some(from), until };
-        view.store().add_silence(&silence, &entries).await?;
-    }
-    Ok(())
+    let until = from + length;
+    let reason = typed(&form.reason, LONGEST_NOTE);
+    let entries = entries(view, &subject, author, &Action::Silenced { from, until }, &reason);
+    let extent = match subject {
+        Subject::Incident(id) => Some(Extent::of(&view.incident(&id.to_string()).await?.1)),
+        _ => None,
+    };
+    let silence = Silence { id: 0, subject, reason, by: author.0.clone(), from: Some(from), until, extent };
+    Ok(view.store().add_silence(&silence, &entries).await?)
+}
+
+/// The ids of the silences that the subjects have now.
+async fn in_force(view: &View, subjects: &[Subject]) -> Reply<Vec<i64>> {
+    let silences = view.store().notes().await?.silences.into_iter();
+    Ok(silences.filter(|one| subjects.contains(&one.subject) && one.covers(clock::now())).map(|one| one.id).collect())
 }
 
 /// One for each open incident that a silence of `subject` bears on.

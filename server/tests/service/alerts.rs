@@ -158,7 +158,7 @@ async fn an_unreachable_source_alerts_once_as_itself() {
 }
 
 #[tokio::test]
-async fn backfill_restarts_and_new_rules_send_nothing() {
+async fn backfill_sends_one_list_and_restarts_and_new_rules_send_nothing() {
     let mut rig = Rig::new().await;
     let receiver = Receiver::start(ChatService::Json).await;
     rig.config = receiver.config("hook", "grace = '0s'");
@@ -171,9 +171,10 @@ async fn backfill_restarts_and_new_rules_send_nothing() {
     let server = rig.serve().await;
     rig.world().fail(2, Trouble::printing("the licence daemon is sulking"));
     rig.world().fail(0, Trouble::disk_full());
-    assert_eq!(receiver.heard(&server).await, [DISK_OPENED]);
+    let expected = ["webhook.started 3 incidents open now", DISK_OPENED];
+    assert_eq!(receiver.heard(&server).await, expected);
     drop(server);
-    assert_eq!(receiver.heard(&rig.serve().await).await, [DISK_OPENED]);
+    assert_eq!(receiver.heard(&rig.serve().await).await, expected);
 
     rig.config = format!(
         "disabled_rules = ['disk-full']\n{}[[rule]]\nname = 'sulk'\nkind = 'environment'\nphrases = ['sulking']",
@@ -184,7 +185,7 @@ async fn backfill_restarts_and_new_rules_send_nothing() {
     assert_ne!(server.failures("a").await[0]["kind"], "disk");
     // An all-clear is due only where the opening was sent.
     rig.world().pass(1);
-    assert_eq!(receiver.heard(&server).await, [DISK_OPENED]);
+    assert_eq!(receiver.heard(&server).await, expected);
 }
 
 #[tokio::test]

@@ -73,7 +73,7 @@ async fn a_teams_messages_begin_count_and_end_with_its_own_builders() {
     let data = &receiver.posts()[0].body["data"];
     assert_eq!(json!([data["builders"], data["workers"], data["failures"]]), json!([["c"], ["c-worker"], 1]));
     let message = rig.select("SELECT message FROM outbox").await.remove(0);
-    assert!(message.contains("1 builder is broken") && message.contains("/builders/lab/c/2#log"), "{message}");
+    assert!(message.contains(r#"["Builders","c"]"#) && message.contains("/builders/lab/c/2#log"), "{message}");
     rig.world().revert(culprit);
     rig.world().pass(2);
     assert_eq!(receiver.heard(&server).await[1], "incident.resolved Compile error in Parser.cpp");

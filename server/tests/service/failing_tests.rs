@@ -11,7 +11,7 @@ const PATH: &str = "tests/LLVM%20%3A%3A%20IR%2Fracy.ll";
 const ISSUE: &str = "https://git.example.org/llvm-project/issues/7";
 
 #[tokio::test]
-async fn a_test_goes_from_new_to_flaky_to_broken_and_a_recurrence_says_that_it_is_known() {
+async fn a_test_goes_from_new_to_flaky_to_broken_and_its_flakes_issue_does_not_excuse_a_breakage() {
     let (rig, server, receiver) = watched("").await;
     let state = async || {
         server.settle().await;
@@ -35,8 +35,14 @@ async fn a_test_goes_from_new_to_flaky_to_broken_and_a_recurrence_says_that_it_i
     for part in ["4 failures on 3 builders", ISSUE, &culprit[..10], "CHECK: expected string not found"] {
         assert!(page.contains(part), "{part} in {page}");
     }
-    assert_eq!(receiver.wait_for(1).await[0].body["data"]["issue"], ISSUE);
-    assert!(server.json(&format!("/api/v1/commits/{culprit}")).await["reply"].to_string().contains(ISSUE));
+    assert!(receiver.wait_for(1).await[0].body["data"]["issue"].is_null());
+    let reply = async || server.json(&format!("/api/v1/commits/{culprit}")).await["reply"].to_string();
+    assert!(!reply().await.contains(ISSUE));
+
+    let form = serde_urlencoded::to_string([("test", RACY), ("url", ISSUE)]).unwrap();
+    post(&server, "/test-issues", &form, &[BEARER]).await;
+    server.settle().await;
+    assert!(reply().await.contains(ISSUE), "an issue that is tied during a breakage is about it");
 }
 
 #[tokio::test]

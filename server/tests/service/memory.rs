@@ -31,10 +31,12 @@ async fn a_timeline_keeps_every_verdict_message_and_word_in_order_across_a_resta
         ("silence", "length=0s", 303),
     ] {
         assert_eq!(post(&server, &format!("/incidents/1/{action}"), form, &[BEARER]).await.status(), status, "{form}");
+        receiver.heard(&server).await;
     }
     rig.world().pass(0);
     receiver.heard(&server).await;
     post(&server, "/incidents/1/correct", "name=late&cause=flaky&note=a+race", &[BEARER]).await;
+    receiver.heard(&server).await;
     drop(server);
     let server = rig.serve().await;
     let expected = [
@@ -45,9 +47,11 @@ async fn a_timeline_keeps_every_verdict_message_and_word_in_order_across_a_resta
         "late: Note (see https://example.org/a?b=1.)",
         "early: Released the claim",
         "someone unnamed: Ended a silence",
+        "fleetwatch: Message to hook, delivered: Still open, infra: Disk trouble on a-worker",
         "fleetwatch: Recovered",
-        "fleetwatch: Message to hook, delivered: Resolved: Disk trouble on a-worker",
+        "fleetwatch: Message to hook, delivered: Resolved: Disk trouble on a-worker, after 10 min",
         "late: Corrected it: hit by a flake (a race)",
+        "fleetwatch: Message to hook, delivered: Correction, flaky: Disk trouble in step build",
     ];
     assert_eq!(timeline(&server, 1).await, expected);
     assert!(server.page("/incidents/1").await.contains(r#"href="https://example.org/a?b=1""#));

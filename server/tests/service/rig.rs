@@ -136,6 +136,10 @@ impl Rig {
         assert!(output.status.success(), "{}", stderr(&output));
     }
 
+    pub async fn sync_source(&self, source: &str) {
+        assert!(run(self.command(&["sync", "--source", source])).await.status.success());
+    }
+
     /// A server that has caught up.
     pub async fn serve(&self) -> Server {
         let server = self.start(&[]).await;
@@ -154,7 +158,10 @@ impl Rig {
         let mut server = Server { process, url: String::new(), log, http: http.build().unwrap() };
         server.url = eventually("the server's address", async || {
             assert!(server.process.try_wait().unwrap().is_none(), "{}", server.log());
-            Some(format!("http://{}", server.log().split_once("serving http://")?.1.split_once('/')?.0))
+            Some(
+                format!("http://{}", server.log().split_once("serving http://")?.1.split_once('/')?.0)
+                    .replace("0.0.0.0", "127.0.0.1"),
+            )
         })
         .await;
         server
@@ -224,11 +231,23 @@ impl Server {
         fs::read_to_string(&self.log).unwrap()
     }
 
+    #[cfg(unix)]
+    pub fn signal(&self, name: &str) {
+        let command = format!("kill -{name} {}", self.process.id());
+        assert!(Command::new("sh").args(["-c", &command]).status().unwrap().success());
+    }
+
+    /// Sends a form with the tests' write token, and returns the status and the body.
+    pub async fn send(&self, path: &str, form: &str) -> (u16, String) {
+        let request = self.http.post(format!("{}{path}", self.url)).bearer_auth("the-write-token");
+        let reply = request.body(form.to_owned()).send().await.unwrap();
+        (reply.status().as_u16(), reply.text().await.unwrap())
+    }
+
     /// Sends SIGTERM and waits for a clean exit.
     #[cfg(unix)]
     pub async fn terminate(&mut self) {
-        let signal = format!("kill -TERM {}", self.process.id());
-        assert!(Command::new("sh").args(["-c", &signal]).status().unwrap().success());
+        self.signal("TERM");
         assert!(eventually("the exit", async || self.process.try_wait().unwrap()).await.success());
     }
 

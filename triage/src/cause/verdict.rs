@@ -178,7 +178,15 @@ impl Verdict {
 
     /// What to try, for trouble with a machine.
     pub fn hint<'r>(&self, rules: &'r RuleSet) -> Option<&'r str> {
-        rules.hint(self.rule.as_deref().filter(|_| self.cause == Cause::Infra && self.kind.is_machine())?)
+        let by_rule = self.rule.as_deref().filter(|_| self.kind.is_machine()).and_then(|rule| rules.hint(rule));
+        let by_kind = match self.kind {
+            Kind::Offline => "Start the worker, and check its connection to the master.",
+            Kind::Stalled => "See what the worker is stuck on, and restart it.",
+            Kind::WorkerLost => "Check the worker's connection, and whether it ran out of memory or was restarted.",
+            Kind::Checkout => "Run the checkout by hand on the worker, and delete the source folder if it is damaged.",
+            _ => "Run the failing command by hand on the worker, and compare the machine with one that passes.",
+        };
+        (self.cause == Cause::Infra).then(|| by_rule.unwrap_or(by_kind))
     }
 
     /// What fleetwatch itself concludes, whatever a person has said.

@@ -20,5 +20,5 @@ pub use ids::{BuildId, BuilderId, CommitId, Epoch, Revision, SourceId, WorkerId}
 pub use report::{ChildBuild, Excerpt, Inspection, Log, LogState, Report, Reproduction, Step};
 pub use roster::{Builder, Queue, Worker};
 pub use scorecard::Scorecard;
-pub use scrub::{mask, scrub};
+pub use scrub::{mask, scrub, without_addresses};
 pub use track::Track;

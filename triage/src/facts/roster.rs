@@ -61,6 +61,9 @@ pub struct Worker {
     /// The reason, perhaps empty, if its admin has paused it.
     pub paused: Option<String>,
     pub host: String,
+    /// The names in Buildbot's `admin`, without addresses.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
     /// Whether it also serves builders that the source's settings leave out, whose builds are not held.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_unwatched_builders: bool,

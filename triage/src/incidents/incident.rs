@@ -8,9 +8,9 @@ use super::{FirstVerdict, Judgements};
 use crate::{
     Cause, IncidentId, Kind, Time,
     cause::{Start, Verdict},
-    facts::{BranchName, BuildId, BuilderId, History, SourceId, Worker, WorkerId},
+    facts::{BranchName, BuildId, BuilderId, Commit, History, SourceId, Worker, WorkerId},
     logs::LAST_LINES,
-    symptoms::Signature,
+    symptoms::{Signature, without_particulars},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -135,6 +135,10 @@ impl Incident {
         match self.sick_worker() {
             Some(worker) => Some(format!("{} on worker {}/{}", self.fault()?, source.0, worker.0)),
             None if is_vague || self.signature == Signature::ManyTests(0).to_string() => None,
+            // One file can have many errors, and a commit that breaks a flaky test is not that flake.
+            None if self.verdict.cause == Cause::Commit || self.verdict.kind == Kind::Compile => {
+                Some(format!("{}: {}", self.signature, without_particulars(self.verdict.error.as_deref()?)))
+            }
             None => Some(self.signature.clone()),
         }
     }
@@ -148,6 +152,20 @@ impl Incident {
             Kind::Environment => Some(&self.signature),
             _ => Some(kind.as_str()),
         }
+    }
+
+    /// False if the commit came after the first failure's, or is on another branch.
+    pub fn first_failure_may_have(&self, commit: &Commit, history: &History) -> bool {
+        let first = self.builders.first().and_then(|hit| history.build(hit.builder, hit.first?.0));
+        let Some(built) = first.and_then(|build| history.commits.at(history.commits.position_of(build)?)) else {
+            return commit.seen <= self.opened;
+        };
+        let copy = history
+            .commits
+            .position_on(&commit.revision, &built.branch)
+            .and_then(|position| history.commits.at(position));
+        let copy = copy.unwrap_or(commit);
+        copy.id <= built.id && copy.follows_line_of(built)
     }
 
     pub fn closed(&self, closure: Closure, now: Time) -> Self {
@@ -216,6 +234,21 @@ impl Incident {
         self.resolved = ends.and_then(|ends| ends.into_iter().max());
         let closures: Option<Vec<_>> = self.builders.iter().map(|hit| hit.closure).collect();
         self.closure = closures.and_then(|closures| closures.first().copied());
+    }
+
+    /// Its workers that serve a builder which is still broken.
+    pub fn workers_still_affected(&self, history: &History) -> Vec<WorkerId> {
+        let ran_it = |hit: &Affected, id: &WorkerId| {
+            hit.last.and_then(|(build, _)| history.build(hit.builder, build)?.worker) == Some(*id)
+        };
+        let serves = |hit: &Affected, id: &WorkerId| {
+            history.worker(*id).is_some_and(|worker| worker.builders.contains(&hit.builder))
+        };
+        self.workers
+            .iter()
+            .filter(|id| self.still_broken().any(|hit| serves(hit, id) || ran_it(hit, id)))
+            .copied()
+            .collect()
     }
 
     pub fn still_broken(&self) -> impl Iterator<Item = &Affected> {

@@ -2,6 +2,7 @@
 
 mod changes;
 mod draft;
+mod extent;
 mod first_verdict;
 mod grouping;
 mod identity;
@@ -15,10 +16,11 @@ mod parts;
 mod repeats;
 
 pub use changes::{Changes, Inputs};
+pub use extent::Extent;
 pub use first_verdict::{FirstVerdict, Hindsight};
 pub use incident::{Affected, Closure, Incident};
 pub use index::Incidents;
 pub use judge::Judge;
 pub use judgements::{Judgement, Judgements};
-pub use onset::{InDoubt, Onset};
+pub use onset::{InDoubt, MOST_HELD_UP, Onset};
 pub use repeats::Repeats;

@@ -21,8 +21,10 @@ use crate::{
 
 /// Among more commits than this, some share a file by chance, so only the likeliest stay in doubt for that.
 const FEW_COMMITS: usize = 10;
+/// Unless no more than this many of them do.
+const FEW_AMENDED: usize = 3;
 /// A failure that is probably no commit's holds up so many at most. In a wider range, each one's share is too small.
-const MOST_HELD_UP: usize = 30;
+pub const MOST_HELD_UP: usize = 30;
 /// A candidate with this probability stays in doubt if anything else speaks against it.
 const LEAST_LIKELY: f64 = 0.01;
 
@@ -49,7 +51,7 @@ pub enum InDoubt {
 }
 
 /// One builder's streak of a breakage, with what has been concluded about it.
-pub(super) struct JudgedStreak<'a> {
+pub struct JudgedStreak<'a> {
     pub streak: &'a Streak<'a>,
     /// The part of its range that all streaks of the breakage on its branch share, if there is one.
     pub common: Option<Range<Position>>,
@@ -104,10 +106,10 @@ impl<'a> JudgedStreak<'a> {
 
         let ended_at_the_fix =
             ended_in.into_iter().flatten().any(|commit| Some(&commit.revision) == shared.fixed_by.as_ref());
-        // The test may only have flaked in the builds that narrowed the range.
+        // The builds that narrowed the range may have had a flake, or another commit's error in the same file.
         let has_repeated = own.signals.as_ref().is_some_and(|signals| signals.failures > signals.builders + 1);
         let may_be_too_narrow =
-            self.is_of_a_test() && ended_in.is_none() && (!has_repeated || began_in.len() <= MOST_HELD_UP);
+            ended_in.is_none() && (self.is_of_a_test() && !has_repeated || began_in.len() <= MOST_HELD_UP);
         // A suspect that is sure only by being nearest is wrong too often to clear the others before the failure ends.
         let in_doubt = if own.culprit_is_known() && (is_proved || ended_in.is_some()) {
             others.extend(self.candidates_from(if is_proved { IN_DOUBT_FROM } else { LEAST_LIKELY }));
@@ -157,7 +159,7 @@ impl<'a> JudgedStreak<'a> {
                 || repaired(began_in, &between).next().is_some()
             {
                 let (in_doubt, also_in_doubt) = match ended_in {
-                    Some(_) => (InDoubt::NoRange, self.changed_at_the_end(&between, ended_in)),
+                    Some(_) => (InDoubt::NoRange, self.changed_at_the_end(&between, ended_in, false)),
                     None => (self.range_of_at_most(MOST_HELD_UP, &between), relands(&between).collect()),
                 };
                 onsets.push((
@@ -172,17 +174,23 @@ impl<'a> JudgedStreak<'a> {
     /// Those of the commits where it began that were repaired while it went on, or changed where it ended.
     fn changed_since(&self, began_in: &[&Commit], ended_in: Option<&[&Commit]>) -> Vec<Revision> {
         let meanwhile = self.commits_in(self.streak.first().entry().position..self.streak.last().entry().position);
-        repaired(began_in, &meanwhile).chain(self.changed_at_the_end(began_in, ended_in)).collect()
+        // A verdict on a machine's trouble weighs no commits, and one on a commit only those in the narrowed range.
+        let are_weighed = self.own.cause == Cause::Flaky || self.own.proof.is_some();
+        repaired(began_in, &meanwhile).chain(self.changed_at_the_end(began_in, ended_in, are_weighed)).collect()
     }
 
     /// Those of `commits` that one of `ended_in` reverts, mentions or changes a file of.
-    fn changed_at_the_end(&self, commits: &[&Commit], ended_in: Option<&[&Commit]>) -> Vec<Revision> {
+    fn changed_at_the_end(
+        &self,
+        commits: &[&Commit],
+        ended_in: Option<&[&Commit]>,
+        are_weighed: bool,
+    ) -> Vec<Revision> {
         let ended_in = ended_in.unwrap_or_default();
         let changed: HashSet<_> =
             ended_in.iter().filter(|commit| !commit.is_revert()).flat_map(|commit| &commit.files).collect();
         let amended = commits.iter().filter(|commit| commit.files.iter().any(|file| changed.contains(file)));
-        // A verdict on a machine's trouble weighs no commits, and one on a commit only those in the narrowed range.
-        let is_unweighed = self.own.cause != Cause::Flaky && self.own.proof.is_none() && commits.len() <= FEW_COMMITS;
+        let is_unweighed = !are_weighed && (commits.len() <= FEW_COMMITS || amended.clone().count() <= FEW_AMENDED);
         let likely = amended.filter(|commit| is_unweighed || self.own.probability_of(&commit.revision) >= LEAST_LIKELY);
         repaired(commits, ended_in).chain(likely.map(|commit| commit.revision.clone())).collect()
     }

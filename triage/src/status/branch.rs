@@ -13,6 +13,9 @@ use crate::{
 /// A revert or a fix is looked for among so many commits before it.
 const FURTHEST_REPAIR: usize = 1000;
 
+/// What a builder watches.
+type ProjectsAndCodebases<'h> = (&'h [String], &'h [String]);
+
 /// A place is an index into `commits`.
 pub struct Branch<'h> {
     /// Oldest first.
@@ -23,8 +26,8 @@ pub struct Branch<'h> {
     places: Vec<Option<usize>>,
     /// By a head's address. Builds of one commit share their head, so this saves hashing its revision for each.
     places_of_heads: HashMap<usize, Option<usize>>,
-    /// Which commits can affect a builder that watches these projects and codebases. Many watch the same.
-    reach: HashMap<(&'h [String], &'h [String]), Arc<[bool]>>,
+    /// Which commits can affect a builder. Many builders watch the same.
+    reach: HashMap<ProjectsAndCodebases<'h>, Arc<[bool]>>,
     /// In the order that they begin.
     repaired: Vec<Repaired>,
 }

@@ -7,7 +7,7 @@ use crate::{
     Cause, IncidentId, State,
     cause::{CommitRange, Verdict, parameters::IN_DOUBT_FROM},
     facts::{BranchName, Build, Commit, Commits, Position, Track},
-    incidents::{InDoubt, Judgement, Judgements, Onset},
+    incidents::{InDoubt, Judgement, Judgements, MOST_HELD_UP, Onset},
     symptoms::Stage,
 };
 
@@ -90,7 +90,7 @@ impl<'h> PlacedCommit<'h> {
         let placed = builds.iter().filter_map(|build| Some((self.position_of(build)?, build)));
         let (results, others): (Vec<_>, Vec<_>) =
             placed.sorted_by_key(|(position, build)| (*position, build.id)).partition(|(_, build)| build.has_result());
-        if let Some(coverage) = self.by_results(&results, judgements) {
+        if let Some(coverage) = self.by_results(track, &results, judgements) {
             return Some(coverage);
         }
         if status.state == State::Inactive || track.builds().is_empty() {
@@ -118,7 +118,12 @@ impl<'h> PlacedCommit<'h> {
     }
 
     /// `results` are those of this commit and later ones, in commit order.
-    fn by_results<'b>(&self, results: &[(Position, &'b Build)], judgements: &Judgements) -> Option<Coverage<'b>> {
+    fn by_results<'b>(
+        &self,
+        track: &Track,
+        results: &[(Position, &'b Build)],
+        judgements: &Judgements,
+    ) -> Option<Coverage<'b>> {
         let (_, first) = *results.first()?;
         let with_it = results.iter().take_while(|(position, _)| self.revert.is_none_or(|revert| *position < revert));
         let up_to_a_pass = with_it.map(|(_, build)| *build).take_while_inclusive(|build| !build.passed()).collect_vec();
@@ -144,9 +149,11 @@ impl<'h> PlacedCommit<'h> {
             // Another commit's error may hide this one's, if both came into the same build.
             let is_new = |judged: &&Judgement| {
                 let begins_here = judged.onsets.as_ref().is_some_and(|onsets| !onsets.is_empty());
+                let is_near = self.position_of(build).is_some_and(|built| built < self.position + MOST_HELD_UP);
+                let is_in_range = judged.verdict.range.as_ref().is_some_and(|range| self.is_in(range));
                 cause != Cause::Infra
                     && begins_here
-                    && judged.verdict.range.as_ref().is_some_and(|range| self.is_in(range))
+                    && (is_in_range || is_near && track.builder.is_triggered_by(self.commit))
             };
             match judgements.of(build).filter(is_new) {
                 Some(judged) => Coverage::InRange(build, judged.incidents.first().copied()),

@@ -116,12 +116,7 @@ impl Fleet<'_> {
                 seen.still_broken().map(|hit| hit.builder).filter(|builder| cause(*builder).is_some()).collect_vec();
             if !broken.is_empty() {
                 let sort = ProblemSort::of(&seen);
-                let suspect = seen.verdict.suspects.first().and_then(|revision| self.history.commits.get(revision));
-                let actor = match sort {
-                    ProblemSort::Commit if seen.verdict.fixed_by.is_some() => Actor::Nobody,
-                    ProblemSort::Commit if suspect.is_some_and(&is_ours) => Actor::Team,
-                    _ => sort.actor(),
-                };
+                let actor = Actor::of(&seen, self.history, &is_ours);
                 problems.push(problem(sort, actor, ProblemSubject::Incident(Box::new(seen)), broken));
             }
         }
@@ -159,6 +154,18 @@ impl Problem {
             ProblemSubject::Incident(incident) => incident.workers.first().copied(),
             ProblemSubject::Worker(worker, _) => Some(*worker),
             ProblemSubject::Builder(_) => None,
+        }
+    }
+}
+
+impl Actor {
+    /// Who must act on an open incident. `is_ours` says whether a culprit is the team's own.
+    pub fn of(incident: &Incident, history: &History, is_ours: impl Fn(&Commit) -> bool) -> Self {
+        let suspect = incident.verdict.suspects.first().and_then(|revision| history.commits.get(revision));
+        match ProblemSort::of(incident) {
+            ProblemSort::Commit if incident.verdict.fixed_by.is_some() => Self::Nobody,
+            ProblemSort::Commit if suspect.is_some_and(is_ours) => Self::Team,
+            sort => sort.actor(),
         }
     }
 }

@@ -3,7 +3,7 @@
 pub mod short_passes;
 mod signature;
 
-pub use signature::{Signature, is_the_same_error, source_name, unqualified};
+pub use signature::{Signature, is_the_same_error, source_name, unqualified, without_particulars};
 
 use std::sync::Arc;
 

@@ -44,12 +44,12 @@ impl Signature {
             (_, Some(test), ..) => Self::Test(test_key(test).into()),
             (Kind::Link, _, Some(symbol), _) => Self::Symbol(unqualified(symbol).into()),
             (kind, .., Some(file)) if kind != Kind::Other => Self::File(kind, source_name(file).into(), 0),
-            _ => Self::Message(masked(&finding.text).into()),
+            _ => Self::Message(without_particulars(&finding.text).into()),
         }
     }
 
     pub fn step(name: &str) -> Self {
-        Self::Step(masked(name).into())
+        Self::Step(without_particulars(name).into())
     }
 
     pub fn is_in_the_file_of(&self, other: &Self) -> bool {
@@ -89,7 +89,7 @@ impl std::fmt::Display for Signature {
 /// Whether one compiler means the same error by both. An edit can move an error or reword it, but rarely does both.
 pub fn is_the_same_error(ours: &Finding, theirs: &Finding) -> bool {
     let place = |finding: &Finding| base_name(finding.text.split(": ").next().unwrap_or_default()).to_owned();
-    place(ours) == place(theirs) || masked(&ours.text) == masked(&theirs.text)
+    place(ours) == place(theirs) || without_particulars(&ours.text) == without_particulars(&theirs.text)
 }
 
 /// `Parser.cpp` for `lib/obj.dir/Parser.cpp.o` and the like.
@@ -121,7 +121,8 @@ pub fn unqualified(symbol: &str) -> &str {
     name.rsplit([':', ' ']).next().unwrap_or(name).trim_matches(['"', '_'])
 }
 
-fn masked(text: &str) -> String {
+/// An error without its paths and numbers.
+pub fn without_particulars(text: &str) -> String {
     shorten(VARIABLE.replace_all(text, "…").trim_start_matches(|letter: char| !letter.is_alphabetic()).trim_end(), 120)
 }
 

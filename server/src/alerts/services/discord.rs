@@ -4,17 +4,12 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Message, markdown_links, without_backticks};
+use super::{Message, markdown_links, mentions, without_backticks};
 
 pub fn payload(message: &Message) -> Value {
     let error = message.error.iter().map(|error| format!("```\n{}\n```", without_backticks(error)));
-    let description = message
-        .reasons
-        .iter()
-        .map(|reason| escaped(reason, 400))
-        .chain(error)
-        .chain([markdown_links(message)])
-        .join("\n");
+    let reasons = message.reasons.iter().map(|reason| escaped(reason, 400));
+    let description = error.chain(reasons).chain([markdown_links(message)]).join("\n");
     let field = |(label, value): &(String, String)| json!({ "name": label, "value": escaped(value, 280), "inline": value.len() < 40 });
     let mut payload = json!({
         "allowed_mentions": { "parse": [] },
@@ -27,6 +22,17 @@ pub fn payload(message: &Message) -> Value {
             "footer": { "text": "fleetwatch" },
         }],
     });
+    // Only `content` notifies, and it holds nothing else.
+    if let Some(text) = mentions(message) {
+        let ids = |start: &str| {
+            let ids = message.mentions.iter().filter_map(|one| one.as_str().strip_prefix(start)?.strip_suffix('>'));
+            ids.filter(|id| !id.starts_with('&')).collect_vec()
+        };
+        let everyone =
+            Vec::from_iter(message.mentions.iter().any(|one| one.as_str().starts_with('@')).then_some("everyone"));
+        payload["allowed_mentions"] = json!({ "parse": everyone, "roles": ids("<@&"), "users": ids("<@") });
+        payload["content"] = json!(text);
+    }
     // Discord refuses the whole message if this has a host without a dot, such as `localhost`.
     let has_dot = |url: &str| Url::parse(url).is_ok_and(|url| url.host_str().is_some_and(|host| host.contains('.')));
     if let Some((_, url)) = message.links.first().filter(|(_, url)| has_dot(url)) {

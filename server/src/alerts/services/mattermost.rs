@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{Message, markdown_links, without_backticks};
+use super::{Message, markdown_links, mentions, without_backticks};
 
 pub fn payload(message: &Message) -> Value {
     let headline = format!("#### {}: {}", message.label, code(&message.title));
@@ -14,7 +14,14 @@ pub fn payload(message: &Message) -> Value {
     let error = message.error.iter().map(|error| format!("\n```\n{}\n```", inert(error)));
     let facts = message.facts.iter().map(|(label, value)| format!("\n**{label}:** {}", code(value)));
     let links = format!("\n{}", markdown_links(message));
-    let text = [headline].into_iter().chain(reasons).chain(error).chain(facts).chain([links]).join("\n");
+    let text = [headline]
+        .into_iter()
+        .chain(error)
+        .chain(mentions(message))
+        .chain(reasons)
+        .chain(facts)
+        .chain([links])
+        .join("\n");
     json!({ "text": text })
 }
 

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::Message;
-use crate::config::{ChatService, Webhook};
+use crate::config::{ChatService, Mention, Webhook};
 
 pub fn payload(service: ChatService, message: &Message) -> Value {
     let tamed = &message.tamed();
@@ -22,7 +22,13 @@ pub fn payload(service: ChatService, message: &Message) -> Value {
         ChatService::Teams => teams::payload(tamed),
         ChatService::GoogleChat => google_chat::payload(tamed),
         ChatService::Mattermost => mattermost::payload(tamed),
-        ChatService::Json => json!({ "type": message.event, "timestamp": message.timestamp, "data": message.data }),
+        ChatService::Json => {
+            let mut body = json!({ "type": message.event, "timestamp": message.timestamp, "data": message.data });
+            if !message.mentions.is_empty() {
+                body["mentions"] = json!(message.mentions);
+            }
+            body
+        }
     }
 }
 
@@ -51,6 +57,12 @@ pub fn pause(service: ChatService) -> Duration {
         ChatService::Mattermost => 100,
         ChatService::Json => 0,
     })
+}
+
+/// `None` if it notifies nobody.
+fn mentions(message: &Message) -> Option<String> {
+    let all: Vec<_> = message.mentions.iter().map(Mention::as_str).collect();
+    (!all.is_empty()).then(|| all.join(" "))
 }
 
 /// Escapes the three characters that Slack and Google Chat read as markup.

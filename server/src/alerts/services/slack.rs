@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{Message, entities, link_target};
+use super::{Message, entities, link_target, mentions};
 
 pub fn payload(message: &Message) -> Value {
     let plain = |text: &str| json!({ "type": "plain_text", "text": text, "emoji": false });
@@ -12,8 +12,10 @@ pub fn payload(message: &Message) -> Value {
         message.links.iter().map(|(label, url)| format!("<{}|{label}>", entities(&link_target(url)))).join(" · ");
     let blocks = [
         Some(json!({ "type": "header", "text": plain(&message.headline()) })),
-        Some(json!({ "type": "section", "text": plain(&message.reasons.join("\n")) })),
         message.error.as_ref().map(|error| json!({ "type": "section", "text": plain(&format!("Error: {error}")) })),
+        mentions(message)
+            .map(|text| json!({ "type": "section", "text": { "type": "mrkdwn", "text": text, "verbatim": true } })),
+        (!message.reasons.is_empty()).then(|| json!({ "type": "section", "text": plain(&message.reasons.join("\n")) })),
         (!fields.is_empty()).then(|| json!({ "type": "section", "fields": fields })),
         (!links.is_empty())
             .then(|| json!({ "type": "context", "elements": [{ "type": "mrkdwn", "text": links, "verbatim": true }] })),

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::Message;
+use crate::config::Mention;
 
 pub fn payload(message: &Message) -> Value {
     let line = |runs: Value| json!({ "type": "RichTextBlock", "inlines": runs, "spacing": "Small" });
@@ -15,7 +16,17 @@ pub fn payload(message: &Message) -> Value {
     let facts = message.facts.iter().map(|(label, value)| {
         line(json!([{ "type": "TextRun", "text": format!("{label}: "), "weight": "Bolder" }, { "type": "TextRun", "text": value }]))
     });
-    let body = [headline].into_iter().chain(reasons).chain(error).chain(facts).collect_vec();
+    let tag = |mention: &Mention| format!("<at>{}</at>", mention.as_str());
+    let tags = message.mentions.iter().map(|one| json!({ "type": "TextBlock", "text": tag(one), "spacing": "Small" }));
+    let entities = message
+        .mentions
+        .iter()
+        .map(|one| json!({ "type": "mention", "text": tag(one), "mentioned": { "id": one, "name": one } }));
+    let mut options = json!({ "width": "Full" });
+    if !message.mentions.is_empty() {
+        options["entities"] = entities.collect();
+    }
+    let body = [headline].into_iter().chain(error).chain(tags).chain(reasons).chain(facts).collect_vec();
     let actions =
         message.links.iter().map(|(label, url)| json!({ "type": "Action.OpenUrl", "title": label, "url": url }));
     json!({
@@ -27,7 +38,7 @@ pub fn payload(message: &Message) -> Value {
                 "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",
                 "type": "AdaptiveCard",
                 "version": "1.2",
-                "msteams": { "width": "Full" },
+                "msteams": options,
                 "body": body,
                 "actions": actions.collect_vec(),
             },

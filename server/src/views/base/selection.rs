@@ -6,6 +6,11 @@ use itertools::Itertools;
 
 use super::{BuilderRef, Lens, Scope};
 
+/// Each pattern is compiled, which takes memory.
+const MOST_PATTERNS: usize = 50;
+const LONGEST_PATTERN: usize = 200;
+const MOST_NAMES: usize = 500;
+
 /// What a URL's parameters ask for. Teams, families, builders and webhooks add up, and sources and a branch narrow them.
 #[derive(Default)]
 pub struct Selection {
@@ -65,6 +70,9 @@ pub fn scope_of(lens: Lens, selection: &Selection) -> Result<Option<Scope>, Stri
     if selection.lists().next().is_none() {
         return Ok(None);
     }
+    if selection.lists().map(|(_, list)| list.len()).sum::<usize>() > MOST_NAMES {
+        return Err(format!("builders: give at most {MOST_NAMES} names; a team can stand for more"));
+    }
     let everyone = Lens { scope: None, ..lens };
     let groups = &lens.config.groups;
     let mut patterns = Vec::new();
@@ -84,7 +92,19 @@ pub fn scope_of(lens: Lens, selection: &Selection) -> Result<Option<Scope>, Stri
         return Err(format!("families: no builder is in a family `{name}`"));
     }
     // A whole name is never read as a pattern.
-    for text in selection.builders.iter().filter(|text| everyone.builders().all(|builder| builder.name() != *text)) {
+    let texts = selection
+        .builders
+        .iter()
+        .filter(|text| everyone.builders().all(|builder| builder.name() != *text))
+        .collect_vec();
+    if texts.iter().filter(|text| is_loaded || text.contains('*')).count() > MOST_PATTERNS
+        || texts.iter().any(|text| text.len() > LONGEST_PATTERN)
+    {
+        return Err(format!(
+            "builders: give at most {MOST_PATTERNS} patterns, of at most {LONGEST_PATTERN} characters"
+        ));
+    }
+    for text in texts {
         let pattern = Patterns::try_from(vec![text.clone()]).map_err(|error| format!("builders: {error}"))?;
         if is_loaded && !everyone.builders().any(|builder| pattern.matches(builder.name())) {
             return Err(format!("builders: no builder matches `{text}`"));

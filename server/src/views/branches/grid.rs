@@ -99,7 +99,8 @@ pub fn cut_to<'a>(lens: Lens<'a>, cut: Cut<'a, impl Fn(&Build) -> bool>) -> Opti
     let suspect = verdict.and_then(|verdict| results.branch.place_of(verdict.suspects.first()?));
     let fix = verdict.and_then(|verdict| results.branch.place_of(verdict.fixed_by.as_ref()?));
     let mark = |place| match Some(place) {
-        place if place == suspect => Some("Suspect"),
+        place if place == suspect && verdict.is_some_and(|verdict| verdict.suspect_is_sure) => Some("Suspect"),
+        place if place == suspect => Some("Suspect (unsure)"),
         place if place == fix => Some("Fix"),
         _ => None,
     };

@@ -25,7 +25,7 @@ pub fn view(lens: Lens, verdict: &Verdict) -> VerdictView {
         hint: verdict.hint(&lens.config.rules).map(str::to_owned),
         suspects: verdict.suspects.iter().map(|hash| hash.as_str().to_owned()).collect(),
         suspect_is_sure: verdict.suspect_is_sure,
-        candidates: verdict.candidates.iter().map(candidate).collect(),
+        candidates: verdict.candidates.iter().map(|one| candidate(one, verdict)).collect(),
         fixed_by: verdict.fixed_by.as_ref().map(|hash| hash.as_str().to_owned()),
         corrected: verdict.overruled.is_some(),
     }
@@ -38,7 +38,11 @@ pub async fn blame(lens: Lens<'_>, store: &Store, state: &SourceState, verdict: 
     for one in &verdict.candidates {
         let Some(commit) = find(&one.revision).await? else { continue };
         let is_named = verdict.suspects.contains(&one.revision);
-        blame.candidates.push(CandidateRow { commit: commit::view(lens, &commit), is_named, odds: candidate(one) });
+        blame.candidates.push(CandidateRow {
+            commit: commit::view(lens, &commit),
+            is_named,
+            odds: candidate(one, verdict),
+        });
     }
     if let Some(fix) = &verdict.fixed_by {
         blame.fixed_by = find(fix).await?.map(|commit| commit::view(lens, &commit));
@@ -69,9 +73,11 @@ pub fn working(verdict: &Verdict) -> Option<Working> {
     })
 }
 
-fn candidate(candidate: &Candidate) -> CandidateView {
+fn candidate(candidate: &Candidate, verdict: &Verdict) -> CandidateView {
     let mut reasons: Vec<_> = candidate.ties.iter().map(|tie| format!("It {}.", tie_phrase(tie))).collect();
-    if reasons.is_empty() {
+    if verdict.corrected_culprit() == Some(&candidate.revision) {
+        reasons.push("A person named it as the culprit.".to_owned());
+    } else if reasons.is_empty() {
         reasons.push("It is in the range where the failure began.".to_owned());
     }
     CandidateView { revision: candidate.revision.as_str().to_owned(), probability: candidate.probability, reasons }

@@ -38,10 +38,11 @@ impl Subject<'_> {
     fn sentence(&self) -> String {
         // GitHub would link `#45` to a pull request.
         let failure = format!("The failure of build {} on {}", self.build.number, self.builder.name());
+        let doubt = if self.verdict.suspect_is_sure { "" } else { ", though that is unsure" };
         match (self.bearing, self.verdict.cause, self.verdict.suspects.first()) {
-            (Bearing::Suspect, ..) => format!("{failure} points at this commit."),
+            (Bearing::Suspect, ..) => format!("{failure} points at this commit{doubt}."),
             (Bearing::InDoubt(_), ..) => format!("{failure} may or may not come from this commit."),
-            (_, Cause::Commit, Some(other)) => format!("{failure} points at another commit, {other}."),
+            (_, Cause::Commit, Some(other)) => format!("{failure} points at another commit, {other}{doubt}."),
             (_, Cause::Commit | Cause::Unknown, _) => format!("{failure} is not tied to this commit."),
             (_, cause, _) => format!("{failure} is not this commit's doing: the build was {}.", cause.phrase()),
         }
@@ -147,7 +148,12 @@ pub async fn about_build(lens: Lens<'_>, store: &Store, subject: &Subject<'_>) -
     let issues = &lens.snapshot.notes.issues;
     let incidents = held.judgements.of(build).into_iter().flat_map(|judged| &judged.incidents);
     let of_incidents = incidents.filter_map(|id| issues.of_incident(held.source, held.incidents.get(*id)?));
-    let known = tests.filter_map(|test| issues.of_test(test)).chain(of_incidents).unique();
+    // A flaky test's issue does not excuse a commit that breaks it.
+    let known = tests
+        .filter(|_| verdict.cause != Cause::Commit)
+        .filter_map(|test| issues.of_test(test))
+        .chain(of_incidents)
+        .unique();
     paragraphs.extend(known.map(|url| format!("This is a known issue: <{url}>")));
     if *bearing != Bearing::Cleared {
         let reproduction = store.inspection(build.id).await?.unwrap_or_default().report.reproduction;

@@ -47,6 +47,7 @@ pub fn page(lens: Lens, source: &str, name: &str, with_all: bool) -> Option<Work
         name: worker.name.clone(),
         source: state.source.name.clone(),
         host: worker.host.clone(),
+        owner: worker.owner.clone(),
         connected: worker.connected,
         health: state
             .held

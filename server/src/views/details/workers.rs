@@ -59,6 +59,7 @@ pub fn summaries(lens: Lens, window: Window) -> Vec<WorkerSummary> {
             all.push(WorkerSummary {
                 source: state.source.name.clone(),
                 name: worker.name.clone(),
+                owner: worker.owner.clone(),
                 state: worker_state(*reason, worker, occupation),
                 health: reason.health(),
                 health_reason: problems::health_sentence(state, worker.id),

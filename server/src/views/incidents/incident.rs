@@ -72,14 +72,18 @@ fn issue_body(lens: Lens, incident: &IncidentView) -> String {
     paragraphs.join("\n\n")
 }
 
-/// For an open incident whose suspect has been neither reverted nor fixed.
+/// For an open incident whose suspect is sure, and has been neither reverted nor fixed.
 fn revert(lens: Lens, state: &SourceState, incident: &Incident) -> Option<Revert> {
     let commits = &state.held.history.commits;
     let verdict = &incident.verdict;
     let position = commits.position_on(verdict.suspects.first()?, incident.branch.as_ref()?)?;
     let suspect = commits.at(position)?;
     let later = || commits.after(position).map(|(_, commit)| commit);
-    if !incident.is_open() || verdict.fixed_by.is_some() || later().any(|commit| commit.undoes(suspect)) {
+    if !incident.is_open()
+        || !verdict.suspect_is_sure
+        || verdict.fixed_by.is_some()
+        || later().any(|commit| commit.undoes(suspect))
+    {
         return None;
     }
     let hash = suspect.revision.as_str();

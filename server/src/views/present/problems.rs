@@ -185,9 +185,8 @@ pub fn fix_phrase(state: &SourceState, incident: &Incident) -> Option<String> {
 
 /// For an open incident.
 fn next_step(lens: Lens, state: &SourceState, seen: &Incident, actor: Actor) -> String {
-    let verdict = &seen.verdict;
-    if let Some(fix) = fix_phrase(state, seen) {
-        return format!("{fix}.");
+    if seen.verdict.fixed_by.is_some() {
+        return advice(lens, state, seen, actor);
     }
     if let Some(claim) = lens.snapshot.notes.claim_on(seen) {
         let name = &claim.name;
@@ -200,6 +199,15 @@ fn next_step(lens: Lens, state: &SourceState, seen: &Incident, actor: Actor) -> 
     if let Some(silence) = silences::covering(lens, state, seen, lens.snapshot.taken) {
         return with_note(&format!("Silenced until {}", silence.until.utc()), &silence.reason);
     }
+    advice(lens, state, seen, actor)
+}
+
+/// What to do about an open incident, whoever has it in hand.
+pub fn advice(lens: Lens, state: &SourceState, seen: &Incident, actor: Actor) -> String {
+    let verdict = &seen.verdict;
+    if let Some(fix) = fix_phrase(state, seen) {
+        return format!("{fix}.");
+    }
     match (verdict.cause, verdict.suspects.first()) {
         (Cause::Commit, Some(suspect)) if !verdict.suspect_is_sure => {
             format!("The likeliest commit is {suspect}, but that is unsure. Ask its author to look at the failure.")
@@ -211,9 +219,7 @@ fn next_step(lens: Lens, state: &SourceState, seen: &Incident, actor: Actor) -> 
         (Cause::Commit, None) => "No commit stands out. Go through the candidates, or bisect.".to_owned(),
         _ if seen.is_outage() => "Many machines have it. Wait, or ask whoever runs the service.".to_owned(),
         _ if verdict.kind == Kind::Offline && seen.workers.is_empty() => "Start the master again.".to_owned(),
-        _ if verdict.kind == Kind::Offline => "Bring the worker back.".to_owned(),
-        _ if verdict.kind == Kind::Stalled => "See what the worker is stuck on.".to_owned(),
-        (Cause::Infra, _) => verdict.hint(&lens.config.rules).unwrap_or("Look at the worker.").to_owned(),
+        (Cause::Infra, _) => verdict.hint(&lens.config.rules).unwrap_or_default().to_owned(),
         (Cause::Flaky | Cause::Unknown, _) => "Read the log, or rebuild the same revision.".to_owned(),
     }
 }

@@ -2,7 +2,7 @@
 
 use fleetwatch_app::model::{Link, SilenceView};
 use fleetwatch_triage::{
-    Cause, IncidentId, Time,
+    IncidentId, Time,
     incidents::{Affected, Incident},
 };
 
@@ -42,11 +42,27 @@ pub fn covering<'a>(lens: Lens<'a>, state: &SourceState, incident: &Incident, no
         all_of(symptoms.map(|symptom| of(Subject::Test(symptom.signature.test()?.to_owned()))))
     };
     let of_its_builder = |hit: &Affected| of(Subject::Builder(source, hit.builder)).or_else(|| of_its_tests(hit));
-    // A commit that breaks a silenced worker's builders is still news.
-    let workers = incident.workers.iter().filter(|_| incident.verdict.cause == Cause::Infra);
-    let own = incident.ids().find_map(|id| of(Subject::Incident(id)));
-    own.or_else(|| all_of(incident.builders.iter().map(of_its_builder)))
-        .or_else(|| all_of(workers.map(|worker| of(Subject::Worker(source, *worker)))))
+    let is_its_own = |silence: &&Silence| {
+        let has_spread = silence.extent.as_ref().is_some_and(|extent| extent.is_outgrown_by(incident));
+        incident.ids().any(|id| silence.subject == Subject::Incident(id)) && silence.covers(now) && !has_spread
+    };
+    let own = notes.silences.iter().filter(is_its_own).max_by_key(|silence| silence.until);
+    let hits = incident.builders.iter().filter(|hit| hit.recovered.is_none() || !incident.is_open());
+    let of_its_workers = || {
+        let workers = if incident.is_open() {
+            incident.workers_still_affected(&state.held.history)
+        } else {
+            incident.workers.clone()
+        };
+        // A commit that surely breaks a silenced worker's builders is still news.
+        all_of(
+            workers
+                .into_iter()
+                .filter(|_| !incident.verdict.suspect_is_sure)
+                .map(|worker| of(Subject::Worker(source, worker))),
+        )
+    };
+    own.or_else(|| all_of(hits.map(of_its_builder))).or_else(of_its_workers)
 }
 
 /// The incident that is the subject, or the open ones that it has a part in.
@@ -92,7 +108,7 @@ pub fn bears_on(subject: &Subject, state: &SourceState, incident: &Incident) -> 
         Subject::Incident(id) => incident.ids().any(|own| own == *id),
         Subject::Builder(source, builder) => *source == state.held.source && incident.affects(*builder),
         Subject::Worker(source, worker) => {
-            *source == state.held.source && incident.verdict.cause == Cause::Infra && incident.workers.contains(worker)
+            *source == state.held.source && !incident.verdict.suspect_is_sure && incident.workers.contains(worker)
         }
         Subject::Test(name) => incident.signature == *name,
     }
