@@ -12,7 +12,7 @@ from truth import Truth
 HASH = "([0-9a-f]{10})"
 # These give fleetwatch's own weighing, which the planted faults can neither bear out nor contradict.
 OPINIONS = ("A commit in range", "No commit", "What is known", "It also flakes", "Errors of this kind", "Time or memory",
-            "The log", "A test failed", "It ended at a change", "It failed once", "It failed twice", "Other tests have", "Other new", "It came and went again", "Passes on", "It keeps", "It has happened", "It lasted", "It also shows", "Fixed by", "Build ", "Step ",
+            "The log", "A test failed", "A commit does not", "Many tests", "It ended at a change", "It failed once", "It failed twice", "Other tests have", "Other new", "It came and went again", "Passes on", "It keeps", "It has happened", "It lasted", "It also shows", "Fixed by", "Build ", "Step ",
             "Still red after", "It ended with no related", "This failure is new")
 
 
@@ -40,6 +40,10 @@ class Reply:
             ("verdict", r"that has since cleared", lambda: not self.is_still_broken()),
             ("verdict", r"on \S+ points at this commit", lambda: self.fault in self.faults),
             ("verdict", r"Also fails on (\d+) other workers?", lambda others: int(others) + 1 in self.sizes(lambda one: one.worker)),
+            ("verdict", r"(\d+) builders fail this way, all on (\S+)\.", lambda _, worker: self.workers() == {worker}),
+            ("verdict", r"(\d+) workers failed this way at the same time", lambda size: int(size) <= len(self.workers())),
+            ("verdict", r"It was already failing in the oldest build", lambda: bool(self.build) and self.truth.results[self.builder][0].failed),
+            ("fact", r"Build (\d+) of the same revision", lambda number: any(key[1] == int(number) for key in self.truth.builds)),
             ("verdict", r"Fails on (\d+) of this builder's workers", lambda size: int(size) in self.sizes(lambda one: one.worker)),
             ("verdict", r"failed the same way in (\d+) builds", lambda size: int(size) in self.sizes(lambda one: one.id)),
             ("verdict", r"same way in (\d+) or more builds", lambda size: int(size) <= max(self.sizes(lambda one: one.id), default=0)),
@@ -90,6 +94,9 @@ class Reply:
 
     def broken_builders(self) -> set[str]:
         return {name for name, _ in self.fault.builds} if self.fault else set()
+
+    def workers(self) -> set[str]:
+        return {result.worker for fault in self.faults for _, result in fault.builds}
 
     def sizes(self, key: Callable[[Result], object]) -> list[int]:
         return [len({key(result) for _, result in fault.builds}) for fault in self.faults]

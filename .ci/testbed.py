@@ -10,6 +10,7 @@ import sqlite3
 import subprocess
 import time
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
@@ -134,7 +135,9 @@ def check(folder: Path) -> None:
     (folder / "alerts.toml").write_text(f"[[webhook]]\nname = 'score'\nkind = 'json'\nwait = '0s'\nurl = 'http://127.0.0.1:{receiver}/'\n")
     with serving([*fleetwatch, "--config", "alerts.toml"], folder) as url:
         time.sleep(2)
-        expect("nothing is sent for the backfill", "Nothing has been sent" in fetch(f"{url}/alerts"), True)
+        with closing(sqlite3.connect(folder / "fleetwatch.db")) as stored:
+            queued = [json.loads(message)["event"] for message, in stored.execute("select message from outbox")]
+        expect("only the webhook's introduction is sent for the backfill", [event for event in queued if event != "webhook.started"], [])
         master = sqlite3.connect(f"file:{gettempdir()}/buildbot-testbed-{port}/state.sqlite?mode=ro", uri=True)
         check_figures_on_pages(url, master)
         check_reports(url, master)
