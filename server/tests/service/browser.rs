@@ -7,6 +7,7 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use fleetwatch::simulator::Trouble;
+use fleetwatch_triage::Span;
 use serde_json::{Value, json};
 
 use crate::{actions::*, alerts::watched, rig::*, script::*};
@@ -141,7 +142,7 @@ async fn the_wall_fits_and_names_its_builders_for_any_fleet_font_and_screen() {
     let browser = Browser::open().await;
     for builders in [5, 12, 30, 60, 250] {
         let rig = Rig::on_sqlite().await;
-        rig.world().now = fleetwatch::clock::now() - fleetwatch_triage::Span::days(3);
+        rig.world().now = fleetwatch::clock::now() - Span::days(3);
         let name = |index| format!("family{}-with-quite-a-long-name-x86_64-{index}", index * 23 / builders);
         let names: Vec<_> = (0..builders).map(name).collect();
         rig.world().fleet(&names.iter().map(String::as_str).collect::<Vec<_>>());
@@ -192,7 +193,7 @@ async fn a_wall_whose_team_has_been_renamed_says_so() {
 #[tokio::test]
 #[ignore = "needs Chromium"]
 async fn the_wall_follows_the_fleet_and_says_when_it_cannot() {
-    let mut rig = Rig::new().await;
+    let mut rig = Rig::current(Span::days(1)).await;
     let browser = Browser::open().await;
     rig.world().fleet(&["a", "b"]);
     let server = rig.serve().await;
