@@ -27,6 +27,15 @@ def has_built(truth: Truth, builder: str, place: int) -> bool:
     return all(projects.isdisjoint(file.split("/")[0] for file in change.files) for change in unbuilt)
 
 
+def has_evidence_for_green(truth: Truth, names: list[str], broken: dict[str, set[int]]) -> bool:
+    """Whether an unbroken commit lies between the first and the last pass of each. In a short history, often none does."""
+    passes = [[truth.place[result.revision] for result in truth.results[name] if not result.failed] for name in names]
+    if not all(passes):
+        return False
+    shared = range(max(map(min, passes)), min(map(max, passes)) + 1)
+    return any(all(place not in broken[name] for name in names) for place in shared)
+
+
 def check_grid_and_green(url: str, truth: Truth, tally: Counter[str]) -> None:
     families: dict[str, list[str]] = {}
     for row in fetch_json(f"{url}/api/v1/builders")["builders"]:
@@ -37,9 +46,10 @@ def check_grid_and_green(url: str, truth: Truth, tally: Counter[str]) -> None:
     for family, members in families.items():
         names = members[:MOST_COLUMNS]
         query = "builders=" + ",".join(names)
-        tally["green asked for"] += 1
+        is_possible = has_evidence_for_green(truth, names, broken)
+        tally["green possible"] += is_possible
         if green := fetch_json(f"{url}/api/v1/green?{query}")["revision"]:
-            tally["green named"] += 1
+            tally["green named"] += is_possible
             place = truth.place[green]
             wrong += [f"green for {family} on {name}" for name in names if place in broken[name] or not has_built(truth, name, place)]
         grid = fetch_json(f"{url}/api/v1/commits?{query}")
@@ -55,4 +65,4 @@ def check_grid_and_green(url: str, truth: Truth, tally: Counter[str]) -> None:
                 if cell["is_good"] and truth.place[row["revision"]] in broken[name]:
                     wrong.append(f"{name} is called good at {row['revision']}")
     expect("no green commit or good cell holds a planted breakage, and the grid has the master's builds", wrong[:10], [])
-    expect("four families in five have a green commit", 5 * tally["green named"] >= 4 * tally["green asked for"], True)
+    expect("four in five of the families that can have a green commit have one", 5 * tally["green named"] >= 4 * tally["green possible"], True)
