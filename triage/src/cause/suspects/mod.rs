@@ -1,15 +1,20 @@
 //! Gives each commit in the range where a failure began its odds of being the culprit.
 
 mod features;
+mod files;
 mod layout;
 mod location;
+mod named;
 mod repair;
+mod words;
 
 use itertools::Itertools;
 
-pub use features::{Feature, Named, changes_only_documents};
+pub use features::Feature;
+pub use files::changes_only_documents;
 pub use layout::Layout;
 pub use location::{Closeness, Location};
+pub use named::Named;
 
 use super::{
     Candidate, CommitRange, End, PARAMETERS, Proof, Reason, Tie, Verdict,
