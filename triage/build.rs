@@ -1,4 +1,4 @@
-//! Fingerprints the crate's source, so that a change to it has stored history judged again.
+//! Fingerprints the crate's source and data, so that a change to them has stored history judged again.
 
 use std::{
     fs,
@@ -19,8 +19,10 @@ fn add(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
-    add(Path::new("src"), &mut hasher)?;
-    println!("cargo::rerun-if-changed=src");
+    for folder in ["src", "data"] {
+        add(Path::new(folder), &mut hasher)?;
+        println!("cargo::rerun-if-changed={folder}");
+    }
     println!("cargo::rustc-env=TRIAGE_FINGERPRINT={:016x}", hasher.finish());
     Ok(())
 }

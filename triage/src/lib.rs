@@ -23,7 +23,7 @@ mod vocabulary;
 pub use patterns::Patterns;
 pub use time::{Span, Time};
 pub use totals::{ByCause, Slots, TimeByCause, Totals, Window};
-pub use vocabulary::{Cause, Confidence, Doubt, Finding, IncidentId, Kind, Outcome, State, Word};
+pub use vocabulary::{Cause, Confidence, Doubt, Finding, IncidentId, Kind, Outcome, State, Trace, Word};
 
 /// Changes whenever this crate's code does.
 pub const FINGERPRINT: &str = env!("TRIAGE_FINGERPRINT");

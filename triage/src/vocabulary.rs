@@ -202,6 +202,23 @@ pub struct Finding {
     /// Why trouble with the machine may not be what ended the build.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub doubt: Option<Doubt>,
+    /// What the lines around it name, if anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Box<Trace>>,
+}
+
+/// The code that a failure went through, according to its stack trace, traceback or compiler notes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Trace {
+    /// Compiler passes and functions, innermost first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<String>,
+    /// In the order that they were printed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+    /// The file that the failed command was compiling.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<String>,
 }
 
 impl Finding {
@@ -216,6 +233,7 @@ impl Finding {
             symbol: None,
             test: None,
             doubt: None,
+            trace: None,
         }
     }
 }

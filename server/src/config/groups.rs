@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use fleetwatch_triage::{
     Patterns,
+    cause::TeamPaths,
     facts::{Builder, Commit},
 };
 use serde::Deserialize;
@@ -69,6 +70,12 @@ impl Team {
     pub fn owns(&self, commit: &Commit) -> bool {
         commit.files.iter().any(|file| self.paths.matches(file))
     }
+}
+
+/// What the teams' settings say of which code each builder is for.
+pub(super) fn team_paths(teams: &[Team]) -> Vec<TeamPaths> {
+    let with_paths = teams.iter().filter(|team| !team.paths.is_empty());
+    with_paths.map(|team| TeamPaths { builders: team.builders.clone(), paths: team.paths.clone() }).collect()
 }
 
 pub struct Groups {

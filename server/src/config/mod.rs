@@ -112,6 +112,7 @@ impl Config {
         let sources = [given, file.source].into_iter().find(|sources| !sources.is_empty());
         let sources = sources.unwrap_or_else(|| vec![Source::llvm()]);
         unique("source", sources.iter().map(|source| source.name.as_str()))?;
+        let layout = file.layout.with_teams(groups::team_paths(&file.team));
         let groups = Groups::new(file.family, file.team)?;
         groups.check(&sources)?;
         unique("webhook", file.webhook.iter().map(|webhook| webhook.name.as_str()))?;
@@ -125,6 +126,7 @@ impl Config {
             name_header_signs_in: options.name_header_signs_in.or(file.name_header_signs_in).unwrap_or_default(),
             public: options.public.or(file.public).unwrap_or_default(),
             webhooks: webhooks.collect::<Result<_>>()?,
+            layout,
             sources,
             groups,
             database: Database::parse(options.database.or(file.database))?,
@@ -136,7 +138,6 @@ impl Config {
             public_url: options.public_url.or(file.public_url),
             write_token: options.write_token.or(file.write_token),
             rules: Arc::new(RuleSet::new(file.rule, &file.disabled_rules)?),
-            layout: file.layout,
             staging: file.staging,
             simulated: false,
         };
@@ -147,7 +148,7 @@ impl Config {
     /// Only the rules and the layout, for `explain` and `backtest`, which must work where a webhook's variable is not set.
     pub fn rules(options: &Options) -> Result<(RuleSet, Layout)> {
         let file = File::read(options.config.as_deref())?;
-        Ok((RuleSet::new(file.rule, &file.disabled_rules)?, file.layout))
+        Ok((RuleSet::new(file.rule, &file.disabled_rules)?, file.layout.with_teams(groups::team_paths(&file.team))))
     }
 
     /// Only the database, for `backup`, likewise.

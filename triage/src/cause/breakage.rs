@@ -12,16 +12,17 @@ use itertools::Itertools;
 
 use super::{
     Context, Reason, Verdict,
-    flakiness::{Episodes, Reputation},
+    code_errors::of_code,
+    flakiness::Reputation,
     observe::a_commit_could_cause,
     outages::outages,
-    parameters::{FLAKE_GAP, LOST_WORKER_GAP, WORKER_GAP},
+    parameters::{LOST_WORKER_GAP, WORKER_GAP},
     side_builds,
 };
 use crate::{
     Cause, Confidence, Kind, Time,
     facts::{BranchName, BuildId, WorkerId},
-    streaks::{Occurrence, Spot, Streak, occurrences, overlap, period, workers},
+    streaks::{Occurrence, Spot, Streak, occurrences, overlap, period},
     symptoms::{Signature, Stage, Symptom},
 };
 
@@ -54,7 +55,7 @@ pub enum Scope {
 }
 
 impl Breakage {
-    fn new<'t>(seen: impl IntoIterator<Item = Occurrence<'t>>, verdict: Verdict, scope: Scope) -> Self {
+    pub(super) fn new<'t>(seen: impl IntoIterator<Item = Occurrence<'t>>, verdict: Verdict, scope: Scope) -> Self {
         let seen = seen.into_iter().sorted_by_key(Occurrence::order).collect_vec();
         let first = seen[0];
         let last = seen[seen.len() - 1];
@@ -158,54 +159,15 @@ fn of_machines(streaks: Vec<Streak>, context: Context) -> Vec<Breakage> {
             }
         }
         let (outages, rest) = outages(rest);
-        found.extend(outages.iter().map(|seen| Breakage::new(seen.clone(), context.on_outage(seen), Scope::Outage)));
+        found.extend(
+            outages.iter().map(|seen| Breakage::new(seen.clone(), context.on_outage(seen, None), Scope::Outage)),
+        );
         on_single_workers.extend(rest);
     }
     for seen in by_worker(on_single_workers) {
         let verdict = context.on_one_worker(&seen, &[], &[]);
         let scope = Scope::Worker(seen[0].worker());
         found.push(Breakage::new(seen, verdict, scope));
-    }
-    found
-}
-
-/// An error in code is a commit's or a flake, unless it stays on one worker.
-fn of_code(streaks: Vec<Streak>, context: Context) -> Vec<Breakage> {
-    let mut found = Vec::new();
-    let mut onsets = onsets(streaks);
-    let all = onsets.iter().flat_map(|onset| occurrences(onset)).collect_vec();
-    let local = onsets.iter().filter(|onset| workers(onset).len() == 1).flat_map(|onset| occurrences(onset));
-    for seen in by_worker(local.collect()).into_iter().filter(|seen| seen.len() > 1) {
-        let is_inside = |onset: &Vec<Streak>| seen.iter().any(|one| one.build().id == onset[0].first().build().id);
-        let inside = onsets.iter().filter(|onset| is_inside(onset)).map(Vec::as_slice).collect_vec();
-        // A commit and its backport are two onsets on one worker too.
-        if inside.iter().map(|onset| onset[0].first().timeline.branch).all_unique() {
-            continue;
-        }
-        let verdict = context.on_one_worker(&seen, &inside, &all);
-        if verdict.cause == Cause::Infra {
-            let taken = onsets.extract_if(.., |onset| is_inside(onset)).concat();
-            found.push(Breakage::new(occurrences(&taken), verdict, Scope::Worker(seen[0].worker())));
-        }
-    }
-    onsets.sort_by_key(|onset| period(onset).start);
-    let episodes = Episodes::new(onsets.iter().map(Vec::as_slice));
-    let mut flaking: Option<(Time, Time)> = None;
-    for onset in &onsets {
-        let verdict = context.on_onset(onset, &episodes.around(onset));
-        let scope = match verdict.cause {
-            Cause::Flaky => {
-                let now = period(onset);
-                let goes_on = flaking.filter(|(_, last)| now.start - *last <= FLAKE_GAP);
-                let began = goes_on.map_or(now.start, |(began, _)| began);
-                flaking = Some((began, now.end));
-                Scope::Flake(began)
-            }
-            Cause::Infra if workers(onset).len() > 1 => Scope::Outage,
-            Cause::Infra => Scope::Worker(onset[0].first().worker()),
-            Cause::Commit | Cause::Unknown => Scope::Code,
-        };
-        found.push(Breakage::new(occurrences(onset), verdict, scope));
     }
     found
 }
@@ -231,7 +193,7 @@ fn foreshadows(earlier: &Streak, streak: &Streak) -> bool {
 }
 
 /// Gathers the streaks that one commit could explain.
-fn onsets(mut streaks: Vec<Streak>) -> Vec<Vec<Streak>> {
+pub(super) fn onsets(mut streaks: Vec<Streak>) -> Vec<Vec<Streak>> {
     streaks.sort_by_key(|streak| (streak.onset().end, Reverse(streak.onset().start), streak.first().build().id));
     let mut onsets: Vec<Vec<Streak>> = Vec::new();
     for streak in streaks {
@@ -256,7 +218,7 @@ fn fits(onset: &[Streak], streak: &Streak) -> bool {
 }
 
 /// Groups occurrences by worker, each in order of time, and splits them at long gaps.
-fn by_worker(mut seen: Vec<Occurrence>) -> Vec<Vec<Occurrence>> {
+pub(super) fn by_worker(mut seen: Vec<Occurrence>) -> Vec<Vec<Occurrence>> {
     let continues = |earlier: &Occurrence, later: &Occurrence| {
         let gap = if earlier.symptom.kind == Kind::WorkerLost { LOST_WORKER_GAP } else { WORKER_GAP };
         let mut between = earlier.later().take_while(|entry| entry.build.started < later.build().started);

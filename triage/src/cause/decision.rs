@@ -22,6 +22,7 @@ pub enum Factor {
     LogShowsFailedTest,
     LogShowsManyTests,
     LogIsVague,
+    InHostToolchain,
     NoCommitCould,
 
     Outage,
@@ -34,6 +35,8 @@ pub enum Factor {
     StartUnknown,
     StartsScattered,
     KeepsToOneWorker,
+    #[serde(alias = "mended-quietly")]
+    StaysOnOneMachine,
     SiblingsPass,
     SameRevisionPassed,
     MayFailElsewhere,
@@ -41,6 +44,7 @@ pub enum Factor {
 
     KnownFlake,
     FlakyBuilder,
+    FlakySinceAChange,
     BeyondChance,
     SeenElsewhere,
     CorrectedToInfra,
@@ -53,7 +57,7 @@ pub enum Factor {
     EndedAtRevert,
     EndedAtChange,
     EndedUnexplained,
-    MendedQuietly,
+    OutlivedTheRevert,
     PassedNextTime,
 }
 
@@ -130,13 +134,7 @@ pub fn what_would_change(signals: &Signals, parameters: &Parameters) -> Vec<(Wha
 impl Factor {
     fn holds(self, signals: &Signals) -> bool {
         let Signals { log, failures, builders, workers, start, end, .. } = *signals;
-        let flakes = signals.earlier_flakes + signals.later_flakes;
-        let is_known_flake = flakes > 0 && !signals.beyond_chance;
-        let spreads = start == Start::OneRange && workers > 1 && !is_known_flake;
-        let is_in_a_row = start != Start::Scattered && failures > builders && !is_known_flake;
-        // A flake that strikes one build in ten also strikes twice running, now and then.
-        let came_and_went = end == End::Unexplained && failures <= 2 && builders == 1 && workers == 1;
-        let is_steady = signals.own_passes * 4 <= failures && failures > 1;
+        let is_host_trouble = matches!(log, LogSays::Machine | LogSays::PerhapsMachine);
         let corrected_to = |cause| signals.corrected_before.as_ref().is_some_and(|(said, _)| *said == cause);
         match self {
             Self::LogShowsMachine => log == LogSays::Machine,
@@ -147,25 +145,26 @@ impl Factor {
             Self::LogShowsFailedTest => log == LogSays::FailedTest,
             Self::LogShowsManyTests => log == LogSays::ManyTests,
             Self::LogIsVague => log == LogSays::Vague,
+            Self::InHostToolchain => signals.in_host_toolchain,
             Self::NoCommitCould => signals.no_commit_could,
 
             Self::Outage => start == Start::AtOnce,
             Self::SeveralWorkers => {
                 // One builder's workers are often one pool, which fails as one.
                 let is_one_pool = builders == 1 && log == LogSays::Vague;
-                spreads && !is_one_pool && (!log.is_machine() || log == LogSays::Exhaustion)
+                signals.has_spread() && !is_one_pool && (!log.is_machine() || log == LogSays::Exhaustion)
             }
-            Self::SameTroubleAtOneCommit => spreads && matches!(log, LogSays::Machine | LogSays::PerhapsMachine),
+            Self::SameTroubleAtOneCommit => signals.has_spread() && is_host_trouble,
             // Two GPU workers often share a host.
-            Self::DevicesAtOneCommit => spreads && log == LogSays::Device && workers > 2,
-            Self::FailsAgain => is_in_a_row && failures == builders + 1,
-            Self::KeepsFailing => is_in_a_row && failures > builders + 1,
-            Self::HasCompany => signals.has_company && flakes == 0,
+            Self::DevicesAtOneCommit => signals.has_spread() && log == LogSays::Device && workers > 2,
+            Self::FailsAgain => signals.repeats() == 1,
+            Self::KeepsFailing => signals.repeats() > 1,
+            Self::HasCompany => signals.has_company && signals.flakes() == 0,
             Self::StartUnknown => start == Start::Unknown,
             Self::StartsScattered => start == Start::Scattered,
             Self::KeepsToOneWorker => {
                 let is_telling = match (log, start) {
-                    (LogSays::FailedTest | LogSays::ManyTests, Start::Scattered) => is_steady && builders > 1,
+                    (LogSays::FailedTest | LogSays::ManyTests, Start::Scattered) => signals.is_steady() && builders > 1,
                     (_, Start::Scattered) => builders > 1 || failures > 2,
                     // Builders that share a worker also share a platform, which a commit can break.
                     (LogSays::Vague, _) => builders > 1,
@@ -173,20 +172,24 @@ impl Factor {
                 };
                 workers == 1 && signals.own_passes <= 2 * failures && is_telling
             }
-            Self::SiblingsPass => is_steady && signals.sibling_passes > 0,
-            Self::SameRevisionPassed => signals.same_revision_passed.is_some() && (!spreads || log.is_machine()),
-            Self::MayFailElsewhere => {
-                let is_host_trouble = matches!(log, LogSays::Machine | LogSays::PerhapsMachine);
-                start == Start::NoHistory && is_host_trouble && !signals.no_commit_could
+            Self::StaysOnOneMachine => {
+                let is_alone = workers == 1 && signals.has_other_workers;
+                is_alone && signals.repeats() > 1 && !signals.is_tied_to_a_change()
             }
+            Self::SiblingsPass => signals.is_steady() && signals.sibling_passes > 0,
+            Self::SameRevisionPassed => {
+                signals.same_revision_passed.is_some() && (!signals.has_spread() || log.is_machine())
+            }
+            Self::MayFailElsewhere => start == Start::NoHistory && is_host_trouble && !signals.no_commit_could,
             Self::MayBeKnownFlake => start == Start::NoHistory && log == LogSays::FailedTest,
 
-            Self::KnownFlake => is_known_flake,
+            Self::KnownFlake => signals.is_known_flake(),
             Self::FlakyBuilder => {
-                let is_a_blip = log == LogSays::FailedTest && (failures == 1 || came_and_went);
-                is_a_blip && flakes == 0 && signals.builder_blips > 0
+                let is_a_blip = log == LogSays::FailedTest && (failures == 1 || signals.came_and_went());
+                is_a_blip && signals.flakes() == 0 && signals.builder_blips > 0
             }
-            Self::BeyondChance => flakes > 0 && signals.beyond_chance,
+            Self::FlakySinceAChange => start == Start::FlakySinceAChange,
+            Self::BeyondChance => signals.flakes() > 0 && signals.beyond_chance,
             Self::SeenElsewhere => signals.seen_elsewhere,
             Self::CorrectedToInfra => corrected_to(Cause::Infra),
             Self::CorrectedToCommit => corrected_to(Cause::Commit),
@@ -196,18 +199,15 @@ impl Factor {
             Self::CommitsDoNotFit => signals.fit < 0.0 && !signals.other_repository_moved,
             Self::OtherRepositoryMoved => signals.other_repository_moved,
             // When a known flake strikes beside a real breakage, the revert was for that.
-            Self::EndedAtRevert => end == End::AtRevert && !(is_known_flake && signals.has_company),
-            Self::EndedAtChange => end == End::AtChange && !(is_known_flake && signals.has_company),
+            Self::EndedAtRevert => end == End::AtRevert && !(signals.is_known_flake() && signals.has_company),
+            Self::EndedAtChange => end == End::AtChange && !(signals.is_known_flake() && signals.has_company),
             Self::EndedUnexplained => {
                 // With no range known, no revert or fix could have been recognised as one.
-                let is_telling = start != Start::Unknown || came_and_went;
+                let is_telling = start != Start::Unknown || signals.came_and_went();
                 end == End::Unexplained && !signals.other_repository_moved && is_telling
             }
-            Self::MendedQuietly => {
-                let is_unrelated = signals.fit < 0.0 && !signals.other_repository_moved;
-                end == End::Unexplained && workers == 1 && failures > 2 && is_unrelated && !is_known_flake
-            }
-            Self::PassedNextTime => came_and_went && log == LogSays::FailedTest,
+            Self::OutlivedTheRevert => start == Start::AfterTheRevert,
+            Self::PassedNextTime => signals.came_and_went() && log == LogSays::FailedTest,
         }
     }
 
@@ -216,8 +216,9 @@ impl Factor {
         match self {
             Self::SeveralWorkers if signals.workers > 2 => 1.5,
             Self::SiblingsPass if signals.failures > 3 => 2.0,
-            Self::KnownFlake => ((signals.earlier_flakes + signals.later_flakes).min(4) as f64).sqrt(),
+            Self::KnownFlake => (signals.flakes().min(4) as f64).sqrt(),
             Self::FlakyBuilder => (signals.builder_blips as f64).sqrt(),
+            Self::StaysOnOneMachine => (signals.failures as f64).ln(),
             Self::CommitsFit => signals.fit,
             // What a build error names is often far from its cause.
             Self::CommitsDoNotFit if signals.log == LogSays::BuildError => -signals.fit / 2.0,

@@ -1,10 +1,13 @@
 //! Whether a signature is known to come and go, and whether a burst of it is still chance.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 
-use super::parameters::{BRIEF, COINCIDING_BUILDS, MEMORY, NO_COINCIDENCE, PRIOR_BUILDS, PRIOR_FLAKES};
+use super::parameters::{BRIEF, COINCIDING_BUILDS, FEW_COMMITS, MEMORY, NO_COINCIDENCE, PRIOR_BUILDS, PRIOR_FLAKES};
 use crate::{
     Time,
+    facts::{Commits, Position},
     streaks::{Entry, Occurrence, Streak, builder_count, occurrences, period},
     symptoms::Nature,
 };
@@ -35,13 +38,21 @@ pub fn blips_before(seen: Occurrence) -> usize {
     lately.filter(is_blip).take(4).count()
 }
 
+/// Whether it began among a few commits, and ended at the revert of one of them.
+fn was_reverted(streak: &Streak, commits: &Commits) -> bool {
+    let between = |range: Range<Position>| commits.between(range.start, range.end).map(|(_, commit)| commit);
+    let mut reverts = streak.mending().into_iter().flat_map(between).filter(|commit| commit.is_revert());
+    streak.onset().len() <= FEW_COMMITS && reverts.any(|revert| between(streak.onset()).any(|one| revert.undoes(one)))
+}
+
 impl<'t> Episodes<'t> {
-    pub fn new<'a>(episodes: impl Iterator<Item = &'a [Streak<'t>]>) -> Self
+    pub fn new<'a>(episodes: impl Iterator<Item = &'a [Streak<'t>]>, commits: &Commits) -> Self
     where
         't: 'a,
     {
         let brief = episodes.filter(|streaks| {
-            occurrences(streaks).count() <= BRIEF && streaks.iter().all(|streak| streak.after.is_some())
+            let ended_by_itself = |streak: &Streak| streak.after.is_some() && !was_reverted(streak, commits);
+            occurrences(streaks).count() <= BRIEF && streaks.iter().all(ended_by_itself)
         });
         let episodes = brief.map(|streaks| (period(streaks).start, occurrences(streaks).collect()));
         Self { episodes: episodes.sorted_by_key(|(time, _)| *time).collect() }

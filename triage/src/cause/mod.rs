@@ -4,9 +4,11 @@
 //! by the `parameters`. `suspects` gives each commit in range its probability.
 
 mod breakage;
+mod code_errors;
 mod corrections;
 mod decision;
 mod flakiness;
+mod new_flakes;
 mod observe;
 mod outages;
 pub mod parameters;
@@ -21,5 +23,8 @@ pub use decision::{Decision, Factor, PerCause, Weighed, WhatIf, decide, what_wou
 pub use observe::{Context, a_commit_could_cause, signals_of_a_log};
 pub use parameters::{PARAMETERS, Parameters};
 pub use signals::{End, LogSays, Signals, Start};
-pub use suspects::{Closeness, Feature, Layout, Named, changes_only_documents};
+pub use suspects::{
+    BuilderSubject, Closeness, FailureSort, Feature, Layout, Model, Named, Sign, TeamPaths, changes_only_documents,
+    signs_at_start,
+};
 pub use verdict::{Candidate, CommitRange, Proof, Reason, Tie, Verdict};

@@ -6,7 +6,7 @@ use super::{
     Corrections, End, Layout, LogSays, PARAMETERS, Proof, Reason, Signals, Start, Verdict, decide,
     flakiness::{Reputation, blips_before},
     parameters::{MANY, MEMORY, STRONGEST_FIT},
-    suspects::Suspects,
+    suspects::{Suspects, is_system_file},
 };
 use crate::{
     Cause, Kind,
@@ -60,8 +60,20 @@ impl Context<'_> {
         verdict(signals, seen, &Suspects::default())
     }
 
-    pub(super) fn on_outage(&self, seen: &[Occurrence]) -> Verdict {
-        verdict(Signals { start: Start::AtOnce, ..self.signals_of(seen) }, seen, &Suspects::default())
+    /// `same_revision_passed` is the number of an earlier build of a failing revision.
+    pub(super) fn on_outage(&self, seen: &[Occurrence], same_revision_passed: Option<u32>) -> Verdict {
+        let signals = Signals { start: Start::AtOnce, same_revision_passed, ..self.signals_of(seen) };
+        verdict(signals, seen, &Suspects::default())
+    }
+
+    /// On one builder's failures after the revert that fixed the others.
+    pub(super) fn on_leftover(&self, seen: &[Occurrence]) -> Verdict {
+        verdict(Signals { start: Start::AfterTheRevert, ..self.signals_of(seen) }, seen, &Suspects::default())
+    }
+
+    /// On every failure of a test that began to flake when it was changed.
+    pub(super) fn on_a_changed_test(&self, seen: &[Occurrence], suspects: &Suspects) -> Verdict {
+        verdict(Signals { start: Start::FlakySinceAChange, ..self.signals_of(seen) }, seen, suspects)
     }
 
     /// What holds for any shape. `seen` is in order of time.
@@ -74,6 +86,8 @@ impl Context<'_> {
         Signals {
             log: log_says(first.symptom, seen.iter().map(|one| one.symptom)),
             no_commit_could: first.symptom.kind.is_machine() && seen.iter().all(|one| !a_commit_could_cause(*one)),
+            in_host_toolchain: is_in_host_toolchain(first.symptom),
+            has_other_workers: workers == 1 && self.history.workers.len() > 1,
             failures: seen.len().min(builders + MANY),
             builders,
             workers,
@@ -118,6 +132,7 @@ pub fn signals_of_a_log(symptom: &Symptom, names_a_change: bool) -> Signals {
     Signals {
         log,
         no_commit_could: symptom.kind.is_beyond_a_commit(),
+        in_host_toolchain: is_in_host_toolchain(symptom),
         failures: 1,
         builders: 1,
         workers: 1,
@@ -131,6 +146,15 @@ pub fn a_commit_could_cause(seen: Occurrence) -> bool {
     let symptoms = seen.build().symptoms.as_ref();
     let used_the_code = symptoms.is_none_or(|symptoms| symptoms.reached.stage > Stage::Setup && !symptoms.untested);
     used_the_code && !seen.build().is_side() && !seen.symptom.kind.is_beyond_a_commit()
+}
+
+fn is_in_host_toolchain(symptom: &Symptom) -> bool {
+    let Some(finding) = symptom.finding.as_ref().filter(|_| symptom.nature == Nature::Code) else { return false };
+    // An error in a template is reported in its header, with a note that gives the code which used it.
+    let used_from = finding.trace.iter().flat_map(|trace| &trace.files);
+    let is_in_system_files =
+        finding.file.is_some() && finding.file.iter().chain(used_from).all(|file| is_system_file(file));
+    is_in_system_files || finding.text.to_lowercase().contains("internal compiler error")
 }
 
 /// What the `first` symptom says. Trouble is doubtful only if it is so in `all` the builds that show it.

@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use super::parameters::{LOST_WORKERS_OUTAGE, OUTAGE, OutageRule};
-use crate::{Kind, Time, streaks::Occurrence};
+use super::parameters::{LOCAL_OUTAGE, LOST_WORKERS_OUTAGE, OUTAGE, OutageRule};
+use crate::{Kind, Time, streaks::Occurrence, symptoms::Stage};
 
 /// A lone failure can come between an outage and the next worker to meet it, so a few bursts are tried.
 const RECENT_BURSTS: usize = 4;
@@ -17,8 +17,7 @@ struct Spell<'t> {
 
 /// Splits occurrences of one trouble into those that are part of an outage and the rest. All are in order of time.
 pub fn outages(seen: Vec<Occurrence>) -> (Vec<Vec<Occurrence>>, Vec<Occurrence>) {
-    let is_lost_worker = seen.first().is_some_and(|first| first.symptom.kind == Kind::WorkerLost);
-    let rule = if is_lost_worker { LOST_WORKERS_OUTAGE } else { OUTAGE };
+    let rule = seen.first().map_or(OUTAGE, |first| rule_for(*first));
     let mut bursts: Vec<Vec<Spell>> = Vec::new();
     for spell in spells(seen) {
         let mut latest = bursts.iter_mut().rev().take(RECENT_BURSTS);
@@ -44,6 +43,17 @@ pub fn outages(seen: Vec<Occurrence>) -> (Vec<Vec<Occurrence>>, Vec<Occurrence>)
     (outages, rest)
 }
 
+fn rule_for(seen: Occurrence) -> OutageRule {
+    let is_at_checkout = seen.build().symptoms.as_ref().is_some_and(|shown| shown.reached.stage == Stage::Checkout);
+    match seen.symptom.kind {
+        Kind::WorkerLost => LOST_WORKERS_OUTAGE,
+        Kind::Disk | Kind::Memory | Kind::Device | Kind::StaleBuild => LOCAL_OUTAGE,
+        Kind::Network | Kind::Checkout => OUTAGE,
+        _ if is_at_checkout => OUTAGE,
+        _ => LOCAL_OUTAGE,
+    }
+}
+
 fn takes_in(burst: &[Spell], spell: &Spell, rule: OutageRule) -> bool {
     let OutageRule { workers: enough, gap, slow_gap } = rule;
     let started = spell.seen[0].build().started;
@@ -51,13 +61,17 @@ fn takes_in(burst: &[Spell], spell: &Spell, rule: OutageRule) -> bool {
     let mut others = burst.iter().rev().filter(|other| other.seen[0].worker() != spell.seen[0].worker());
     let follows = |other: &Spell| {
         let pause = spell.began() - other.began();
+        // One builder's workers are usually one pool, with one image and one file server.
+        let is_one_pool = other.seen[0].build().builder == spell.seen[0].build().builder;
+        let slow_gap = if is_one_pool && rule == LOCAL_OUTAGE { OUTAGE.slow_gap } else { slow_gap };
         pause <= gap || pause <= slow_gap && other.over > started && workers(burst) < enough
     };
     let goes_on = || {
+        let longest_pause = if rule == LOCAL_OUTAGE { OUTAGE.slow_gap } else { slow_gap };
         let last_failure = burst.iter().flat_map(|other| other.seen.last()).map(Occurrence::time).max();
         workers(burst) >= enough
             && median_end(burst) > started
-            && last_failure.is_some_and(|last| started - last <= slow_gap)
+            && last_failure.is_some_and(|last| started - last <= longest_pause)
     };
     others.next().is_some_and(follows) || goes_on()
 }

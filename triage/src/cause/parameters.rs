@@ -9,10 +9,8 @@ pub struct Parameters {
     pub decided_from: f64,
     pub medium_from: f64,
     pub high_from: f64,
-    /// The score of an innocent commit, fitted along with the features.
-    pub bystander: f64,
-    /// The odds that no commit in range is the culprit, beside those of a commit with no feature at all.
-    /// They are divided by the number of builders that fail.
+    /// The odds that no commit in range is the culprit, beside those of an average innocent commit.
+    /// They are divided by the square of the number of workers that fail.
     pub none_of_these: ByPlace,
     /// The share of a commit's odds that goes to something stale it left behind, if its revert does not end the failure.
     pub left_behind: f64,
@@ -33,7 +31,7 @@ pub struct ByPlace {
 }
 
 /// So many workers, each failing within `gap` of another, make an outage.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct OutageRule {
     pub workers: usize,
     pub gap: Span,
@@ -47,15 +45,14 @@ pub const PARAMETERS: Parameters = Parameters {
     decided_from: 0.6,
     medium_from: 0.75,
     high_from: 0.95,
-    bystander: 5.77,
     // The real breakages that the weights come from all have their culprit in range. A fleet's do not.
-    none_of_these: ByPlace { outside: 0.05, inside: 1.0 },
+    none_of_these: ByPlace { outside: 0.05, inside: 0.08 },
     // Incremental builds keep generated files that a revert does not make again.
     left_behind: 0.05,
     // What fails outside the repository, such as a test suite, is nearly always that suite's doing when it has moved.
-    other_repository: ByPlace { outside: 20.0, inside: 3.0 },
-    // The lowest share at which at most one named commit in twenty is innocent, when cross-validated.
-    named_from: 0.55,
+    other_repository: ByPlace { outside: 20.0, inside: 0.1 },
+    // Likelier than all the others together. When cross-validated, about one commit in seventeen that it names is innocent.
+    named_from: 0.5,
     sure_from: 0.9,
     // Half of all culprits are reverted, and about three in a hundred other commits.
     revert_proves_from: 0.25,
@@ -77,10 +74,12 @@ fn factor_weights(factor: Factor) -> PerCause {
         Factor::LogShowsManyTests => (-1.0, 1.0, -1.5),
         // It favours no cause, so other signals decide.
         Factor::LogIsVague => (0.0, 0.0, 0.0),
+        // The machine's compiler and its headers change without a commit.
+        Factor::InHostToolchain => (2.5, 0.0, 0.0),
         Factor::NoCommitCould => (3.0, -6.0, 0.0),
 
         // Machines do not fall ill together by chance, and nor do tests flake together.
-        Factor::Outage => (4.0, 0.0, 0.0),
+        Factor::Outage => (4.0, 0.0, -3.0),
         Factor::SeveralWorkers => (0.0, 4.5, 0.0),
         // Not enough on its own: hosts that share an image are also updated together.
         Factor::SameTroubleAtOneCommit => (0.0, 2.5, 0.0),
@@ -93,6 +92,8 @@ fn factor_weights(factor: Factor) -> PerCause {
         // It would take a new bad commit for each start.
         Factor::StartsScattered => (0.0, -5.0, 0.0),
         Factor::KeepsToOneWorker => (3.0, 0.0, 0.0),
+        // Grows with the log of the number of failures, since a bad commit is soon reverted or shows elsewhere.
+        Factor::StaysOnOneMachine => (1.5, 0.0, 0.0),
         Factor::SiblingsPass => (3.5, 0.0, 0.0),
         Factor::SameRevisionPassed => (0.0, -7.0, 2.0),
         // A log alone cannot rule out what a history would show.
@@ -103,6 +104,8 @@ fn factor_weights(factor: Factor) -> PerCause {
         Factor::KnownFlake => (0.0, 0.0, 3.2),
         // Where other tests flake, this one is likelier to. It grows in the same way.
         Factor::FlakyBuilder => (0.0, 0.0, 1.8),
+        // Enough for "probably": tests also begin to flake when their machines change.
+        Factor::FlakySinceAChange => (0.0, 1.5, 0.0),
         Factor::BeyondChance => (0.0, 0.0, -1.0),
         // A flake that happens to strike one worker twice is not that worker's fault.
         Factor::SeenElsewhere => (-3.0, 0.0, 0.0),
@@ -118,65 +121,75 @@ fn factor_weights(factor: Factor) -> PerCause {
         Factor::EndedAtRevert => (0.0, 4.0, 0.0),
         Factor::EndedAtChange => (0.0, 0.5, 0.0),
         Factor::EndedUnexplained => (0.0, -2.0, 0.0),
-        // A broken commit is mended by a commit, and a broken machine by its keeper.
-        Factor::MendedQuietly => (3.0, 0.0, 0.0),
+        // The code is as it was when the builder passed, so what is left is in its build directory.
+        Factor::OutlivedTheRevert => (5.0, 0.0, 0.0),
         Factor::PassedNextTime => (0.0, 0.0, 1.0),
     };
     PerCause { infra, commit, flaky }
 }
 
-/// The log of how much likelier a commit with this feature is to be the culprit.
-pub fn feature_weight(feature: Feature) -> f64 {
+/// A feature's weight before any fitting, set by judgement. It stands where real breakages have few cases or none.
+pub fn prior_weight(feature: Feature) -> f64 {
+    use Feature::*;
     match feature {
-        // From `examples/fit_suspects.rs`.
-        Feature::SameFile => 1.22,
-        Feature::TwinFile => -0.20,
-        Feature::SameFolder => 1.22,
-        Feature::SameArea => 0.37,
-        Feature::SameProject => 1.89,
-        Feature::ProjectCode => 2.29,
-        Feature::ProjectHeader => 0.44,
-        Feature::ProjectBuildFiles => 0.72,
-        Feature::UnderlyingHeader => 1.36,
-        Feature::NameInTitle => 0.85,
-        Feature::NameInPaths => 2.76,
-        Feature::FolderWords => 2.00,
-        Feature::Size => 0.02,
-        Feature::OnlyTests => 0.34,
-        Feature::Revert => -0.91,
-
-        // Set by judgement, since those breakages have no error text, no builders and no repair.
-        // What was reverted once was broken once.
-        Feature::Reland => 0.7,
-        Feature::OnlyDocs => -3.0,
-        // They have no commit to `llvm/` or `cmake/`, which everything else is built on.
-        Feature::UnderlyingCode => 1.0,
-        // A little less than a project's own, which also count as in the same project.
-        Feature::UnderlyingBuildFiles => 2.2,
+        SameFile => 2.0,
+        TwinFile | SameFolder | SameArea | FailingTarget => 0.5,
+        SameProject | ProjectCode | ProjectHeader | ProjectBuildFiles => 1.0,
+        UnderlyingCode | UnderlyingHeader => 1.0,
+        UnderlyingBuildFiles => 1.0,
+        // As much as a project's own, which also count as in the same project.
+        SharedBuildFiles => 2.0,
+        NameInTitle | NameInPaths | FolderWords | TraceWords => 1.0,
+        MessageWords => 0.5,
         // Nearly as telling as the failing file itself.
-        Feature::SymbolInTitle => 4.0,
-        Feature::SymbolsFile => 3.0,
-        Feature::BuildFiles => 3.5,
-        Feature::Unwatched => -4.0,
+        SymbolInTitle | SymbolsFile | TraceFile => 3.0,
+        BuildFiles => 3.5,
+        CompiledFile => 1.0,
+        OtherTarget => -1.0,
+
+        Size | SizeInProject | ChangesHeader | ChangesTheBase | ChangesBehaviour | OnlyTests => 0.0,
+        OnlyDocs => -3.0,
+        NoFunctionalChange | RepairsTheBuild => -0.5,
+        Revert => -1.0,
+        // What was reverted once was broken once.
+        Reland => 0.7,
+
+        BuilderTarget | BuilderProject | BuilderWords | TeamPaths => 1.0,
+        NotBuilderTarget | NotBuilderProject => -1.0,
+        BrokeThisBuilder => 0.5,
+        BrokeThisBefore => 1.5,
+        RelandsACulprit => 4.0,
+
+        Unwatched => -4.0,
+        // Its value is the log of a probability already.
+        PassedAfterIt => -1.0,
         // For one commit at the end. Each is divided among the commits that the failure may have ended at.
-        Feature::Reverted | Feature::Fixed => 7.0,
-        Feature::Amended => 2.7,
-        Feature::EndedOtherwise => -1.0,
-        Feature::RevertedInVain => -10.0,
+        Reverted | Fixed => 7.0,
+        Amended => 2.7,
+        EndedOtherwise => -1.0,
+        RevertedInVain => -10.0,
     }
 }
 
+/// How much a builder's subject still counts when the failure says where in the repository it is.
+pub const BUILDER_BESIDE_A_LOCATION: f64 = 0.3;
+/// In a long range, a commit is listed only if its odds are so many times those of the middle one.
+pub const STANDS_OUT_FROM: f64 = 1.2;
 /// Counts in signals stop here. No factor tells more from more.
 pub const MANY: usize = 12;
 /// The fit stops here, since beyond it the model is surer than its few hundred cases allow.
 pub const STRONGEST_FIT: f64 = 6.0;
 /// A longer range is shown but not searched.
 pub const LONGEST_RANGE: usize = 1000;
+/// Among more commits than this, some are reverted or share a file by chance.
+pub const FEW_COMMITS: usize = 10;
 pub const MOST_CANDIDATES: usize = 5;
 /// Runners-up are listed among the suspects from this share.
 pub const LISTED_FROM: f64 = 0.1;
 /// A commit with this probability is never told that it was not the one.
 pub const IN_DOUBT_FROM: f64 = 0.05;
+/// In a long range the least likely commits are cleared, as long as they have no more than this probability together.
+pub const CLEARED_UP_TO: f64 = 0.02;
 /// The odds that breakages which begin in one build have two culprits, before looking at the commits.
 pub const TWO_CULPRITS: f64 = 0.15;
 
@@ -193,6 +206,11 @@ pub const PRIOR_FLAKES: f64 = 0.5;
 pub const PRIOR_BUILDS: f64 = 25.0;
 /// How many builds on another builder could have coincided with a flake.
 pub const COINCIDING_BUILDS: f64 = 4.0;
+/// A test has begun to flake once it has so many episodes, if its earlier passes would be this unlikely at their rate.
+pub const NEW_FLAKE_EPISODES: usize = 3;
+pub const TOO_MANY_PASSES: f64 = 0.02;
+/// A builder that fails so many builds after the revert which fixed the others has trouble of its own.
+pub const FAILURES_AFTER_A_REVERT: usize = 2;
 /// A flake that stays away this long starts a new incident when it returns.
 pub const FLAKE_GAP: Span = Span::DAY;
 /// Trouble that stays off a worker this long is new when it returns. Connections drop more casually.
@@ -202,6 +220,8 @@ pub const LOST_WORKER_GAP: Span = Span::HOUR;
 pub const FORGOTTEN_AFTER: Span = Span::DAY;
 
 pub const OUTAGE: OutageRule = OutageRule { workers: 3, gap: Span::minutes(20), slow_gap: Span::hours(3) };
+/// Trouble such as a full disk is each machine's own, unless several get it at the very same time.
+pub const LOCAL_OUTAGE: OutageRule = OutageRule { slow_gap: OUTAGE.gap, ..OUTAGE };
 /// Workers drop their connections all day, so that takes more of them, closer together.
 pub const LOST_WORKERS_OUTAGE: OutageRule =
     OutageRule { workers: 6, gap: Span::minutes(2), slow_gap: Span::minutes(2) };

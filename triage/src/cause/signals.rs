@@ -11,6 +11,9 @@ pub struct Signals {
     /// The build failed before it used any code, or by a fault of the disk, the network or the connection.
     #[serde(skip_serializing_if = "is_default")]
     pub no_commit_could: bool,
+    /// The error is in a system header, or is the host compiler's own crash.
+    #[serde(skip_serializing_if = "is_default")]
+    pub in_host_toolchain: bool,
 
     /// How far it spread. Counts stop at `parameters::MANY`, so that a verdict comes to rest.
     pub failures: usize,
@@ -19,6 +22,9 @@ pub struct Signals {
     /// The worker, if there is only one.
     #[serde(skip_serializing_if = "is_default")]
     pub worker: String,
+    /// The master has other workers, on which it could have shown.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_other_workers: bool,
     pub start: Start,
     /// Other new failures began in the same build.
     #[serde(skip_serializing_if = "is_default")]
@@ -94,6 +100,10 @@ pub enum Start {
     Scattered,
     /// Many workers got it at about the same time.
     AtOnce,
+    /// A test that had always passed began to flake at a change to it.
+    FlakySinceAChange,
+    /// It began as a commit's breakage, and went on here after the revert that fixed other builders.
+    AfterTheRevert,
     /// There is one log, and no history at all.
     NoHistory,
 }
@@ -108,6 +118,44 @@ pub enum End {
     /// At a change to the failing file, or to the files of a commit in range.
     AtChange,
     Unexplained,
+}
+
+impl Signals {
+    /// How often it came and went at other times.
+    pub fn flakes(&self) -> usize {
+        self.earlier_flakes + self.later_flakes
+    }
+
+    /// Whether its reputation for flaking explains it.
+    pub fn is_known_flake(&self) -> bool {
+        self.flakes() > 0 && !self.beyond_chance
+    }
+
+    /// Whether several workers began to show it within the same commits.
+    pub fn has_spread(&self) -> bool {
+        self.start == Start::OneRange && self.workers > 1 && !self.is_known_flake()
+    }
+
+    /// How many failures followed each builder's first, with no pass between them.
+    pub fn repeats(&self) -> usize {
+        let comes_and_goes = matches!(self.start, Start::Scattered | Start::FlakySinceAChange) || self.is_known_flake();
+        if comes_and_goes { 0 } else { self.failures.saturating_sub(self.builders) }
+    }
+
+    /// A flake that strikes one build in ten also strikes twice running, now and then.
+    pub fn came_and_went(&self) -> bool {
+        self.end == End::Unexplained && self.failures <= 2 && self.builders == 1 && self.workers == 1
+    }
+
+    /// Whether its worker fails nearly every time.
+    pub fn is_steady(&self) -> bool {
+        self.own_passes * 4 <= self.failures && self.failures > 1
+    }
+
+    /// Whether a commit in its range, or another repository's change, has anything to do with it.
+    pub fn is_tied_to_a_change(&self) -> bool {
+        self.fit > 0.0 || self.other_repository_moved
+    }
 }
 
 impl LogSays {

@@ -51,10 +51,13 @@ pub struct CommitRange {
     /// Those among them that change nothing which the failing builders use. Empty for a very long range.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unrelated: Vec<Revision>,
+    /// For a long range, the commits that hold nearly all of the probability. The others can be cleared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub likeliest: Option<Vec<Revision>>,
 }
 
 impl CommitRange {
-    const MOST_LISTED: usize = 200;
+    pub const MOST_LISTED: usize = 200;
 
     /// `None` without commits.
     pub fn of(commits: &[&Commit], is_related: impl Fn(&Commit) -> bool) -> Option<Self> {
@@ -66,7 +69,13 @@ impl CommitRange {
             count: commits.len(),
             branch: last.branch.clone(),
             unrelated: unrelated.map(|commit| commit.revision.clone()).collect(),
+            likeliest: None,
         })
+    }
+
+    /// Whether a commit that lies in it may be the culprit.
+    pub fn suspects(&self, revision: &Revision) -> bool {
+        !self.unrelated.contains(revision) && self.likeliest.as_ref().is_none_or(|kept| kept.contains(revision))
     }
 }
 
@@ -135,6 +144,11 @@ pub enum Reason {
     SetAside,
     /// Where it began, and why the first suspect is named or none is.
     Range,
+    /// The test first failed at this commit, after more passes than its rate since then allows.
+    FlakySince {
+        commit: Revision,
+        one_in: usize,
+    },
     RevertedInVain {
         commit: Revision,
         revert: Revision,
@@ -248,8 +262,7 @@ impl Verdict {
 
 impl Tie {
     pub fn is_against_the_commit(&self) -> bool {
-        use Feature::*;
-        !matches!(self.0, OnlyTests | OnlyDocs | Revert | Unwatched | EndedOtherwise | RevertedInVain)
+        self.0.counts_against()
     }
 }
 

@@ -2,15 +2,16 @@
 
 use std::cmp::Reverse;
 
+use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::{Affected, Closure, Incident, Onset, grouping::chance_of_two_culprits, onset::JudgedStreak};
 use crate::{
     Cause, IncidentId, Kind, Time,
-    cause::{Breakage, Candidate, Context, Correction, Scope, Verdict, parameters::MOST_CANDIDATES},
+    cause::{Breakage, Candidate, Context, Correction, Proof, Scope, Start, Verdict, parameters::MOST_CANDIDATES},
     facts::{Build, BuildId, History, Revision},
     statistics::thousandths,
-    streaks::{Occurrence, Recovery, Timelines, overlap},
+    streaks::{Occurrence, Recovery, Streak, Timelines, overlap},
     symptoms::Signature,
     text::count,
 };
@@ -80,8 +81,7 @@ impl<'t> Draft<'t> {
     pub fn onsets(&self, shared: &Verdict, incident: Option<IncidentId>, context: Context) -> Vec<(BuildId, Onset)> {
         let mut onsets = Vec::new();
         for breakage in &self.breakages {
-            let on_branches = self.occurrences_of(breakage).filter(|seen| !seen.build().is_side());
-            let streaks = on_branches.filter_map(Occurrence::streak_from_here).collect_vec();
+            let streaks = self.streaks_of(breakage);
             let by_branch = streaks.iter().into_group_map_by(|streak| streak.first().timeline.branch);
             for (_, alike) in by_branch.into_iter().sorted_by_key(|(branch, _)| *branch) {
                 let common = overlap(alike.iter().map(|streak| streak.onset()));
@@ -99,6 +99,22 @@ impl<'t> Draft<'t> {
             }
         }
         onsets
+    }
+
+    /// A builder's streak that outlives a revert is shared between two breakages, and each has only its own part.
+    fn streaks_of(&self, breakage: &'t Breakage) -> Vec<Streak<'t>> {
+        let seen = self.occurrences_of(breakage).filter(|seen| !seen.build().is_side());
+        if breakage.verdict.signals.as_ref().is_some_and(|signals| signals.start == Start::AfterTheRevert) {
+            return vec![Streak::end_of_a_longer_one(seen.sorted_by_key(|one| one.index).collect())];
+        }
+        let mut streaks = seen.filter_map(Occurrence::streak_from_here).collect_vec();
+        if matches!(breakage.verdict.proof, Some(Proof::Culprit(_))) {
+            let own: HashSet<_> = breakage.spots.iter().collect();
+            for streak in &mut streaks {
+                streak.occurrences.retain(|seen| own.contains(&seen.spot()));
+            }
+        }
+        streaks
     }
 
     /// The revert of its first suspect, if that has landed and builders have still to show what it does.
@@ -195,7 +211,8 @@ impl<'t> Draft<'t> {
             })
             .dedup_by(|a, b| a.symptom.signature == b.symptom.signature && a.timeline.branch == b.timeline.branch);
         let can_tell = |build: &Build| !matches!(self.lead().scope, Scope::Worker(sick) if build.worker != sick);
-        let recoveries: Option<Vec<_>> = latest.map(|seen| seen.recovery(now, can_tell)).collect();
+        let recovery = |seen: &Occurrence| self.taken_over(*seen).or_else(|| seen.recovery(now, can_tell));
+        let recoveries: Option<Vec<_>> = latest.map(recovery).collect();
         let recoveries = recoveries.unwrap_or_default();
         let least_sure = recoveries.iter().map(|(_, how)| *how).max();
         Affected {
@@ -212,6 +229,14 @@ impl<'t> Draft<'t> {
             branches: seen.iter().filter_map(|seen| seen.timeline.branch).unique().cloned().collect(),
             is_parent: false,
         }
+    }
+
+    /// When a builder's failure became its own machine's, because it outlived the revert of a proved culprit.
+    fn taken_over(&self, last: Occurrence) -> Option<(Time, Recovery)> {
+        let signature = &last.symptom.signature;
+        let next = last.later().find(|entry| entry.shows(signature) || last.is_gone_in(entry))?;
+        let is_proved = matches!(self.lead().verdict.proof, Some(Proof::Culprit(_)));
+        (is_proved && next.shows(signature)).then(|| (next.build.latest_event(), Recovery::Hidden))
     }
 
     /// Names the branch of trouble in the code, unless that is the main one.

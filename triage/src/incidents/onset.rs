@@ -9,22 +9,22 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cause, IncidentId,
+    Cause, Confidence, IncidentId,
     cause::{
-        CommitRange, Context, Verdict, a_commit_could_cause,
-        parameters::{IN_DOUBT_FROM, LONGEST_RANGE},
+        CommitRange, Context, Reason, Start, Verdict, a_commit_could_cause,
+        parameters::{FEW_COMMITS, IN_DOUBT_FROM, LONGEST_RANGE},
     },
     facts::{BuildId, Commit, Position, Revision},
     streaks::Streak,
     symptoms::{Nature, source_name},
 };
 
-/// Among more commits than this, some share a file by chance, so only the likeliest stay in doubt for that.
-const FEW_COMMITS: usize = 10;
-/// Unless no more than this many of them do.
-const FEW_AMENDED: usize = 3;
 /// A failure that is probably no commit's holds up so many at most. In a wider range, each one's share is too small.
 pub const MOST_HELD_UP: usize = 30;
+/// So many builders that agree on a range are not all misled by a flake.
+const MANY_BUILDERS: usize = 5;
+/// So many failures on one machine, which did not begin together, are not one commit's doing.
+const HABIT_FROM: usize = 4;
 /// A candidate with this probability stays in doubt if anything else speaks against it.
 const LEAST_LIKELY: f64 = 0.01;
 
@@ -69,15 +69,17 @@ impl<'a> JudgedStreak<'a> {
         let ended_in = self.streak.mending().map(|range| self.commits_in(range));
         let (in_doubt, also_in_doubt) = match (&self.shared.overruled, self.own.cause) {
             (Some(_), _) => (self.doubt_after_a_correction(&began_in), Vec::new()),
-            (None, Cause::Commit | Cause::Unknown) => self.doubt_about_the_culprit(&began_in, ended_in.as_deref()),
-            (None, Cause::Infra | Cause::Flaky) => self.doubt_about_the_cause(&began_in, ended_in.as_deref()),
+            (None, Cause::Commit | Cause::Unknown) if !self.is_a_flake() => {
+                self.doubt_about_the_culprit(&began_in, ended_in.as_deref())
+            }
+            (None, _) => self.doubt_about_the_cause(&began_in, ended_in.as_deref()),
         };
         let suspect = self.shared.suspects.first().cloned();
         let also_in_doubt =
             also_in_doubt.into_iter().unique().filter(|other| Some(other) != suspect.as_ref()).collect();
         let first = Onset { incident: self.incident, suspect, in_doubt, also_in_doubt };
         let mut onsets = vec![(self.streak.first().build().id, first)];
-        if self.shared.overruled.is_none() && a_commit_could_cause(self.streak.first()) {
+        if self.shared.overruled.is_none() && a_commit_could_cause(self.streak.first()) && !self.is_a_machines_habit() {
             onsets.extend(self.hidden_onsets(&began_in, ended_in.as_deref()));
         }
         onsets.retain(|(_, one)| {
@@ -96,6 +98,10 @@ impl<'a> JudgedStreak<'a> {
     /// For a failure that a commit has probably caused.
     fn doubt_about_the_culprit(&self, began_in: &[&Commit], ended_in: Option<&[&Commit]>) -> (InDoubt, Vec<Revision>) {
         let Self { own, shared, streak, .. } = *self;
+        let is_widespread = own.signals.as_ref().is_some_and(|signals| signals.builders >= MANY_BUILDERS);
+        if is_widespread && own.culprit_is_known() {
+            return (InDoubt::NoRange, self.candidates_from(LEAST_LIKELY).collect());
+        }
         let near = began_in.iter().filter(|commit| self.changes_the_failing_file(commit));
         let near = near.map(|commit| &commit.revision);
         let near =
@@ -103,20 +109,28 @@ impl<'a> JudgedStreak<'a> {
         let is_proved = own.proof.is_some() || own.suspects.first().is_some_and(|first| near.contains(&first));
         let mut others = self.changed_since(began_in, ended_in);
         others.extend(near.into_iter().cloned());
+        if ended_in.is_none() {
+            // This builder has yet to show which of the repairs since then is the one that it needs.
+            let since = self.commits_in(streak.last().entry().position..self.context.history.commits.all().len());
+            others.extend(repaired(began_in, &since));
+        }
 
         let ended_at_the_fix =
             ended_in.into_iter().flatten().any(|commit| Some(&commit.revision) == shared.fixed_by.as_ref());
         // The builds that narrowed the range may have had a flake, or another commit's error in the same file.
         let has_repeated = own.signals.as_ref().is_some_and(|signals| signals.failures > signals.builders + 1);
-        let may_be_too_narrow =
-            ended_in.is_none() && (self.is_of_a_test() && !has_repeated || began_in.len() <= MOST_HELD_UP);
+        let may_be_too_narrow = ended_in.is_none()
+            && !is_widespread
+            && (self.is_of_a_test() && !has_repeated || began_in.len() <= MOST_HELD_UP);
+        let is_enough =
+            |range: &&CommitRange| !may_be_too_narrow || streak.before.is_none() || range.count == began_in.len();
         // A suspect that is sure only by being nearest is wrong too often to clear the others before the failure ends.
         let in_doubt = if own.culprit_is_known() && (is_proved || ended_in.is_some()) {
             others.extend(self.candidates_from(if is_proved { IN_DOUBT_FROM } else { LEAST_LIKELY }));
             InDoubt::NoRange
         } else if shared.culprit_is_known() && ended_at_the_fix {
             InDoubt::NoRange
-        } else if let Some(range) = own.range.as_ref().filter(|_| !may_be_too_narrow || streak.before.is_none()) {
+        } else if let Some(range) = own.range.as_ref().filter(is_enough) {
             InDoubt::Range(range.clone())
         } else {
             self.whole_range(began_in)
@@ -126,7 +140,7 @@ impl<'a> JudgedStreak<'a> {
 
     /// A first timeout looks like a slow machine, and a broken test like its old flake, until it passes again.
     fn doubt_about_the_cause(&self, began_in: &[&Commit], ended_in: Option<&[&Commit]>) -> (InDoubt, Vec<Revision>) {
-        if self.streak.before.is_none() || !a_commit_could_cause(self.streak.first()) {
+        if self.streak.before.is_none() || !a_commit_could_cause(self.streak.first()) || self.is_a_machines_habit() {
             return (InDoubt::NoRange, Vec::new());
         }
         let was_mended = ended_in.into_iter().flatten().any(|commit| self.changes_the_failing_file(commit));
@@ -134,12 +148,13 @@ impl<'a> JudgedStreak<'a> {
         if ended_in.is_none() || was_mended {
             others.extend(self.candidates_from(LEAST_LIKELY).chain(relands(began_in)));
         }
+        let is_only_likely = self.own.confidence < Confidence::High && !self.streak.first().symptom.kind.is_machine();
         let in_doubt = match (self.own.cause, ended_in) {
-            // A machine's trouble that began at different commits on different occasions is no commit's doing.
             (Cause::Infra, None) => {
-                self.range_of_at_most(MOST_HELD_UP, &self.commits_in(self.common.clone().unwrap_or_default()))
+                let narrowest = self.common.clone().unwrap_or(self.streak.onset());
+                self.range_of_at_most(MOST_HELD_UP, &self.commits_in(narrowest))
             }
-            (Cause::Infra, Some(_)) if was_mended => self.range_of_at_most(FEW_COMMITS, began_in),
+            (Cause::Infra, Some(_)) if was_mended || is_only_likely => self.range_of_at_most(FEW_COMMITS, began_in),
             (_, None) => self.range_of_at_most(MOST_HELD_UP, began_in),
             (_, Some(_)) => InDoubt::NoRange,
         };
@@ -148,16 +163,14 @@ impl<'a> JudgedStreak<'a> {
 
     /// A failure that seems to go on may have ended unseen, and begun again at another commit.
     fn hidden_onsets(&self, began_in: &[&Commit], ended_in: Option<&[&Commit]>) -> Vec<(BuildId, Onset)> {
-        let is_on_one_builder = self.own.signals.as_ref().is_none_or(|signals| signals.builders == 1);
+        let builders = self.own.signals.as_ref().map_or(1, |signals| signals.builders);
+        let may_be_chance = builders == 1 || builders < MANY_BUILDERS && !self.own.culprit_is_known();
         let mut onsets = Vec::new();
         for (index, (earlier, later)) in self.streak.occurrences.iter().tuple_windows().enumerate() {
             let between = self.commits_in(earlier.entry().position..later.entry().position);
-            let began_as_a_flake =
-                self.own.cause == Cause::Flaky || self.is_of_a_test() && is_on_one_builder && index == 0;
-            if began_as_a_flake
-                || later.symptom.has_a_new_error_since(earlier.symptom)
-                || repaired(began_in, &between).next().is_some()
-            {
+            let began_as_a_flake = self.is_a_flake() || self.is_of_a_test() && may_be_chance && index == 0;
+            let was_repaired = repaired(began_in, &between).any(|commit| self.may_have_caused_it(&commit));
+            if began_as_a_flake || later.symptom.has_a_new_error_since(earlier.symptom) || was_repaired {
                 let (in_doubt, also_in_doubt) = match ended_in {
                     Some(_) => (InDoubt::NoRange, self.changed_at_the_end(&between, ended_in, false)),
                     None => (self.range_of_at_most(MOST_HELD_UP, &between), relands(&between).collect()),
@@ -175,7 +188,13 @@ impl<'a> JudgedStreak<'a> {
     fn changed_since(&self, began_in: &[&Commit], ended_in: Option<&[&Commit]>) -> Vec<Revision> {
         let meanwhile = self.commits_in(self.streak.first().entry().position..self.streak.last().entry().position);
         // A verdict on a machine's trouble weighs no commits, and one on a commit only those in the narrowed range.
-        let are_weighed = self.own.cause == Cause::Flaky || self.own.proof.is_some();
+        // What the log shows to be the machine's own trouble is seldom fixed by a commit.
+        let is_narrow = began_in.len() <= FEW_COMMITS && ended_in.is_some_and(|commits| commits.len() <= FEW_COMMITS);
+        let are_weighed = match self.own.cause {
+            Cause::Infra => self.streak.first().symptom.nature == Nature::Machine,
+            Cause::Flaky => !is_narrow,
+            Cause::Commit | Cause::Unknown => self.own.culprit_is_known() && !is_narrow,
+        };
         repaired(began_in, &meanwhile).chain(self.changed_at_the_end(began_in, ended_in, are_weighed)).collect()
     }
 
@@ -190,9 +209,24 @@ impl<'a> JudgedStreak<'a> {
         let changed: HashSet<_> =
             ended_in.iter().filter(|commit| !commit.is_revert()).flat_map(|commit| &commit.files).collect();
         let amended = commits.iter().filter(|commit| commit.files.iter().any(|file| changed.contains(file)));
-        let is_unweighed = !are_weighed && (commits.len() <= FEW_COMMITS || amended.clone().count() <= FEW_AMENDED);
+        let is_unweighed = !are_weighed && amended.clone().count() <= FEW_COMMITS;
         let likely = amended.filter(|commit| is_unweighed || self.own.probability_of(&commit.revision) >= LEAST_LIKELY);
         repaired(commits, ended_in).chain(likely.map(|commit| commit.revision.clone())).collect()
+    }
+
+    /// Whether a commit from where it began is still a possible cause.
+    fn may_have_caused_it(&self, commit: &Revision) -> bool {
+        let was_reverted_in_vain =
+            |reason: &Reason| matches!(reason, Reason::RevertedInVain { commit: reverted, .. } if reverted == commit);
+        !self.own.culprit_is_known()
+            || self.own.probability_of(commit) >= LEAST_LIKELY
+            || self.own.reasons.iter().any(was_reverted_in_vain)
+    }
+
+    /// Whether one machine has shown it again and again, from different commits on.
+    fn is_a_machines_habit(&self) -> bool {
+        let is_repeated = self.own.signals.as_ref().is_some_and(|signals| signals.failures >= HABIT_FROM);
+        self.own.cause == Cause::Infra && self.common.is_none() && is_repeated
     }
 
     fn candidates_from(&self, probability: f64) -> impl Iterator<Item = Revision> {
@@ -220,6 +254,12 @@ impl<'a> JudgedStreak<'a> {
             |commit: &Commit| self.context.layout.reaches(commit, builder) || self.changes_the_failing_file(commit);
         let range = CommitRange::of(commits, is_related).filter(|range| range.count - range.unrelated.len() <= most);
         range.map_or(InDoubt::NoRange, InDoubt::Range)
+    }
+
+    /// Whether it comes and goes, even if a commit made it so.
+    fn is_a_flake(&self) -> bool {
+        let start = self.own.signals.as_ref().map(|signals| signals.start);
+        self.own.cause == Cause::Flaky || start == Some(Start::FlakySinceAChange)
     }
 
     fn is_of_a_test(&self) -> bool {

@@ -2,7 +2,7 @@
 //!
 //! `reader` cuts lines, and `interpreter` gives each its meaning by the `rules`. What they say is noted in the
 //! `section` that they are in, under the test that printed them (`test_output`). `outline` keeps the sections that
-//! failed, and `conclusion` works back from how the first of those ended.
+//! failed, and `conclusion` works back from how the first of those ended. `trace` adds what the output names.
 
 mod baseline;
 mod conclusion;
@@ -23,6 +23,7 @@ mod set_aside;
 mod test_output;
 #[cfg(test)]
 mod tests;
+mod trace;
 mod word_search;
 
 use crate::{Finding, Kind};

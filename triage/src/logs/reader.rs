@@ -10,6 +10,7 @@ use super::{
     prefix::Prefix,
     rules::RuleSet,
     section::{Evidence, Section},
+    trace,
 };
 use crate::{
     Finding,
@@ -149,11 +150,13 @@ impl<'r> LogReader<'r> {
         }
         let mut anchors = anchors(sections.iter(), set_aside.lines());
         anchors.errors.splice(0..0, findings.iter().map(|finding| finding.line));
+        let excerpt = self.excerpter.finish(&anchors);
+        trace::add_traces(&mut findings, &excerpt, &prefix);
         Reading {
             findings,
             more_tests: sections.iter().flat_map(|section| &section.more_tests).cloned().collect(),
             set_aside: set_aside.in_order(),
-            excerpt: self.excerpter.finish(&anchors),
+            excerpt,
             section: failed.name.clone(),
             section_lines: [failed.first_line, failed.last_line],
             reproduction,

@@ -151,8 +151,10 @@ impl<'h> PlacedCommit<'h> {
                 let begins_here = judged.onsets.as_ref().is_some_and(|onsets| !onsets.is_empty());
                 let is_near = self.position_of(build).is_some_and(|built| built < self.position + MOST_HELD_UP);
                 let is_in_range = judged.verdict.range.as_ref().is_some_and(|range| self.is_in(range));
+                let has_several_errors = build.symptoms.as_ref().is_some_and(|shown| shown.has_several_errors());
                 cause != Cause::Infra
                     && begins_here
+                    && (has_several_errors || !judged.verdict.culprit_is_known())
                     && (is_in_range || is_near && track.builder.is_triggered_by(self.commit))
             };
             match judgements.of(build).filter(is_new) {
@@ -229,7 +231,7 @@ impl<'h> PlacedCommit<'h> {
     }
 
     pub(super) fn is_in(&self, range: &CommitRange) -> bool {
-        if range.unrelated.contains(&self.commit.revision) {
+        if !range.suspects(&self.commit.revision) {
             return false;
         }
         let [first, last] = [&range.first, &range.last].map(|end| self.commits.position_on(end, &range.branch));

@@ -281,6 +281,20 @@ impl<'t> Occurrence<'t> {
         self.symptom.kind == Kind::WorkerLost || entry.build.symptoms.as_deref().is_some_and(got_past)
     }
 
+    /// One step can run several suites and stop at the first that fails. That is likely if this test began to fail just
+    /// where the tests of another suite, which `earlier` had shown for a while, stopped.
+    fn may_have_been_hidden_in(&self, earlier: &Entry) -> bool {
+        let step = |entry: &Entry| entry.build.symptoms.as_ref().map(|shown| shown.reached.step);
+        let Some(suite) = self.symptom.suite().filter(|_| step(earlier) == step(self.entry())) else { return false };
+        let has_given_way = |theirs: &Symptom| {
+            let mut before_that = self.timeline.entries[..self.index].iter().rev().take(2);
+            theirs.suite().is_some_and(|other| other != suite)
+                && !self.entry().shows(&theirs.signature)
+                && before_that.all(|entry| entry.shows(&theirs.signature))
+        };
+        earlier.symptoms.iter().all(has_given_way)
+    }
+
     /// The streak that begins with it, unless it only goes on with an earlier one.
     pub fn streak_from_here(self) -> Option<Streak<'t>> {
         let signature = &self.symptom.signature;
@@ -326,6 +340,13 @@ impl<'t> Occurrence<'t> {
 }
 
 impl<'t> Streak<'t> {
+    /// Takes the build before the first of `occurrences` for the last good one.
+    pub fn end_of_a_longer_one(occurrences: Vec<Occurrence<'t>>) -> Self {
+        let (first, last) = (occurrences[0], occurrences[occurrences.len() - 1]);
+        let before = first.timeline.entries[..first.index].iter().rfind(|entry| entry.shows(&first.symptom.signature));
+        Self { before, after: last.later().find(|entry| last.is_gone_in(entry)), occurrences }
+    }
+
     pub fn first(&self) -> Occurrence<'t> {
         self.occurrences[0]
     }
@@ -342,11 +363,13 @@ impl<'t> Streak<'t> {
     /// The nearest earlier build that did not show it, and whose commit is known. No other is evidence about a commit.
     pub fn last_good(&self) -> Option<&'t Entry<'t>> {
         let before = self.before?;
-        if before.exact {
+        let first = self.first();
+        let hider = before.symptoms.first().filter(|_| first.may_have_been_hidden_in(before));
+        if before.exact && hider.is_none() {
             return Some(before);
         }
-        let first = self.first();
-        first.timeline.entries[..first.index].iter().rfind(|entry| entry.exact && first.is_gone_in(entry))
+        let is_evidence = |entry: &&Entry| entry.exact && !hider.is_some_and(|hider| entry.shows(&hider.signature));
+        first.timeline.entries[..first.index].iter().filter(is_evidence).rfind(|entry| first.is_gone_in(entry))
     }
 
     /// The commits among which it ended, in the same form.

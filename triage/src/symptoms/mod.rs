@@ -142,6 +142,10 @@ impl Symptoms {
             failed_children: report.failed_children.clone(),
         })
     }
+
+    pub fn has_several_errors(&self) -> bool {
+        self.all.iter().flat_map(Symptom::errors).nth(1).is_some()
+    }
 }
 
 /// The red steps that failed the build. Tidying up that the build went on past is not among them.
@@ -219,6 +223,11 @@ impl Symptom {
     /// The test that failed, by the name that its builder gives it.
     pub fn test(&self) -> Option<&str> {
         self.finding.as_ref().filter(|_| self.nature == Nature::Test)?.test.as_deref()
+    }
+
+    /// The lit suite of the test that failed.
+    pub fn suite(&self) -> Option<&str> {
+        Some(self.test()?.split_once(" :: ")?.0)
     }
 
     fn of(finding: &Finding, all: &[&Finding]) -> Self {

@@ -36,6 +36,11 @@ fn sentences(reason: &Reason, verdict: &Verdict) -> Vec<String> {
             "A fault in fleetwatch kept it from judging this failure. Its own log says more.".to_owned()
         }
         Reason::Range => return range_sentences(verdict),
+        Reason::FlakySince { commit, one_in } => {
+            format!(
+                "Flaky since {commit} or a little earlier: it fails about one build in {one_in}, and never did before."
+            )
+        }
         Reason::RevertedInVain { commit, revert } => format!(
             "Still red after {revert} reverted {commit}, so that commit is not the cause, or it left something stale behind."
         ),
@@ -91,6 +96,7 @@ pub fn factor_sentence(factor: Factor, signals: &Signals) -> String {
         Factor::LogShowsFailedTest => "A test failed, and the log shows nothing wrong with the machine".into(),
         Factor::LogShowsManyTests => "Many tests began to fail together".into(),
         Factor::LogIsVague => "The log does not say what went wrong".into(),
+        Factor::InHostToolchain => "The error is in the machine's own compiler or system headers".into(),
         Factor::NoCommitCould => "A commit does not cause trouble of this kind at this stage".into(),
 
         Factor::Outage => format!("{workers} workers failed this way at the same time, so it is one outage"),
@@ -104,6 +110,9 @@ pub fn factor_sentence(factor: Factor, signals: &Signals) -> String {
         Factor::StartsScattered => format!("It has happened on {worker} in {failed_builds}"),
         Factor::KeepsToOneWorker if *builders > 1 => format!("{builders} builders fail this way, all on {worker}"),
         Factor::KeepsToOneWorker => format!("It keeps to one worker, {worker}"),
+        Factor::StaysOnOneMachine => {
+            format!("It has failed in {failed_builds}, only ever on {worker}, and nothing ties it to a commit")
+        }
         Factor::SiblingsPass => {
             format!("Passes on {} at the same or later commits", list(&signals.passing_siblings, 3))
         }
@@ -123,6 +132,7 @@ pub fn factor_sentence(factor: Factor, signals: &Signals) -> String {
             count(signals.flaky_builders, "builder")
         ),
         Factor::FlakyBuilder => "Other tests have come and gone on this builder in the week before".into(),
+        Factor::FlakySinceAChange => "The test had always passed, and began to flake when it was changed".into(),
         Factor::BeyondChance => "It also flakes, but here it fails too often for that to be chance".into(),
         Factor::SeenElsewhere => "It also shows at other times or on other workers".into(),
         Factor::CorrectedToInfra | Factor::CorrectedToCommit | Factor::CorrectedToFlaky => {
@@ -137,7 +147,9 @@ pub fn factor_sentence(factor: Factor, signals: &Signals) -> String {
         Factor::EndedAtRevert => "It ended where a commit in range was reverted or fixed".into(),
         Factor::EndedAtChange => "It ended at a change to the files concerned".into(),
         Factor::EndedUnexplained => "It ended with no related change".into(),
-        Factor::MendedQuietly => format!("It lasted on {worker} alone, and no commit near it began or ended it"),
+        Factor::OutlivedTheRevert => {
+            "It still fails after the revert that fixed other builders, so its build directory is probably stale".into()
+        }
         Factor::PassedNextTime if *failures > 1 => "It failed twice and then passed".into(),
         Factor::PassedNextTime => "It failed once and passed in the next build".into(),
     };
@@ -155,13 +167,36 @@ pub fn tie_phrase(Tie(feature, subject): &Tie) -> String {
             format!("changes {subject}, which the failing file may include")
         }
         Feature::UnderlyingCode => format!("changes {subject}, which the failing project is built on"),
-        Feature::ProjectBuildFiles | Feature::UnderlyingBuildFiles | Feature::BuildFiles => {
+        Feature::ProjectBuildFiles
+        | Feature::UnderlyingBuildFiles
+        | Feature::SharedBuildFiles
+        | Feature::BuildFiles => {
             format!("changes how things are built, in {subject}")
         }
         Feature::NameInTitle => format!("has \"{subject}\" in its title, like the name of what fails"),
         Feature::NameInPaths => format!("has \"{subject}\" in its paths, like the name of what fails"),
         Feature::FolderWords => format!("is about \"{subject}\", like the folder of what fails"),
-        Feature::Size => format!("changes {subject} files"),
+        Feature::TraceFile => format!("changes {subject}, which the failure's output points to"),
+        Feature::TraceWords => format!("is about \"{subject}\", like the code in the failure's output"),
+        Feature::MessageWords => format!("is about \"{subject}\", like the error message"),
+        Feature::CompiledFile => format!("changes {subject}, which the compiler was working on"),
+        Feature::FailingTarget => format!("changes {subject}, for the target that fails"),
+        Feature::OtherTarget => "changes only other targets than the one that fails".to_owned(),
+        Feature::Size | Feature::SizeInProject => format!("changes {subject} files"),
+        Feature::ChangesHeader => "changes a header".to_owned(),
+        Feature::ChangesTheBase => "changes code that the other projects are built on".to_owned(),
+        Feature::ChangesBehaviour => "changes both code and tests".to_owned(),
+        Feature::NoFunctionalChange => "says that it changes no behaviour".to_owned(),
+        Feature::RepairsTheBuild => "says that it fixes a build".to_owned(),
+        Feature::BuilderTarget => format!("changes {subject}, for the builder's target"),
+        Feature::BuilderProject => format!("changes {subject}, in the builder's project"),
+        Feature::BuilderWords => format!("is about \"{subject}\", like the builder"),
+        Feature::NotBuilderTarget => "changes only targets that the builder is not for".to_owned(),
+        Feature::NotBuilderProject => "changes only projects that the builder is not for".to_owned(),
+        Feature::TeamPaths => format!("changes {subject}, which the builder's team looks after"),
+        Feature::BrokeThisBuilder => format!("shares files with {subject}, which broke this builder before"),
+        Feature::BrokeThisBefore => format!("shares files with {subject}, which caused this same failure before"),
+        Feature::RelandsACulprit => format!("brings back {subject}, which caused this same failure before"),
         Feature::OnlyTests => "changes only other tests".to_owned(),
         Feature::OnlyDocs => "changes only documents".to_owned(),
         Feature::Revert => "is a revert, which seldom breaks anything".to_owned(),
@@ -169,6 +204,7 @@ pub fn tie_phrase(Tie(feature, subject): &Tie) -> String {
         Feature::SymbolInTitle => format!("has {subject} in its title, which the error names"),
         Feature::SymbolsFile => format!("changes {subject}, which is named after what the error names"),
         Feature::Unwatched => "changes nothing that starts the failing builders".to_owned(),
+        Feature::PassedAfterIt => format!("was followed by {subject} passes before the first failure"),
         Feature::Reverted => format!("was reverted by {subject}, where the failure ends"),
         Feature::Fixed => format!("is mentioned by {subject}, where the failure ends"),
         Feature::Amended => format!("shares files with {subject}, where the failure ends"),

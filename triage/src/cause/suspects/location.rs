@@ -1,7 +1,7 @@
 //! Where in the repository a failure is, and how near a changed file is to that.
 
 use super::Layout;
-use crate::{Finding, symptoms::source_name, text::base_name};
+use crate::{Finding, Kind, symptoms::source_name, text::base_name};
 
 /// Folders that every project has, and that therefore relate nothing.
 const COMMON: [&str; 14] = [
@@ -53,7 +53,7 @@ impl Location {
             }
             _ => Self::in_log(test.split("::").next().unwrap_or(test), layout),
         });
-        test.into_iter().chain(finding.file.as_deref().map(|file| Self::in_log(file, layout)))
+        test.into_iter().chain(failing_file(finding, layout).map(|file| Self::in_log(file, layout)))
     }
 
     /// A path as a commit gives it, from the top of the repository.
@@ -63,7 +63,7 @@ impl Location {
     }
 
     /// A path in a log may begin anywhere: above the checkout, or in a build folder.
-    fn in_log(path: &str, layout: &Layout) -> Self {
+    pub fn in_log(path: &str, layout: &Layout) -> Self {
         let path = layout.inside(path);
         let mut folders = folders(path);
         folders.retain(|name| !name.ends_with(".dir"));
@@ -117,6 +117,41 @@ impl Location {
     }
 }
 
+/// The finding's own file, unless it has none or that says little. The nearest in its trace then stands in.
+fn failing_file<'f>(finding: &'f Finding, layout: &Layout) -> Option<&'f str> {
+    let own = finding.file.as_deref().filter(|file| is_telling(file, finding, layout));
+    own.or_else(|| traced_files(finding, layout).next().filter(|_| finding.test.is_none()))
+}
+
+/// The files in a finding's trace that may have to do with its cause.
+pub fn traced_files<'f>(finding: &'f Finding, layout: &Layout) -> impl Iterator<Item = &'f str> {
+    let files = finding.trace.iter().flat_map(|trace| trace.files.iter().chain(&trace.input));
+    files.map(String::as_str).filter(move |file| is_telling(file, finding, layout))
+}
+
+/// When a compiler crashes or is killed, the file that it was given says little, and so does a container that noticed.
+fn is_telling(file: &str, finding: &Finding, layout: &Layout) -> bool {
+    let input = finding.trace.as_ref().and_then(|trace| trace.input.as_deref());
+    let is_the_input = input.is_some_and(|input| source_name(input) == source_name(file));
+    let is_incidental = match finding.kind {
+        Kind::Compile | Kind::Link => false,
+        Kind::Crash | Kind::Sanitizer => is_the_input || layout.is_generic(file),
+        _ => is_the_input && finding.file.as_deref() != Some(file),
+    };
+    !is_incidental && !is_system_file(file)
+}
+
+pub fn is_a_crash(finding: &Finding) -> bool {
+    matches!(finding.kind, Kind::Crash | Kind::Sanitizer)
+}
+
+/// Whether a file comes with the machine's compiler, SDK or interpreter.
+pub fn is_system_file(path: &str) -> bool {
+    let starts = ["/usr/include/", "/usr/lib", "/usr/local/include/", "/usr/local/lib/", "/usr/bin/../"];
+    let parts = ["/lib/gcc/", "/lib/python", "/MSVC/", "Kits/", ".sdk/", "sysdeps/", "nptl/"];
+    starts.iter().any(|start| path.starts_with(start)) || parts.iter().any(|part| path.contains(part))
+}
+
 fn folders(path: &str) -> Vec<String> {
     let parents = path.rsplit_once('/').map_or("", |(parents, _)| parents);
     parents.split('/').filter(|name| !name.is_empty() && !is_common(name)).map(str::to_owned).collect()
@@ -129,7 +164,6 @@ pub fn is_common(word: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::{Closeness::*, *};
-    use crate::Kind;
 
     #[test]
     fn closeness_falls_with_distance() {

@@ -6,53 +6,75 @@ use itertools::Itertools;
 use strum::VariantArray;
 
 use super::{
-    Closeness, Feature, Layout, Location,
+    Closeness, FailureSort, Feature, Layout, Location,
+    change::{Change, ChangedFile, size_sign},
     features::Sign,
-    files::{FileSort, sort_of},
-    words::{identifiers, shared_words, words},
+    files::FileSort,
+    location::{is_a_crash, traced_files},
+    words::{add_shared_words, identifiers, words},
 };
-use crate::{Finding, Kind, facts::Commit, symptoms::unqualified};
+use crate::{
+    Finding, Kind,
+    symptoms::{source_name, unqualified},
+};
+
+/// Frames further out than this are those of the program's driver.
+const INNERMOST_NAMES: usize = 4;
 
 /// What a failure names.
 pub struct Named<'l> {
     layout: &'l Layout,
+    /// Where it failed, and the other files that it went through.
     locations: Vec<Location>,
+    traced: Vec<Location>,
+    /// Passes and functions.
+    traced_names: Vec<String>,
+    /// The files that a compiler crashed or was killed on.
+    inputs: Vec<String>,
     symbols: BTreeSet<String>,
+    message_words: BTreeSet<String>,
     /// Whether something would not compile or link, as against failing when it ran.
     is_build_error: bool,
     is_setup_error: bool,
 }
 
-struct Changed<'c> {
-    path: &'c str,
-    location: Location,
-    sort: FileSort,
-    closeness: Closeness,
-}
-
 impl<'l> Named<'l> {
     pub fn new(findings: &[&Finding], layout: &'l Layout) -> Self {
-        let locations = findings.iter().flat_map(|finding| Location::all(finding, layout)).collect();
-        let is_build_error = findings.first().is_some_and(|first| matches!(first.kind, Kind::Compile | Kind::Link));
-        let errors = findings.iter().filter(|finding| matches!(finding.kind, Kind::Compile | Kind::Link));
+        let is_build_error = |finding: &&&Finding| matches!(finding.kind, Kind::Compile | Kind::Link);
         let setup_kinds = [Kind::Configure, Kind::Environment, Kind::Config, Kind::StaleBuild];
-        let is_setup_error = findings.first().is_some_and(|first| setup_kinds.contains(&first.kind));
+        let traced = findings.iter().flat_map(|finding| traced_files(finding, layout));
+        let names = findings.iter().flat_map(|finding| &finding.trace).flat_map(|trace| &trace.names);
+        let crashes = findings.iter().filter(|finding| is_a_crash(finding));
+        let dead_compilers = findings.iter().filter(|finding| is_a_crash(finding) || finding.kind == Kind::Memory);
+        let inputs = dead_compilers.filter_map(|finding| finding.trace.as_ref()?.input.as_deref());
         Self {
             layout,
-            locations,
-            symbols: errors.flat_map(|error| symbols(error)).collect(),
-            is_build_error,
-            is_setup_error,
+            locations: findings.iter().flat_map(|finding| Location::all(finding, layout)).collect(),
+            traced: traced.unique().map(|file| Location::in_log(file, layout)).collect(),
+            traced_names: names.filter(|name| !layout.is_generic(name)).take(INNERMOST_NAMES).cloned().collect(),
+            inputs: inputs.map(|input| source_name(input).to_owned()).collect(),
+            symbols: findings.iter().filter(is_build_error).flat_map(|error| symbols(error)).collect(),
+            message_words: crashes.flat_map(|crash| message_words(crash)).collect(),
+            is_build_error: findings.first().is_some_and(|first| is_build_error(&first)),
+            is_setup_error: findings.first().is_some_and(|first| setup_kinds.contains(&first.kind)),
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.locations.is_empty() && self.symbols.is_empty()
+        self.locations.is_empty() && self.symbols.is_empty() && self.traced_names.is_empty()
     }
 
     /// Whether the failure is in one of the repository's known projects.
     pub fn is_in_repository(&self) -> bool {
         self.locations.iter().any(|location| location.project.is_some())
+    }
+
+    pub fn sort(&self) -> FailureSort {
+        match (self.is_in_repository(), self.is_build_error) {
+            (true, true) => FailureSort::Build,
+            (true, false) => FailureSort::Run,
+            (false, _) => FailureSort::Elsewhere,
+        }
     }
 
     pub fn closeness(&self, path: &str) -> Closeness {
@@ -65,76 +87,58 @@ impl<'l> Named<'l> {
     }
 
     /// The signs of each commit in a range. A word counts for less, the more of them have it.
-    pub fn signs(&self, range: &[&Commit]) -> Vec<Vec<Sign>> {
-        let changes = range.iter().map(|commit| self.changes(commit)).collect_vec();
-        let mut signs = range.iter().zip(&changes).map(|(commit, files)| self.own_signs(commit, files)).collect_vec();
-
-        let in_titles = range.iter().map(|commit| words(&commit.title).collect()).collect_vec();
-        let in_paths = changes.iter().map(|files| files.iter().flat_map(Changed::words).collect()).collect_vec();
-        let in_either =
-            in_titles.iter().zip(&in_paths).map(|(title, paths): (&BTreeSet<_>, _)| title | paths).collect_vec();
+    pub(super) fn signs(&self, range: &[Change]) -> Vec<Vec<Sign>> {
+        let mut signs = range.iter().map(|change| self.own_signs(change)).collect_vec();
         let name_words = self.locations.iter().flat_map(|location| words(location.stem())).collect();
-        let folder_words =
-            self.locations.iter().flat_map(|location| &location.folders).flat_map(|name| words(name)).collect();
-        for (feature, wanted, found) in [
-            (Feature::NameInTitle, &name_words, &in_titles),
-            (Feature::NameInPaths, &name_words, &in_paths),
-            (Feature::FolderWords, &folder_words, &in_either),
-        ] {
-            for (signs, sign) in signs.iter_mut().zip(shared_words(feature, wanted, found)) {
-                signs.extend(sign);
-            }
-        }
+        let folders = self.locations.iter().flat_map(|location| &location.folders);
+        let folder_words = folders.flat_map(|name| words(name)).collect();
+        let traced = self.traced_names.iter().map(String::as_str).chain(self.traced.iter().map(Location::stem));
+        let trace_words = traced.flat_map(words).filter(|word| !self.layout.is_project(word)).collect();
+        let message_words = &self.message_words - &name_words;
+
+        let in_either = || range.iter().map(|change| &change.all_words);
+        add_shared_words(&mut signs, Feature::NameInTitle, &name_words, range.iter().map(|one| &one.title_words));
+        add_shared_words(&mut signs, Feature::NameInPaths, &name_words, range.iter().map(|one| &one.path_words));
+        add_shared_words(&mut signs, Feature::FolderWords, &folder_words, in_either());
+        add_shared_words(&mut signs, Feature::TraceWords, &trace_words, in_either());
+        add_shared_words(&mut signs, Feature::MessageWords, &message_words, in_either());
         signs
     }
 
-    fn changes<'c>(&self, commit: &'c Commit) -> Vec<Changed<'c>> {
-        let changed = |path: &'c String| {
-            let location = Location::changed(path);
-            Changed { path, sort: sort_of(path, &location.name), closeness: self.closeness_of(&location), location }
-        };
-        commit.files.iter().map(changed).collect()
-    }
-
-    fn own_signs(&self, commit: &Commit, files: &[Changed]) -> Vec<Sign> {
-        let mut signs = Vec::new();
+    fn own_signs(&self, change: &Change) -> Vec<Sign> {
+        let files = change.files.iter().map(|file| (file, self.closeness_of(&file.location))).collect_vec();
+        let changes_the_failing_file = files.iter().any(|(_, closeness)| *closeness == Closeness::Same);
+        let mut signs = change.risk_signs(changes_the_failing_file, self.layout);
         for &feature in Feature::VARIANTS {
-            if let Some(file) = files.iter().find(|file| self.file_has(feature, file)) {
+            if let Some((file, _)) = files.iter().find(|(file, closeness)| self.file_has(feature, file, *closeness)) {
                 signs.push(Sign::new(feature, file.path));
             }
         }
-        let only =
-            |sort| !files.is_empty() && files.iter().all(|file| file.sort == sort && file.closeness < Closeness::Same);
-        for (feature, holds) in [
-            (Feature::OnlyTests, only(FileSort::Test)),
-            (Feature::OnlyDocs, only(FileSort::Docs)),
-            (Feature::Revert, commit.is_revert()),
-            (Feature::Reland, commit.is_reland()),
-        ] {
-            if holds {
-                signs.push(Sign::new(feature, ""));
-            }
-        }
-        if let Some(symbol) = identifiers(&commit.title).find(|word| self.symbols.contains(*word)) {
+        if let Some(symbol) = identifiers(&change.commit.title).find(|word| self.symbols.contains(*word)) {
             signs.push(Sign::new(Feature::SymbolInTitle, symbol));
         }
-        // Past some dozens of files, a commit is a mechanical change.
-        let size = (files.len().clamp(1, 50) as f64).ln();
-        if self.is_in_repository() {
-            signs.push(Sign { feature: Feature::Size, value: size, subject: files.len().to_string() });
+        if change.is_only_for_other_targets(&self.targets().collect()) {
+            signs.push(Sign::new(Feature::OtherTarget, ""));
         }
+        let in_project = files.iter().filter(|(_, closeness)| *closeness >= Closeness::Project).count();
+        signs.push(size_sign(Feature::SizeInProject, in_project));
         signs
     }
 
-    fn file_has(&self, feature: Feature, file: &Changed) -> bool {
-        let is_code = matches!(file.sort, FileSort::Source | FileSort::Header);
-        let in_project = file.closeness >= Closeness::Project;
-        let is_underlying = file.closeness == Closeness::Underlying;
+    fn targets(&self) -> impl Iterator<Item = &'l str> {
+        let folders = self.locations.iter().flat_map(|location| &location.folders);
+        folders.filter_map(|folder| self.layout.target_of_path(folder))
+    }
+
+    fn file_has(&self, feature: Feature, file: &ChangedFile, closeness: Closeness) -> bool {
+        let is_code = file.is_code();
+        let in_project = closeness >= Closeness::Project;
+        let is_underlying = closeness == Closeness::Underlying;
         let runs = is_code && !self.is_build_error;
         let is_included = file.sort == FileSort::Header && self.is_build_error;
         match feature {
-            Feature::SameFile => file.closeness == Closeness::Same,
-            Feature::TwinFile => file.closeness == Closeness::Twin,
+            Feature::SameFile => closeness == Closeness::Same,
+            Feature::TwinFile => closeness == Closeness::Twin,
             Feature::SameFolder => {
                 let is_beside =
                     |location: &Location| !location.folders.is_empty() && location.folders == file.location.folders;
@@ -142,7 +146,7 @@ impl<'l> Named<'l> {
                     && (file.sort == FileSort::Test) != self.is_build_error
                     && self.locations.iter().any(is_beside)
             }
-            Feature::SameArea => file.closeness >= Closeness::Area && is_code,
+            Feature::SameArea => closeness >= Closeness::Area && is_code,
             Feature::SameProject => in_project,
             Feature::ProjectCode => in_project && runs,
             Feature::ProjectHeader => in_project && is_included,
@@ -150,19 +154,28 @@ impl<'l> Named<'l> {
             Feature::UnderlyingCode => is_underlying && runs,
             Feature::UnderlyingHeader => is_underlying && is_included,
             Feature::UnderlyingBuildFiles => is_underlying && file.sort == FileSort::Build,
+            Feature::SharedBuildFiles => {
+                let is_shared = file.location.project.as_ref().is_some_and(|folder| self.layout.is_shared(folder));
+                is_shared && file.sort == FileSort::Build
+            }
             Feature::BuildFiles => self.is_setup_error && file.sort == FileSort::Build,
             Feature::SymbolsFile => {
                 is_code && self.symbols.iter().any(|symbol| symbol.eq_ignore_ascii_case(file.location.stem()))
             }
+            Feature::TraceFile => is_code && closeness < Closeness::Twin && self.is_in_the_trace(&file.location),
+            Feature::CompiledFile => self.inputs.contains(&file.location.name),
+            Feature::FailingTarget => is_code && self.targets().any(|target| Some(target) == file.target),
             _ => false,
         }
     }
-}
 
-impl Changed<'_> {
-    fn words(&self) -> impl Iterator<Item = String> {
-        let parts = self.location.folders.iter().map(String::as_str).chain([self.location.stem()]);
-        parts.flat_map(words)
+    /// A class or a pass is usually in a file of its name: `loop-unroll` is in `LoopUnrollPass.cpp`.
+    fn is_in_the_trace(&self, changed: &Location) -> bool {
+        let stem = changed.stem().trim_end_matches("Pass");
+        let is_its_name = |name: &str| name.trim_end_matches("Pass").replace(['-', ' '], "").eq_ignore_ascii_case(stem);
+        let mut scopes = self.traced_names.iter().flat_map(|name| name.split("::"));
+        self.traced.iter().any(|traced| traced.closeness(changed, self.layout) >= Closeness::Twin)
+            || !stem.is_empty() && scopes.any(is_its_name)
     }
 }
 
@@ -180,4 +193,10 @@ fn symbols(error: &Finding) -> Vec<String> {
         .filter(|name| name.contains(|letter: char| letter.is_uppercase() || letter == '_'))
         .map(str::to_owned)
         .collect()
+}
+
+/// The words of an assertion or a fatal error.
+fn message_words(crash: &Finding) -> impl Iterator<Item = String> {
+    let message = ["Assertion ", "ERROR: ", "backend: "].iter().find_map(|label| crash.text.split_once(label));
+    message.into_iter().flat_map(|(_, text)| words(text)).filter(|word| word != "failed")
 }

@@ -2,7 +2,7 @@
 
 use super::{Closeness, Feature, Named, features::Sign};
 use crate::{
-    cause::parameters::{LONGEST_RANGE, feature_weight},
+    cause::parameters::{FEW_COMMITS, LONGEST_RANGE, prior_weight},
     facts::{Commit, Commits, Position},
     streaks::Streak,
 };
@@ -44,6 +44,11 @@ impl<'h> Repair<'h> {
         Self { mender: commits.iter().copied().find(mends), commits, broken_at }
     }
 
+    /// Whether it ended among so few commits that a shared file is unlikely to be chance.
+    pub fn is_narrow(&self) -> bool {
+        self.commits.len() <= FEW_COMMITS
+    }
+
     pub fn fate(&self, position: Position, commit: &Commit, all: &'h Commits) -> Fate<'h> {
         let at_the_end = || self.commits.iter().copied();
         let mut meanwhile = all.between(position, self.broken_at).map(|(_, later)| later);
@@ -69,7 +74,7 @@ impl<'h> Repair<'h> {
             Fate::Unknown => return Some(Sign::new(Feature::EndedOtherwise, "")),
         };
         // The more commits the failure may have ended at, the likelier a match is by chance.
-        let value = (1.0 - (self.commits.len() as f64).ln() / feature_weight(feature)).max(0.0);
+        let value = (1.0 - (self.commits.len() as f64).ln() / prior_weight(feature)).max(0.0);
         Some(Sign { value, ..Sign::new(feature, &by.revision.to_string()) })
     }
 }

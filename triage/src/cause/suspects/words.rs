@@ -6,12 +6,19 @@ use itertools::Itertools;
 
 use super::{Feature, features::Sign, location::is_common};
 
-/// For each commit, how rare in the range the `wanted` words are that it has.
-pub fn shared_words(feature: Feature, wanted: &BTreeSet<String>, found: &[BTreeSet<String>]) -> Vec<Option<Sign>> {
+/// Adds to each commit's signs how rare in the range the `wanted` words are that it has `found`.
+pub fn add_shared_words<'w>(
+    signs: &mut [Vec<Sign>],
+    feature: Feature,
+    wanted: &BTreeSet<String>,
+    found: impl Iterator<Item = &'w BTreeSet<String>>,
+) {
+    let found = found.collect_vec();
     let has = |theirs: &BTreeSet<String>, word: &String| theirs.iter().any(|other| are_alike(word, other));
     let rarities =
         wanted.iter().map(|word| (word, 1.0 / found.iter().filter(|theirs| has(theirs, word)).count() as f64));
-    let rarities = rarities.sorted_by(|a, b| b.1.total_cmp(&a.1)).collect_vec();
+    let rarities =
+        rarities.filter(|(_, rarity)| rarity.is_finite()).sorted_by(|a, b| b.1.total_cmp(&a.1)).collect_vec();
     let sign = |theirs: &BTreeSet<String>| {
         let shared = rarities.iter().filter(|(word, _)| has(theirs, word)).collect_vec();
         let value = shared.iter().map(|(_, rarity)| rarity).sum::<f64>().min(3.0).sqrt();
@@ -19,7 +26,9 @@ pub fn shared_words(feature: Feature, wanted: &BTreeSet<String>, found: &[BTreeS
         let subject = theirs.iter().find(|other| are_alike(rarest, other))?.clone();
         Some(Sign { feature, value, subject })
     };
-    found.iter().map(sign).collect()
+    for (signs, theirs) in signs.iter_mut().zip(&found) {
+        signs.extend(sign(theirs));
+    }
 }
 
 /// `inline` and `inlining`, or `attr` and `attribute`.
