@@ -202,6 +202,9 @@ pub struct Finding {
     /// Why trouble with the machine may not be what ended the build.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub doubt: Option<Doubt>,
+    /// Whether its words are like those of trouble with a machine, although no rule knows it as that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sounds_like_the_machine: bool,
     /// What the lines around it name, if anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trace: Option<Box<Trace>>,
@@ -233,6 +236,7 @@ impl Finding {
             symbol: None,
             test: None,
             doubt: None,
+            sounds_like_the_machine: false,
             trace: None,
         }
     }

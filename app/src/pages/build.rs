@@ -23,7 +23,7 @@ pub fn build(frame: Frame, page: BuildPage) -> String {
             view! { <p class="panel empty">"This build is not of a commit on a watched branch. It does not count towards the builder's state, its failure rate or the newest green commit."</p> }
         });
         let reproduce = (!commands.is_empty()).then(|| {
-            view! { <Panel title="How to reproduce it" note="As the logs give it"><Copyable text=commands.join("\n") /></Panel> }
+            view! { <Panel title="How to reproduce it" note="In the build directory, with the logs' own paths"><Copyable text=commands.join("\n") /></Panel> }
         });
         let steps = (!steps.is_empty()).then(|| view! { <Panel title="Steps">{step_table(steps, cause)}</Panel> });
         view! {

@@ -53,7 +53,7 @@ pub fn explain_log(reading: Reading, changed: &[String], rules: &RuleSet, layout
     let trouble = lead.finding.filter(|_| decision.cause == Cause::Infra);
     Explanation {
         cause: decision.cause,
-        kind: lead.kind,
+        kind: lead.kind.under(decision.cause),
         confidence: decision.confidence,
         evidence,
         hint: trouble.and_then(|finding| rules.hint(&finding.rule)).map(str::to_owned),

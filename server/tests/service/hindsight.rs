@@ -135,7 +135,7 @@ async fn a_commit_in_doubt_is_shown_a_failure_whose_own_range_has_it() {
     let (_, in_doubt) = rig.world().commit(PARSER);
     rig.world().pass(0);
     rig.world().land("Speed up the parser", "", vec![PARSER.to_owned()]);
-    rig.world().fail(0, Trouble::tests(&["LLVM :: MC/x.s"]));
+    rig.world().fail(0, Trouble::tests(&["LLVM :: Parse/x.s"]));
     rig.world().fail(1, broken_parser());
     let server = rig.serve().await;
     assert_eq!(server.incident().await["builders"], json!(["quick", "slow"]));

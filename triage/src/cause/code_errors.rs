@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{
     Breakage, Context, End, Proof, Reason, Scope, Verdict,
     breakage::{by_worker, onsets},
-    flakiness::Episodes,
+    flakiness::{Episodes, was_reverted},
     new_flakes::NewFlake,
     parameters::{FAILURES_AFTER_A_REVERT, FLAKE_GAP, OUTAGE},
     suspects::Suspects,
@@ -83,7 +83,9 @@ fn take_those_without_a_commit(streaks: &mut Vec<Streak>, context: Context) -> V
 fn take_those_of_one_worker(onsets: &mut Vec<Vec<Streak>>, context: Context) -> Vec<Breakage> {
     let mut found = Vec::new();
     let all = onsets.iter().flat_map(|onset| occurrences(onset)).collect_vec();
-    let local = onsets.iter().filter(|onset| workers(onset).len() == 1).flat_map(|onset| occurrences(onset));
+    let is_local =
+        |onset: &&Vec<Streak>| workers(onset).len() == 1 && !was_reverted(&onset[0], &context.history.commits);
+    let local = onsets.iter().filter(is_local).flat_map(|onset| occurrences(onset));
     for seen in by_worker(local.collect()).into_iter().filter(|seen| seen.len() > 1) {
         let is_inside = |onset: &Vec<Streak>| seen.iter().any(|one| one.build().id == onset[0].first().build().id);
         let inside = onsets.iter().filter(|onset| is_inside(onset)).map(Vec::as_slice).collect_vec();

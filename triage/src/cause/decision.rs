@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use super::{End, LogSays, Parameters, Signals, Start};
+use super::{End, LogSays, Parameters, Signals, Start, parameters::MANY};
 use crate::{Cause, Confidence};
 
 /// The pages unfold the rest.
@@ -16,6 +16,7 @@ const MOST_REASONS: usize = 3;
 pub enum Factor {
     LogShowsMachine,
     LogHintsAtMachine,
+    LogSoundsLikeMachine,
     LogShowsDevice,
     LogShowsExhaustion,
     LogShowsBuildError,
@@ -112,9 +113,14 @@ pub fn decide(signals: &Signals, parameters: &Parameters) -> Decision {
     // Calling a real breakage a flake is worse than waiting, so a flake needs evidence from history.
     let is_founded = likeliest != Cause::Flaky || factors.iter().any(|one| one.factor.shows_a_flake());
     let is_decided = probability >= parameters.decided_from && is_founded && signals.log != LogSays::Unread;
+    let is_a_weak_log = match signals.log {
+        LogSays::PerhapsMachine | LogSays::Vague => true,
+        LogSays::SoundsLikeMachine => likeliest == Cause::Infra,
+        _ => false,
+    };
     let confidence = if !is_decided || probability < parameters.medium_from {
         Confidence::Low
-    } else if probability < parameters.high_from || matches!(signals.log, LogSays::PerhapsMachine | LogSays::Vague) {
+    } else if probability < parameters.high_from || is_a_weak_log {
         Confidence::Medium
     } else {
         Confidence::High
@@ -139,6 +145,7 @@ impl Factor {
         match self {
             Self::LogShowsMachine => log == LogSays::Machine,
             Self::LogHintsAtMachine => log == LogSays::PerhapsMachine,
+            Self::LogSoundsLikeMachine => log == LogSays::SoundsLikeMachine,
             Self::LogShowsDevice => log == LogSays::Device,
             Self::LogShowsExhaustion => log == LogSays::Exhaustion,
             Self::LogShowsBuildError => log == LogSays::BuildError,
@@ -174,7 +181,9 @@ impl Factor {
             }
             Self::StaysOnOneMachine => {
                 let is_alone = workers == 1 && signals.has_other_workers;
-                is_alone && signals.repeats() > 1 && !signals.is_tied_to_a_change()
+                // Where its start is not held, the commits that it began at cannot be seen to be unrelated.
+                let has_lasted = signals.repeats() >= if start == Start::Unknown { MANY } else { 2 };
+                is_alone && has_lasted && !signals.is_tied_to_a_change()
             }
             Self::SiblingsPass => signals.is_steady() && signals.sibling_passes > 0,
             Self::SameRevisionPassed => {

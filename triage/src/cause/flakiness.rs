@@ -39,7 +39,7 @@ pub fn blips_before(seen: Occurrence) -> usize {
 }
 
 /// Whether it began among a few commits, and ended at the revert of one of them.
-fn was_reverted(streak: &Streak, commits: &Commits) -> bool {
+pub fn was_reverted(streak: &Streak, commits: &Commits) -> bool {
     let between = |range: Range<Position>| commits.between(range.start, range.end).map(|(_, commit)| commit);
     let mut reverts = streak.mending().into_iter().flat_map(between).filter(|commit| commit.is_revert());
     streak.onset().len() <= FEW_COMMITS && reverts.any(|revert| between(streak.onset()).any(|one| revert.undoes(one)))

@@ -163,6 +163,9 @@ fn log_says<'s>(first: &Symptom, all: impl Iterator<Item = &'s Symptom>) -> LogS
     let is_doubtful = findings.peek().is_some() && findings.all(|finding| finding.doubt.is_some());
     match (&first.signature, first.nature) {
         (Signature::Unread | Signature::Unreadable, _) => LogSays::Unread,
+        _ if first.finding.as_ref().is_some_and(|finding| finding.sounds_like_the_machine) => {
+            LogSays::SoundsLikeMachine
+        }
         (Signature::ManyTests(_), _) => LogSays::ManyTests,
         (_, Nature::Exhaustion) => LogSays::Exhaustion,
         (_, Nature::Machine) if first.kind == Kind::Device => LogSays::Device,

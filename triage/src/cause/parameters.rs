@@ -46,7 +46,7 @@ pub const PARAMETERS: Parameters = Parameters {
     medium_from: 0.75,
     high_from: 0.95,
     // The real breakages that the weights come from all have their culprit in range. A fleet's do not.
-    none_of_these: ByPlace { outside: 0.05, inside: 0.08 },
+    none_of_these: ByPlace { outside: 0.05, inside: 0.06 },
     // Incremental builds keep generated files that a revert does not make again.
     left_behind: 0.05,
     // What fails outside the repository, such as a test suite, is nearly always that suite's doing when it has moved.
@@ -64,6 +64,8 @@ fn factor_weights(factor: Factor) -> PerCause {
         // A commit can ask for a tool that hosts lack, but on one worker that is the rare case.
         Factor::LogShowsMachine => (4.5, 0.0, -4.0),
         Factor::LogHintsAtMachine => (3.5, 0.0, -3.0),
+        // A guess from its words, which any firmer signal outweighs.
+        Factor::LogSoundsLikeMachine => (1.2, 0.0, -0.5),
         Factor::LogShowsDevice => (3.5, 0.0, -3.0),
         // A weak machine and a costly commit both cause it, and the machine is the commoner.
         Factor::LogShowsExhaustion => (2.0, 0.0, -3.0),
@@ -145,7 +147,7 @@ pub fn prior_weight(feature: Feature) -> f64 {
         SymbolInTitle | SymbolsFile | TraceFile => 3.0,
         BuildFiles => 3.5,
         CompiledFile => 1.0,
-        OtherTarget => -1.0,
+        OtherTarget | OnlyOtherSources => -1.0,
 
         Size | SizeInProject | ChangesHeader | ChangesTheBase | ChangesBehaviour | OnlyTests => 0.0,
         OnlyDocs => -3.0,
@@ -183,6 +185,8 @@ pub const STRONGEST_FIT: f64 = 6.0;
 pub const LONGEST_RANGE: usize = 1000;
 /// Among more commits than this, some are reverted or share a file by chance.
 pub const FEW_COMMITS: usize = 10;
+/// A breakage on so many builders is widespread.
+pub const MANY_BUILDERS: usize = 5;
 pub const MOST_CANDIDATES: usize = 5;
 /// Runners-up are listed among the suspects from this share.
 pub const LISTED_FROM: f64 = 0.1;

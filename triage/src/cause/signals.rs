@@ -75,6 +75,8 @@ pub enum LogSays {
     Machine,
     /// Machine trouble that is not shown to have ended the build.
     PerhapsMachine,
+    /// No rule knows it as machine trouble, but it is worded like that.
+    SoundsLikeMachine,
     /// A GPU or board, which code can also bring down.
     Device,
     /// Time or memory ran out.

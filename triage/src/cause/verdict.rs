@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Correction, Factor, Feature, Signals};
+use super::{Correction, Factor, Feature, Signals, parameters::MANY_BUILDERS};
 use crate::{
     Cause, Confidence, Kind,
     facts::{BranchName, Commit, Revision},
@@ -219,6 +219,11 @@ impl Verdict {
     /// Whether the other commits in range can be cleared.
     pub fn culprit_is_known(&self) -> bool {
         self.suspect_is_sure || matches!(self.proof, Some(Proof::Culprit(_)))
+    }
+
+    /// Whether so many builders agree on its range that no flake or second error can have misled them all.
+    pub fn is_widespread(&self) -> bool {
+        self.signals.as_ref().is_some_and(|signals| signals.builders >= MANY_BUILDERS)
     }
 
     /// Whether a commit may be the cause, and nothing says among which.

@@ -21,10 +21,10 @@ use crate::{
 
 /// A failure that is probably no commit's holds up so many at most. In a wider range, each one's share is too small.
 pub const MOST_HELD_UP: usize = 30;
-/// So many builders that agree on a range are not all misled by a flake.
-const MANY_BUILDERS: usize = 5;
 /// So many failures on one machine, which did not begin together, are not one commit's doing.
 const HABIT_FROM: usize = 4;
+/// Among so few pairs of a commit where a failure began and one where it ended, a shared file is seldom chance.
+const FEW_PAIRS: usize = 12;
 /// A candidate with this probability stays in doubt if anything else speaks against it.
 const LEAST_LIKELY: f64 = 0.01;
 
@@ -98,8 +98,7 @@ impl<'a> JudgedStreak<'a> {
     /// For a failure that a commit has probably caused.
     fn doubt_about_the_culprit(&self, began_in: &[&Commit], ended_in: Option<&[&Commit]>) -> (InDoubt, Vec<Revision>) {
         let Self { own, shared, streak, .. } = *self;
-        let is_widespread = own.signals.as_ref().is_some_and(|signals| signals.builders >= MANY_BUILDERS);
-        if is_widespread && own.culprit_is_known() {
+        if own.is_widespread() && self.is_explained() {
             return (InDoubt::NoRange, self.candidates_from(LEAST_LIKELY).collect());
         }
         let near = began_in.iter().filter(|commit| self.changes_the_failing_file(commit));
@@ -109,23 +108,18 @@ impl<'a> JudgedStreak<'a> {
         let is_proved = own.proof.is_some() || own.suspects.first().is_some_and(|first| near.contains(&first));
         let mut others = self.changed_since(began_in, ended_in);
         others.extend(near.into_iter().cloned());
-        if ended_in.is_none() {
-            // This builder has yet to show which of the repairs since then is the one that it needs.
-            let since = self.commits_in(streak.last().entry().position..self.context.history.commits.all().len());
-            others.extend(repaired(began_in, &since));
-        }
 
         let ended_at_the_fix =
             ended_in.into_iter().flatten().any(|commit| Some(&commit.revision) == shared.fixed_by.as_ref());
         // The builds that narrowed the range may have had a flake, or another commit's error in the same file.
         let has_repeated = own.signals.as_ref().is_some_and(|signals| signals.failures > signals.builders + 1);
         let may_be_too_narrow = ended_in.is_none()
-            && !is_widespread
+            && !own.is_widespread()
             && (self.is_of_a_test() && !has_repeated || began_in.len() <= MOST_HELD_UP);
         let is_enough =
             |range: &&CommitRange| !may_be_too_narrow || streak.before.is_none() || range.count == began_in.len();
         // A suspect that is sure only by being nearest is wrong too often to clear the others before the failure ends.
-        let in_doubt = if own.culprit_is_known() && (is_proved || ended_in.is_some()) {
+        let in_doubt = if self.is_explained() && (is_proved || ended_in.is_some()) {
             others.extend(self.candidates_from(if is_proved { IN_DOUBT_FROM } else { LEAST_LIKELY }));
             InDoubt::NoRange
         } else if shared.culprit_is_known() && ended_at_the_fix {
@@ -140,8 +134,13 @@ impl<'a> JudgedStreak<'a> {
 
     /// A first timeout looks like a slow machine, and a broken test like its old flake, until it passes again.
     fn doubt_about_the_cause(&self, began_in: &[&Commit], ended_in: Option<&[&Commit]>) -> (InDoubt, Vec<Revision>) {
-        if self.streak.before.is_none() || !a_commit_could_cause(self.streak.first()) || self.is_a_machines_habit() {
+        if self.streak.before.is_none() || !a_commit_could_cause(self.streak.first()) {
             return (InDoubt::NoRange, Vec::new());
+        }
+        if self.is_a_machines_habit() {
+            let meanwhile = self.commits_in(self.streak.first().entry().position..self.streak.last().entry().position);
+            let reverted = repaired(began_in, &meanwhile).chain(repaired(began_in, ended_in.unwrap_or_default()));
+            return (InDoubt::NoRange, reverted.collect());
         }
         let was_mended = ended_in.into_iter().flatten().any(|commit| self.changes_the_failing_file(commit));
         let mut others = self.changed_since(began_in, ended_in);
@@ -164,7 +163,7 @@ impl<'a> JudgedStreak<'a> {
     /// A failure that seems to go on may have ended unseen, and begun again at another commit.
     fn hidden_onsets(&self, began_in: &[&Commit], ended_in: Option<&[&Commit]>) -> Vec<(BuildId, Onset)> {
         let builders = self.own.signals.as_ref().map_or(1, |signals| signals.builders);
-        let may_be_chance = builders == 1 || builders < MANY_BUILDERS && !self.own.culprit_is_known();
+        let may_be_chance = builders == 1 || !self.own.is_widespread() && !self.is_explained();
         let mut onsets = Vec::new();
         for (index, (earlier, later)) in self.streak.occurrences.iter().tuple_windows().enumerate() {
             let between = self.commits_in(earlier.entry().position..later.entry().position);
@@ -189,7 +188,7 @@ impl<'a> JudgedStreak<'a> {
         let meanwhile = self.commits_in(self.streak.first().entry().position..self.streak.last().entry().position);
         // A verdict on a machine's trouble weighs no commits, and one on a commit only those in the narrowed range.
         // What the log shows to be the machine's own trouble is seldom fixed by a commit.
-        let is_narrow = began_in.len() <= FEW_COMMITS && ended_in.is_some_and(|commits| commits.len() <= FEW_COMMITS);
+        let is_narrow = ended_in.is_some_and(|ended_in| began_in.len() * ended_in.len() <= FEW_PAIRS);
         let are_weighed = match self.own.cause {
             Cause::Infra => self.streak.first().symptom.nature == Nature::Machine,
             Cause::Flaky => !is_narrow,
@@ -214,6 +213,14 @@ impl<'a> JudgedStreak<'a> {
         repaired(commits, ended_in).chain(likely.map(|commit| commit.revision.clone())).collect()
     }
 
+    /// Whether the culprit is known, and this builder has not failed since its fix.
+    fn is_explained(&self) -> bool {
+        let last = self.streak.last();
+        let fix = self.own.fixed_by.as_ref().zip(last.timeline.branch);
+        let fixed_at = fix.and_then(|(fix, branch)| self.context.history.commits.position_on(fix, branch));
+        self.own.culprit_is_known() && fixed_at.is_none_or(|fixed_at| last.entry().position < fixed_at)
+    }
+
     /// Whether a commit from where it began is still a possible cause.
     fn may_have_caused_it(&self, commit: &Revision) -> bool {
         let was_reverted_in_vain =
@@ -225,7 +232,11 @@ impl<'a> JudgedStreak<'a> {
 
     /// Whether one machine has shown it again and again, from different commits on.
     fn is_a_machines_habit(&self) -> bool {
-        let is_repeated = self.own.signals.as_ref().is_some_and(|signals| signals.failures >= HABIT_FROM);
+        let is_repeated = self
+            .own
+            .signals
+            .as_ref()
+            .is_some_and(|signals| signals.start == Start::Scattered && signals.failures >= HABIT_FROM);
         self.own.cause == Cause::Infra && self.common.is_none() && is_repeated
     }
 

@@ -56,7 +56,7 @@ pub struct Interpreter<'r> {
     is_echoing: bool,
     /// A notice is excerpts of several steps, so their marks do not say which failed first.
     is_notice: bool,
-    was_interrupted: bool,
+    pub was_interrupted: bool,
 }
 
 impl<'r> Interpreter<'r> {

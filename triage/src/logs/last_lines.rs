@@ -28,7 +28,7 @@ impl Ending<'_> {
     pub fn findings(&self, baseline: Option<&Baseline>) -> Vec<Finding> {
         let is_usual = |text: &str| baseline.is_some_and(|baseline| baseline.has(text));
         let (telling, known): (Vec<_>, Vec<_>) =
-            self.texts().filter(|(_, text)| !is_usual(text)).partition(|(_, text)| self.is_telling(text));
+            self.texts().filter(|(_, text)| !is_usual(text)).partition(|(_, text)| is_telling(text, self.rules));
         let telling = telling.into_iter().take(COMPLAINT_REACH).sorted_by_key(|(_, text)| !is_complaint(text));
         let lines = if telling.len() == 0 { known } else { telling.collect() };
         let lines = lines.into_iter().unique_by(|(_, text)| text.clone());
@@ -42,10 +42,10 @@ impl Ending<'_> {
         let texts = pieces.map(|(number, piece)| (number, quoted(self.prefix.strip(piece.as_bytes()))));
         texts.filter(|(_, text)| text.contains(char::is_alphanumeric))
     }
+}
 
-    /// A line that a rule knows is by now a marker, a warning, or something that was set aside.
-    fn is_telling(&self, text: &str) -> bool {
-        let text = text.as_bytes();
-        !is_routine(text) && !is_command(text) && self.rules.first_match(text).is_none()
-    }
+/// A line that a rule knows is by now a marker, a warning, or something that was set aside.
+pub fn is_telling(text: &str, rules: &RuleSet) -> bool {
+    let text = text.as_bytes();
+    !is_routine(text) && !is_command(text) && rules.first_match(text).is_none()
 }

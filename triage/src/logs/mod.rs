@@ -2,7 +2,8 @@
 //!
 //! `reader` cuts lines, and `interpreter` gives each its meaning by the `rules`. What they say is noted in the
 //! `section` that they are in, under the test that printed them (`test_output`). `outline` keeps the sections that
-//! failed, and `conclusion` works back from how the first of those ended. `trace` adds what the output names.
+//! failed, and `conclusion` works back from how the first of those ended. `trace` adds what the output names, and
+//! `wording` whether an error that no rule puts down to the machine sounds like it.
 
 mod baseline;
 mod conclusion;
@@ -15,6 +16,7 @@ mod locator;
 mod outline;
 mod prefix;
 mod reader;
+mod rerun;
 mod rule;
 mod rule_index;
 mod rules;
@@ -25,6 +27,7 @@ mod test_output;
 mod tests;
 mod trace;
 mod word_search;
+pub mod wording;
 
 use crate::{Finding, Kind};
 
@@ -32,6 +35,7 @@ pub use baseline::Baseline;
 pub use last_lines::RULE as LAST_LINES;
 pub use line::is_progress;
 pub use reader::{LogReader, Reading, Setting};
+pub use rerun::commands_to_reproduce;
 pub use rule::RuleSpec;
 pub use rules::RuleSet;
 pub use section::MOST_PER_RULE;

@@ -1,5 +1,9 @@
 //! Cuts a log into lines, however it arrives, and hands each to the interpreter and the excerpter.
 
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
 use super::{
     Baseline, SetAside, conclusion,
     excerpt::{Anchors, Excerpter},
@@ -10,7 +14,7 @@ use super::{
     prefix::Prefix,
     rules::RuleSet,
     section::{Evidence, Section},
-    trace,
+    trace, wording,
 };
 use crate::{
     Finding,
@@ -25,6 +29,8 @@ const OPENING_BYTES: usize = 16 << 10;
 pub struct Reading {
     /// Most telling first.
     pub findings: Vec<Finding>,
+    /// The words that ended the build, as [`wording`] weighs them.
+    pub terms: BTreeSet<String>,
     /// The failed tests that were too many to be findings.
     pub more_tests: Vec<String>,
     pub set_aside: Vec<SetAside>,
@@ -129,7 +135,7 @@ impl<'r> LogReader<'r> {
 
     pub fn finish(mut self) -> Reading {
         self.read_the_rest();
-        let Interpreter { outline, prefix, reproduction, .. } = self.interpreter;
+        let Interpreter { outline, prefix, reproduction, was_interrupted, .. } = self.interpreter;
         let (sections, mut set_aside) = outline.finish();
         let Some((failed, later)) = sections.split_first() else { return Reading::default() };
         let mut findings = conclusion::conclude(failed, &mut set_aside);
@@ -152,7 +158,14 @@ impl<'r> LogReader<'r> {
         anchors.errors.splice(0..0, findings.iter().map(|finding| finding.line));
         let excerpt = self.excerpter.finish(&anchors);
         trace::add_traces(&mut findings, &excerpt, &prefix);
+        let terms = wording::terms(&findings, &excerpt, &prefix, self.rules);
+        if let Some(lead) = findings.iter_mut().find_or_first(|finding| !is_vague(finding)) {
+            // Tests make up errors all day, and a job that someone stops dies in the same words as one that is killed.
+            let is_open = !lead.kind.is_machine() && lead.test.is_none() && !was_interrupted;
+            lead.sounds_like_the_machine = is_open && wording::sounds_like_the_machine(&terms);
+        }
         Reading {
+            terms,
             findings,
             more_tests: sections.iter().flat_map(|section| &section.more_tests).cloned().collect(),
             set_aside: set_aside.in_order(),

@@ -33,6 +33,8 @@ pub struct RuleSpec {
     #[serde(default)]
     pub builders: Vec<String>,
     pub hint: Option<String>,
+    /// The command that runs only the test which the rule names. `docs/logs.md` lists its placeholders.
+    pub rerun: Option<String>,
     #[serde(default)]
     pub matches: Vec<String>,
     #[serde(default)]

@@ -11,13 +11,14 @@ use super::{
     rule_index::RuleIndex,
 };
 
-const BUILT_IN: [&str; 9] = [
+const BUILT_IN: [&str; 10] = [
     include_str!("../../rules/sections.toml"),
     include_str!("../../rules/tests.toml"),
     include_str!("../../rules/context.toml"),
     include_str!("../../rules/hosts.toml"),
     include_str!("../../rules/code.toml"),
     include_str!("../../rules/machine.toml"),
+    include_str!("../../rules/system.toml"),
     include_str!("../../rules/tools.toml"),
     include_str!("../../rules/stops.toml"),
     include_str!("../../rules/vague.toml"),
@@ -88,9 +89,13 @@ impl RuleSet {
 
     /// Changes whenever a rule does, so that stored logs can be read again.
     pub fn fingerprint(&self) -> String {
-        let specs = self.rules.iter().map(|rule| &rule.spec).collect_vec();
+        let specs = self.specs().collect_vec();
         let digest = Sha256::digest(serde_json::to_vec(&specs).unwrap_or_default());
         digest[..8].iter().map(|byte| format!("{byte:02x}")).join("")
+    }
+
+    pub fn specs(&self) -> impl Iterator<Item = &RuleSpec> {
+        self.rules.iter().map(|rule| &rule.spec)
     }
 
     /// What to try when the named rule has fired.

@@ -152,9 +152,10 @@ impl<'h> PlacedCommit<'h> {
                 let is_near = self.position_of(build).is_some_and(|built| built < self.position + MOST_HELD_UP);
                 let is_in_range = judged.verdict.range.as_ref().is_some_and(|range| self.is_in(range));
                 let has_several_errors = build.symptoms.as_ref().is_some_and(|shown| shown.has_several_errors());
+                let is_explained = judged.verdict.is_widespread() && judged.verdict.culprit_is_known();
                 cause != Cause::Infra
                     && begins_here
-                    && (has_several_errors || !judged.verdict.culprit_is_known())
+                    && (has_several_errors || !is_explained)
                     && (is_in_range || is_near && track.builder.is_triggered_by(self.commit))
             };
             match judgements.of(build).filter(is_new) {
@@ -175,10 +176,15 @@ impl<'h> PlacedCommit<'h> {
         let about_the_code = results.iter().filter(|(_, build)| judgements.cause_of(build) != Some(Cause::Infra));
         let (before, after): (Vec<_>, Vec<_>) = about_the_code.copied().partition(|(position, _)| *position < repair);
         let (_, last) = *before.last()?;
-        let (_, next) = *after.first()?;
         let incidents = |build| judgements.of(build).map_or(&[][..], |judged| &judged.incidents);
-        let has_ended = next.passed() || incidents(last).iter().any(|id| !incidents(next).contains(id));
-        (has_ended && before.iter().all(|(_, build)| build.failed())).then_some(last)
+        let may_end_there = match after.first() {
+            Some((_, next)) => next.passed() || incidents(last).iter().any(|id| !incidents(next).contains(id)),
+            // The builder has yet to build the repair, and the failure came with the commit.
+            None => {
+                judgements.of(before[0].1).and_then(|judged| judged.onsets.as_ref()).is_some_and(|new| !new.is_empty())
+            }
+        };
+        (may_end_there && before.iter().all(|(_, build)| build.failed())).then_some(last)
     }
 
     /// Of a failed build that has this commit, by its judgement.

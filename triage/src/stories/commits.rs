@@ -1,7 +1,12 @@
 //! Which commit is named, and when none is.
 
 use super::*;
-use crate::{State, facts::Commit, status::statuses};
+use crate::{
+    State,
+    cause::{Layout, TeamPaths},
+    facts::Commit,
+    status::statuses,
+};
 
 #[test]
 fn a_revert_that_ends_it_convicts_and_one_that_does_not_acquits() {
@@ -125,4 +130,49 @@ fn a_breakage_from_before_the_oldest_build_is_no_outage_once_it_is_fixed() {
         expect(&lab, &["commit on a b c"]);
         expect(lab.revert("A").pass("a b c"), &["commit on a b c, over"]);
     }
+}
+
+#[test]
+fn a_compiler_crash_is_blamed_on_the_pass_and_not_on_the_file_being_compiled() {
+    let crash = "FAILED: lib/Lexer.cpp.o\nPLEASE submit a bug report.\n3.\tRunning pass \"loop-unroll\" on function \"f\"\n\
+                 #0 0x00005501 llvm::sys::PrintStackTrace(int)\nninja: build stopped: subcommand failed.";
+    let mut lab = Lab::of("a b");
+    lab.commit("A", &[LEXER]).commit("B", &["llvm/lib/Transforms/Scalar/LoopUnrollPass.cpp"]);
+    expect(lab.commit("C", &["llvm/lib/Support/Signals.cpp"]).fail("a b", crash), &["commit B on a b"]);
+}
+
+#[test]
+fn a_failure_that_names_nothing_lists_only_the_commits_that_concern_its_builder() {
+    let listed = |builder: &str, teams: Vec<TeamPaths>| {
+        let mut lab = Lab::of(builder);
+        lab.layout = Layout::default().with_teams(teams);
+        for (number, area) in
+            ["MC", "Target/PowerPC", "IR", "Object", "Linker", "Analysis", "Passes"].iter().enumerate()
+        {
+            lab.commit(&format!("c{number}"), &[&format!("llvm/lib/{area}/Part.cpp")]);
+        }
+        lab.fail(builder, &failing(&["test-suite :: zip.test"]));
+        lab.newest_incident().verdict.candidates.iter().map(|one| one.revision.to_string()).collect::<Vec<_>>()
+    };
+    let patterns = |text: &str| vec![text.to_owned()].try_into().unwrap();
+    assert_eq!(listed("ppc64le-suite", Vec::new()), ["c1"]);
+    assert_eq!(listed("suite", vec![TeamPaths { builders: patterns("su*"), paths: patterns("*/Linker/*") }]), ["c4"]);
+    assert_eq!(listed("suite", Vec::new()), [""; 0]);
+}
+
+#[test]
+fn a_reland_of_a_tests_culprit_is_named_and_the_test_is_no_flake() {
+    let file = "llvm/lib/IR/Value.cpp";
+    let mut lab = Lab::of("a");
+    lab.commit("A", &[file]).fail("a", &failing(&[FOLD])).revert("A").pass("a");
+    lab.commit("B Reland a change", &[file]).commit("C", &["llvm/lib/IR/Type.cpp"]).fail("a", &failing(&[FOLD]));
+    expect(&lab, &["commit A on a, over", "commit B on a"]);
+}
+
+#[test]
+fn a_missing_module_is_the_commits_doing_if_the_traceback_names_its_file() {
+    let log = "Traceback (most recent call last):\n  File \"/w/llvm-project/lld/utils/make.py\", line 2, in <module>\n\
+               ModuleNotFoundError: No module named 'yaml'";
+    expect(Lab::of("a b c").commit("A", &["lld/utils/make.py"]).fail("a b c", log), &["commit A on a b c"]);
+    expect(Lab::of("a b c").commit("A", &[LEXER]).fail("a b c", log), &["infra on a b c"]);
 }

@@ -90,3 +90,12 @@ fn a_machine_that_fails_while_its_sibling_passes_is_not_well() {
     }
     assert_eq!(["x", "y"].map(|worker| Present::of(&lab).health(worker)), [WorkerHealth::Doubtful, WorkerHealth::Well]);
 }
+
+#[test]
+fn of_a_long_range_only_the_commits_with_nearly_no_chance_are_cleared() {
+    let mut lab = Lab::of("a b");
+    lab.commit("A", &[LEXER]).commit("B", &[LEXER]).commit("C", &["lld/ELF/Arch.cpp"]);
+    (0..12).for_each(|_| _ = lab.idle_commit());
+    lab.fail("a", LEXER_ERROR).pass("b").commit("D", &[LEXER]).pass("a");
+    assert_eq!(["A", "B", "C"].map(|name| answer(&lab, name)), [Answer::CannotTell, Answer::CannotTell, Answer::No]);
+}

@@ -66,3 +66,74 @@ fn a_test_that_fails_only_on_one_of_a_builders_workers_is_that_workers() {
     }
     expect(&lab, &["infra on a"]);
 }
+
+#[test]
+fn a_failure_that_stays_on_one_machine_is_its_own_unless_a_commit_is_near() {
+    for (file, expected) in
+        [("lld/ELF/Arch.cpp", "infra on a"), ("llvm/lib/Transforms/InstCombine/Fold.cpp", "commit A on a")]
+    {
+        let mut lab = Lab::of("a b");
+        lab.commit("A", &[file]);
+        for _ in 0..8 {
+            lab.fail("a", &failing(&[FOLD])).pass("b").idle_commit();
+        }
+        expect(&lab, &[expected]);
+    }
+}
+
+#[test]
+fn an_error_in_a_system_header_names_nobody_unless_a_note_leads_to_the_commit() {
+    let error = "/usr/include/c++/14/bits/vector.tcc:9:3: error: invalid use of an incomplete type";
+    let mut lab = Lab::of("a b");
+    lab.commit("A", &[LEXER]);
+    expect(lab.fail("a", error).fail("a", error).fail("a", error), &["infra on a"]);
+    let with_a_note = format!("{error}\n/w/llvm-project/{LEXER}:8:1: note: required from here");
+    expect(Lab::of("a b").commit("A", &[LEXER]).fail("a", &with_a_note), &["commit A on a"]);
+}
+
+#[test]
+fn a_builder_that_stays_red_after_the_revert_has_trouble_of_its_own() {
+    let mut lab = Lab::of("a b c");
+    lab.commit("A", &[LEXER]).fail("a b c", LEXER_ERROR).revert("A").pass("a b").fail("c", LEXER_ERROR);
+    expect(&lab, &["commit A on a b c"]);
+    expect(lab.idle_commit().fail("c", LEXER_ERROR), &["commit A on a b c, over", "infra on c"]);
+    expect(lab.judge_afresh(), &["commit A on a b c, over", "infra on c"]);
+}
+
+#[test]
+fn a_dead_gpu_is_not_blamed_on_a_commit_that_is_reverted_as_it_recovers() {
+    let mut lab = Lab::of("a b");
+    lab.commit("A", &["llvm/test/MC/a.s"]);
+    for _ in 0..6 {
+        lab.fail("a", &lit(&["libomptarget :: map.c"], "hsa_init failed")).idle_commit();
+    }
+    expect(lab.revert("A").pass("a"), &["infra on a, over"]);
+}
+
+#[test]
+fn a_revision_that_begins_to_fail_everywhere_is_no_flake() {
+    expect(Lab::of("a b").fail("a b", &failing(&[FOLD])), &["infra on a b"]);
+    expect(Lab::of("a b").fail("a", &failing(&[FOLD])), &["flaky on a"]);
+}
+
+#[test]
+fn full_disks_hours_apart_are_no_outage_and_a_dead_server_is() {
+    for (log, expected) in
+        [(FULL_DISK, &["infra on a", "infra on b", "infra on c"][..]), (NO_HOST, &["infra on a b c"])]
+    {
+        let mut lab = Lab::of("a b c");
+        for builder in ["a", "b", "c"] {
+            lab.wait(Span::hours(2)).idle_commit().fail(builder, log);
+        }
+        expect(&lab, expected);
+    }
+}
+
+#[test]
+fn an_error_that_is_only_worded_like_a_machines_yields_to_the_fleet() {
+    let log = "error: failed to obtain the package from the remote server at https://example.org/a";
+    let mut lab = Lab::of("a b c");
+    expect(lab.commit("A", &[LEXER]).fail("a", log), &["infra on a"]);
+    assert!(lab.newest_incident().verdict.confidence < crate::Confidence::High);
+    expect(lab.fail("b c", log), &["commit A on a b c"]);
+}

@@ -1,7 +1,7 @@
 //! Flakes, mass failures, and several breakages in one build.
 
 use super::*;
-use crate::Span;
+use crate::{Span, cause::Reason};
 
 const FOLD_FILE: &str = "llvm/test/Transforms/InstCombine/fold.ll";
 const MACRO: &str = "Clang :: Lexer/macro.c";
@@ -71,4 +71,37 @@ fn one_revert_among_a_slow_builders_many_commits_proves_nothing_about_a_single_f
         lab.fail("a", &lit(&["LLVM :: Analysis/racy.ll"], "Exit Code: 1")).revert("A").pass("a");
         assert_eq!(lab.newest_incident().verdict.proof.is_some(), is_proved, "{others}");
     }
+}
+
+#[test]
+fn a_test_that_begins_to_flake_is_the_doing_of_the_commit_that_changed_it() {
+    let story = |passes_before: usize, file: &str| {
+        let mut lab = Lab::of("a");
+        for _ in 0..passes_before {
+            lab.idle_commit().pass("a");
+        }
+        lab.commit("A", &[file]).pass("a");
+        for _ in 0..4 {
+            lab.idle_commit().fail("a", &failing(&[FOLD])).idle_commit().pass("a").idle_commit().pass("a");
+        }
+        lab
+    };
+    expect(&story(30, FOLD_FILE), &["commit A on a, over"]);
+    expect(&story(0, FOLD_FILE), &["flaky on a, over"]);
+
+    let untouched = story(30, "llvm/lib/Transforms/InstCombine/Casts.cpp");
+    expect(&untouched, &["flaky on a, over"]);
+    let verdict = &untouched.newest_incident().verdict;
+    assert_eq!(verdict.candidates[0].revision.as_str(), "A");
+    assert!(verdict.reasons.iter().any(|reason| matches!(reason, Reason::FlakySince { one_in: 3, .. })));
+}
+
+#[test]
+fn a_test_that_another_suites_failure_hid_has_the_wider_range() {
+    let mut lab = Lab::of("a");
+    lab.commit("A", &[MACRO_FILE])
+        .fail("a", &failing(&[MACRO]))
+        .commit("B", &[FOLD_FILE])
+        .fail("a", &failing(&[MACRO]));
+    expect(lab.revert("A").fail("a", &failing(&[FOLD])), &["commit A on a, over", "commit B on a"]);
 }

@@ -6,6 +6,7 @@ use fleetwatch_triage::{
     Outcome,
     facts::{Build, Epoch, History, Inspection, Purpose},
     incidents::Judgements,
+    logs::commands_to_reproduce,
     symptoms::failing_steps,
     text::short_revision,
 };
@@ -154,7 +155,7 @@ pub async fn page(
                 duration: step.duration,
             })
             .collect(),
-        commands: [report.reproduction.configure, report.reproduction.command].into_iter().flatten().collect(),
+        commands: commands_to_reproduce(&report, &lens.config.rules),
     })
 }
 

@@ -6,6 +6,7 @@ use fleetwatch_triage::{
     Cause, Kind,
     cause::Verdict,
     facts::{Build, Commit},
+    logs::commands_to_reproduce,
     status::Bearing,
     text::shorten,
 };
@@ -156,8 +157,8 @@ pub async fn about_build(lens: Lens<'_>, store: &Store, subject: &Subject<'_>) -
         .unique();
     paragraphs.extend(known.map(|url| format!("This is a known issue: <{url}>")));
     if *bearing != Bearing::Cleared {
-        let reproduction = store.inspection(build.id).await?.unwrap_or_default().report.reproduction;
-        let commands = [reproduction.configure, reproduction.command].into_iter().flatten().join("\n");
+        let report = store.inspection(build.id).await?.unwrap_or_default().report;
+        let commands = commands_to_reproduce(&report, &lens.config.rules).join("\n");
         if !commands.is_empty() {
             paragraphs.push(format!("To reproduce it:\n\n{}", fenced(&commands)));
         }

@@ -31,6 +31,8 @@ pub enum Feature {
     /// It changes code for the target that the failure is in, or only for other targets.
     FailingTarget,
     OtherTarget,
+    /// A file does not compile, and it changes no header, no build file and not that file.
+    OnlyOtherSources,
     UnderlyingCode,
     UnderlyingBuildFiles,
     /// It changes how things are built, in a folder that every build uses.
@@ -87,7 +89,8 @@ impl Feature {
     pub fn counts_against(self) -> bool {
         use Feature::*;
         let is_harmless = matches!(self, OnlyTests | OnlyDocs | NoFunctionalChange | RepairsTheBuild | Revert);
-        let is_elsewhere = matches!(self, OtherTarget | NotBuilderTarget | NotBuilderProject | Unwatched);
+        let is_elsewhere =
+            matches!(self, OtherTarget | OnlyOtherSources | NotBuilderTarget | NotBuilderProject | Unwatched);
         !is_harmless && !is_elsewhere && !matches!(self, PassedAfterIt | EndedOtherwise | RevertedInVain)
     }
 

@@ -278,7 +278,7 @@ impl Weighed<'_> {
     fn ties(&self, sort: FailureSort) -> Vec<Tie> {
         let has_the_file = self.signs.iter().any(|sign| matches!(sign.feature, Feature::SameFile | Feature::TwinFile));
         let adds_nothing = |sign: &Sign| match sign.feature {
-            Feature::NameInPaths | Feature::FolderWords => has_the_file,
+            Feature::NameInPaths | Feature::FolderWords | Feature::TraceWords => has_the_file,
             feature => feature == Feature::SizeInProject,
         };
         let mut ties: Vec<(f64, &Sign)> = Vec::new();

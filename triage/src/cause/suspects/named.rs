@@ -35,6 +35,7 @@ pub struct Named<'l> {
     message_words: BTreeSet<String>,
     /// Whether something would not compile or link, as against failing when it ran.
     is_build_error: bool,
+    is_compile_error: bool,
     is_setup_error: bool,
 }
 
@@ -56,6 +57,7 @@ impl<'l> Named<'l> {
             symbols: findings.iter().filter(is_build_error).flat_map(|error| symbols(error)).collect(),
             message_words: crashes.flat_map(|crash| message_words(crash)).collect(),
             is_build_error: findings.first().is_some_and(|first| is_build_error(&first)),
+            is_compile_error: findings.first().is_some_and(|first| first.kind == Kind::Compile),
             is_setup_error: findings.first().is_some_and(|first| setup_kinds.contains(&first.kind)),
         }
     }
@@ -93,7 +95,8 @@ impl<'l> Named<'l> {
         let folders = self.locations.iter().flat_map(|location| &location.folders);
         let folder_words = folders.flat_map(|name| words(name)).collect();
         let traced = self.traced_names.iter().map(String::as_str).chain(self.traced.iter().map(Location::stem));
-        let trace_words = traced.flat_map(words).filter(|word| !self.layout.is_project(word)).collect();
+        let trace_words: BTreeSet<_> = traced.flat_map(words).filter(|word| !self.layout.is_project(word)).collect();
+        let trace_words = &trace_words - &name_words;
         let message_words = &self.message_words - &name_words;
 
         let in_either = || range.iter().map(|change| &change.all_words);
@@ -119,6 +122,14 @@ impl<'l> Named<'l> {
         }
         if change.is_only_for_other_targets(&self.targets().collect()) {
             signs.push(Sign::new(Feature::OtherTarget, ""));
+        }
+        let can_be_included = files.iter().any(|(file, _)| matches!(file.sort, FileSort::Header | FileSort::Build));
+        let is_traced = signs.iter().any(|sign| sign.feature == Feature::TraceFile);
+        if self.is_compile_error
+            && self.is_in_repository()
+            && !(changes_the_failing_file || can_be_included || is_traced)
+        {
+            signs.push(Sign::new(Feature::OnlyOtherSources, ""));
         }
         let in_project = files.iter().filter(|(_, closeness)| *closeness >= Closeness::Project).count();
         signs.push(size_sign(Feature::SizeInProject, in_project));
