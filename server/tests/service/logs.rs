@@ -157,7 +157,9 @@ async fn a_pass_is_asked_about_a_doubtful_line_once_and_the_answer_outlasts_new_
     rig.config = "[[rule]]\nname = 'board'\nkind = 'device'\nphrases = ['board is gone']".to_owned();
     let server = rig.serve().await;
     let usual = server.failures("usual").await;
-    assert!(usual.iter().all(|failure| failure["cause"] != "infra" && failure["error"] == "The bundle lacks a header"));
+    assert!(
+        usual.iter().all(|failure| failure["kind"] != "network" && failure["error"] == "The bundle lacks a header")
+    );
     let new = &server.failures("new").await[0];
     assert_eq!(json!([new["cause"], new["confidence"]]), json!(["infra", "medium"]));
 }

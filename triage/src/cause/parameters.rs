@@ -65,7 +65,7 @@ fn factor_weights(factor: Factor) -> PerCause {
         Factor::LogShowsMachine => (4.5, 0.0, -4.0),
         Factor::LogHintsAtMachine => (3.5, 0.0, -3.0),
         // A guess from its words, which any firmer signal outweighs.
-        Factor::LogSoundsLikeMachine => (1.2, 0.0, -0.5),
+        Factor::LogSoundsLikeMachine => (1.2, 0.0, -1.5),
         Factor::LogShowsDevice => (3.5, 0.0, -3.0),
         // A weak machine and a costly commit both cause it, and the machine is the commoner.
         Factor::LogShowsExhaustion => (2.0, 0.0, -3.0),

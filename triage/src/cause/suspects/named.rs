@@ -169,7 +169,10 @@ impl<'l> Named<'l> {
                 let is_shared = file.location.project.as_ref().is_some_and(|folder| self.layout.is_shared(folder));
                 is_shared && file.sort == FileSort::Build
             }
-            Feature::BuildFiles => self.is_setup_error && file.sort == FileSort::Build,
+            // A script that the build runs is one of its build files.
+            Feature::BuildFiles => {
+                self.is_setup_error && (file.sort == FileSort::Build || closeness == Closeness::Same)
+            }
             Feature::SymbolsFile => {
                 is_code && self.symbols.iter().any(|symbol| symbol.eq_ignore_ascii_case(file.location.stem()))
             }
