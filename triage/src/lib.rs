@@ -4,6 +4,7 @@
 
 pub mod capacity;
 pub mod cause;
+pub mod experiments;
 pub mod facts;
 pub mod incidents;
 pub mod logs;

@@ -107,6 +107,7 @@ fn decode(row: &AnyRow, heads: &mut HashSet<Arc<Head>>) -> Result<Build> {
         branch: None,
         inspected: required(9)? >= FETCHED,
         compiled: required(9)? == COMPILED,
+        is_of_an_older_commit: false,
         symptoms: report.zip(outcome).and_then(|(report, outcome)| Symptoms::of(outcome, &report)).map(Arc::new),
     })
 }

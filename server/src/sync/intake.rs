@@ -200,6 +200,7 @@ impl<'h> Intake<'h> {
                 branch: None,
                 inspected: false,
                 compiled: false,
+                is_of_an_older_commit: false,
                 symptoms: None,
             });
         }

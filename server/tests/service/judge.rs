@@ -140,6 +140,7 @@ impl Chaos {
             }),
             branch: None,
             compiled: false,
+            is_of_an_older_commit: false,
             inspected: is_read && outcome.is_red(),
             symptoms: affliction.filter(|_| is_read).map(|trouble| self.troubles[trouble].clone()),
         });

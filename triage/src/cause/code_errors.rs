@@ -136,7 +136,7 @@ fn take_a_new_flake(judged: &mut Vec<Judged>, context: Context) -> Option<Breaka
     }
     let first_flakes = judged.iter_mut().take_while(|one| period(&one.streaks).start - began <= FLAKE_GAP);
     for one in first_flakes.filter(|one| one.verdict.cause == Cause::Flaky) {
-        suspects.add_to(&mut one.verdict, NEW_FLAKE_IS_A_COMMITS, 1);
+        suspects.add_to(&mut one.verdict, NEW_FLAKE_IS_A_COMMITS, false);
         one.verdict.reasons.push(since.clone());
     }
     None

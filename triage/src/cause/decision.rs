@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use super::{End, LogSays, Parameters, Signals, Start, parameters::MANY};
+use super::{End, LogSays, OlderCommit, Parameters, Signals, Start, parameters::MANY};
 use crate::{Cause, Confidence};
 
 /// The pages unfold the rest.
@@ -40,6 +40,8 @@ pub enum Factor {
     StaysOnOneMachine,
     SiblingsPass,
     SameRevisionPassed,
+    OlderCommitPasses,
+    LastGoodCommitFails,
     MayFailElsewhere,
     MayBeKnownFlake,
 
@@ -114,6 +116,7 @@ pub fn decide(signals: &Signals, parameters: &Parameters) -> Decision {
     let is_founded = likeliest != Cause::Flaky || factors.iter().any(|one| one.factor.shows_a_flake());
     let is_decided = probability >= parameters.decided_from && is_founded && signals.log != LogSays::Unread;
     let is_a_weak_log = match signals.log {
+        _ if signals.older_commit != OlderCommit::NotBuilt => false,
         LogSays::PerhapsMachine | LogSays::Vague => true,
         LogSays::SoundsLikeMachine => likeliest == Cause::Infra,
         _ => false,
@@ -189,6 +192,9 @@ impl Factor {
             Self::SameRevisionPassed => {
                 signals.same_revision_passed.is_some() && (!signals.has_spread() || log.is_machine())
             }
+            // A failure that has gone away by itself would let any commit pass.
+            Self::OlderCommitPasses => signals.older_commit == OlderCommit::Passes && end != End::Unexplained,
+            Self::LastGoodCommitFails => signals.older_commit == OlderCommit::Fails,
             Self::MayFailElsewhere => start == Start::NoHistory && is_host_trouble && !signals.no_commit_could,
             Self::MayBeKnownFlake => start == Start::NoHistory && log == LogSays::FailedTest,
 

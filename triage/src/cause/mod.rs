@@ -22,7 +22,7 @@ pub use corrections::{Correction, Corrections};
 pub use decision::{Decision, Factor, PerCause, Weighed, WhatIf, decide, what_would_change};
 pub use observe::{Context, a_commit_could_cause, signals_of_a_log};
 pub use parameters::{PARAMETERS, Parameters};
-pub use signals::{End, LogSays, Signals, Start};
+pub use signals::{End, LogSays, OlderCommit, Signals, Start};
 pub use suspects::{
     BuilderSubject, Closeness, FailureSort, Feature, Layout, Model, Named, Sign, TeamPaths, changes_only_documents,
     signs_at_start,

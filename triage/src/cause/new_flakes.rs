@@ -29,7 +29,9 @@ impl NewFlake {
             return None;
         }
         let failures = episodes.iter().take(EPISODES_COUNTED).flat_map(|episode| occurrences(episode)).collect_vec();
-        let (first, last) = failures.iter().map(|seen| seen.entry().position).minmax().into_option()?;
+        let last = failures.iter().map(|seen| seen.entry().position).max()?;
+        // A later build of an older commit can show that it began earlier.
+        let first = episodes.iter().flat_map(|episode| occurrences(episode)).map(|seen| seen.entry().position).min()?;
         let mut passes = Vec::new();
         let mut builds_since = 0;
         for seen in failures.iter().unique_by(|seen| seen.timeline.id) {

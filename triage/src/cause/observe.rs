@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{
-    Corrections, End, Layout, LogSays, PARAMETERS, Proof, Reason, Signals, Start, Verdict, decide,
+    Corrections, End, Layout, LogSays, OlderCommit, PARAMETERS, Proof, Reason, Signals, Start, Verdict, decide,
     flakiness::{Reputation, blips_before},
     parameters::{MANY, MEMORY, STRONGEST_FIT},
     suspects::{Suspects, is_system_file},
@@ -33,6 +33,7 @@ impl Context<'_> {
             start: if is_bounded { Start::OneRange } else { Start::Unknown },
             has_company: onset.iter().any(Streak::began_in_company),
             same_revision_passed: onset.iter().find_map(Streak::contradiction).map(|entry| entry.build.number),
+            older_commit: older_commit(onset),
             earlier_flakes: reputation.earlier,
             later_flakes: reputation.later.min(3),
             flaky_builders: reputation.builders,
@@ -148,6 +149,16 @@ pub fn a_commit_could_cause(seen: Occurrence) -> bool {
     used_the_code && !seen.build().is_side() && !seen.symptom.kind.is_beyond_a_commit()
 }
 
+fn older_commit(onset: &[Streak]) -> OlderCommit {
+    if onset.iter().any(Streak::last_good_fails_now) {
+        OlderCommit::Fails
+    } else if onset.iter().any(Streak::older_commit_passed_since) {
+        OlderCommit::Passes
+    } else {
+        OlderCommit::NotBuilt
+    }
+}
+
 fn is_in_host_toolchain(symptom: &Symptom) -> bool {
     let Some(finding) = symptom.finding.as_ref().filter(|_| symptom.nature == Nature::Code) else { return false };
     // An error in a template is reported in its header, with a note that gives the code which used it.
@@ -193,7 +204,9 @@ fn verdict(signals: Signals, seen: &[Occurrence], suspects: &Suspects) -> Verdic
         verdict.reasons.push(Reason::Undecided);
     }
     verdict.reasons.extend(decision.reasons().into_iter().map(Reason::Factor));
-    suspects.add_to(&mut verdict, decision.probabilities.commit, signals.builders);
+    // Whatever fails on one builder may as well be that builder's own, unless it passes an older commit.
+    let is_not_the_builders = signals.builders > 1 || signals.older_commit == OlderCommit::Passes;
+    suspects.add_to(&mut verdict, decision.probabilities.commit, is_not_the_builders);
     if signals.same_revision_passed.is_some() && signals.workers == 1 && signals.end != End::AtRevert {
         verdict.proof = Some(Proof::NoCommit);
     }

@@ -98,6 +98,9 @@ fn factor_weights(factor: Factor) -> PerCause {
         Factor::StaysOnOneMachine => (1.5, 0.0, 0.0),
         Factor::SiblingsPass => (3.5, 0.0, 0.0),
         Factor::SameRevisionPassed => (0.0, -7.0, 2.0),
+        // The same machine gives two results for two commits, or for one commit at two times.
+        Factor::OlderCommitPasses => (-4.0, 1.5, 0.0),
+        Factor::LastGoodCommitFails => (5.0, 0.0, 0.0),
         // A log alone cannot rule out what a history would show.
         Factor::MayFailElsewhere => (0.0, 2.0, 0.0),
         Factor::MayBeKnownFlake => (0.0, 0.0, 1.5),

@@ -40,6 +40,9 @@ pub struct Signals {
     /// The number of a build of a failing revision that did not show it.
     #[serde(skip_serializing_if = "is_default")]
     pub same_revision_passed: Option<u32>,
+    /// What became of an older commit that was built after the failure began.
+    #[serde(skip_serializing_if = "is_default")]
+    pub older_commit: OlderCommit,
 
     /// Its reputation: how often it came and went within a week, and on how many builders.
     #[serde(skip_serializing_if = "is_default")]
@@ -122,6 +125,16 @@ pub enum End {
     Unexplained,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OlderCommit {
+    #[default]
+    NotBuilt,
+    Passes,
+    /// The last good commit itself.
+    Fails,
+}
+
 impl Signals {
     /// How often it came and went at other times.
     pub fn flakes(&self) -> usize {
@@ -156,7 +169,7 @@ impl Signals {
 
     /// Whether a commit in its range, or another repository's change, has anything to do with it.
     pub fn is_tied_to_a_change(&self) -> bool {
-        self.fit > 0.0 || self.other_repository_moved
+        self.fit > 0.0 || self.other_repository_moved || self.older_commit == OlderCommit::Passes
     }
 }
 

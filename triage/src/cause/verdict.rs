@@ -32,6 +32,9 @@ pub struct Verdict {
     /// Whether the first suspect is all but certain.
     pub suspect_is_sure: bool,
     pub range: Option<CommitRange>,
+    /// For an incident, each commit's share of the odds in its range, oldest first. `WHOLE_SHARE` is all of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shares: Vec<u16>,
     pub fixed_by: Option<Revision>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proof: Option<Proof>,
@@ -171,6 +174,8 @@ pub enum Reason {
 }
 
 impl Verdict {
+    pub const WHOLE_SHARE: f64 = 10_000.0;
+
     pub fn new(cause: Cause, kind: Kind, confidence: Confidence, reasons: Vec<Reason>) -> Self {
         Self {
             cause,
@@ -184,6 +189,7 @@ impl Verdict {
             suspects: Vec::new(),
             suspect_is_sure: false,
             range: None,
+            shares: Vec::new(),
             fixed_by: None,
             proof: None,
             overruled: None,

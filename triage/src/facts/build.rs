@@ -17,6 +17,8 @@ pub struct Build {
     pub head: Arc<Head>,
     /// The watched branch that it counts for, or `None` for a side build. [`super::History`] works it out.
     pub branch: Option<BranchName>,
+    /// Whether it was forced for a commit older than one that its builder had begun. [`super::History`] works it out.
+    pub is_of_an_older_commit: bool,
     /// Whether its steps have been fetched.
     pub inspected: bool,
     /// Whether it ended as skipped after a good compile, as when no test needed to run.
@@ -57,6 +59,10 @@ pub enum Purpose {
 }
 
 impl Head {
+    pub fn is_forced(&self) -> bool {
+        matches!(self.purpose, Purpose::Forced | Purpose::ForcedOnBranch)
+    }
+
     /// What may be the commit that it tested. A build that fetches the newest commit can get it before the master does.
     pub fn tested(&self) -> Option<&Revision> {
         self.revision.as_ref().or(self.other_revision.as_ref())

@@ -2,6 +2,9 @@
 
 use super::{BranchName, Branches, Build, Commits, Head, Purpose};
 
+/// The latest scheduled build may itself be a rebuild of an old commit, so a few are looked at.
+const RECENT_BUILDS: usize = 8;
+
 /// `neighbours` are the builds of the same builder.
 pub(super) fn branch_of(
     head: &Head,
@@ -14,6 +17,18 @@ pub(super) fn branch_of(
         Purpose::Forced => branch_of_forced(head, neighbours, branches, commits),
         Purpose::Unmerged => None,
     }
+}
+
+/// `build` has its branch already.
+pub(super) fn is_of_an_older_commit(build: &Build, neighbours: &[Build], commits: &Commits) -> bool {
+    if !build.head.is_forced() {
+        return false;
+    }
+    let earlier = &neighbours[..neighbours.partition_point(|other| other.id < build.id)];
+    let is_scheduled_there = |other: &&Build| other.head.purpose == Purpose::Scheduled && other.branch == build.branch;
+    let begun = earlier.iter().rev().filter(is_scheduled_there).take(RECENT_BUILDS);
+    let newest = begun.filter_map(|other| commits.position_of(other)).max();
+    commits.position_of(build).is_some_and(|position| Some(position) < newest)
 }
 
 /// A force form takes any text, so its branch is believed only as far as the master's own records bear it out.

@@ -108,24 +108,35 @@ impl History {
     pub fn set_branches(&mut self, branches: &Branches) {
         if *self.branches != *branches {
             self.branches = Arc::new(branches.clone());
-            self.review_branches_of(|_| true);
+            self.review_builds(|_| true, |_| true);
         }
     }
 
     /// Call it after adding commits or builds, which can show that a forced build was of a watched branch after all.
     pub fn review_forced_builds(&mut self) {
-        self.review_branches_of(Track::has_forced_builds);
+        self.review_builds(Track::has_forced_builds, |build| build.head.is_forced());
     }
 
-    fn review_branches_of(&mut self, is_concerned: impl Fn(&Track) -> bool) {
-        let builds = self.tracks.iter().filter(|track| is_concerned(track)).flat_map(Track::builds);
-        let reviewed = builds.map(|build| (build, self.branch_of(build)));
-        let changed = reviewed.filter(|(build, branch)| build.branch != *branch);
-        for (builder, id, branch) in changed.map(|(build, branch)| (build.builder, build.id, branch)).collect_vec() {
-            if let Some(build) = self.build_mut(builder, id) {
-                build.branch = branch;
+    fn review_builds(&mut self, has_any: impl Fn(&Track) -> bool, is_concerned: impl Fn(&Build) -> bool) {
+        let builds = self.tracks.iter().filter(|track| has_any(track)).flat_map(Track::builds);
+        let reviewed = builds.filter(|build| is_concerned(build)).filter_map(|build| {
+            let placed = self.placed(build.clone());
+            let is_same = placed.branch == build.branch && placed.is_of_an_older_commit == build.is_of_an_older_commit;
+            (!is_same).then_some(placed)
+        });
+        for placed in reviewed.collect_vec() {
+            if let Some(build) = self.build_mut(placed.builder, placed.id) {
+                *build = placed;
             }
         }
+    }
+
+    /// The build with its branch, and with whether it went back to an older commit.
+    fn placed(&self, mut build: Build) -> Build {
+        let neighbours = self.track(build.builder).map_or(&[][..], Track::builds);
+        build.branch = self.branch_of(&build);
+        build.is_of_an_older_commit = counting::is_of_an_older_commit(&build, neighbours, &self.commits);
+        build
     }
 
     pub fn builds(&self) -> impl Iterator<Item = &Build> {
@@ -153,9 +164,9 @@ impl History {
     /// Ids are used as places in lists, so one that a damaged row gives must not get in.
     pub fn put_build(&mut self, build: Build) {
         let worker = build.worker.filter(|id| (id.0 as usize) < self.workers.len());
-        let branch = self.branch_of(&build);
+        let build = self.placed(Build { worker, ..build });
         if let Some(track) = self.tracks.get_mut(build.builder.0 as usize) {
-            track.put(Build { worker, branch, ..build });
+            track.put(build);
         }
     }
 

@@ -49,7 +49,7 @@ impl Scorecard {
                 .map_or(build.id, |revision| *first_builds.entry((revision, &build.branch)).or_insert(build.id));
             let new = Standing { build, rank: (first, build.id) };
             match standings.iter_mut().find(|old| old.build.branch == build.branch) {
-                Some(old) if new.rank > old.rank => *old = new,
+                Some(old) if new.rank > old.rank && !build.is_of_an_older_commit => *old = new,
                 Some(_) => {}
                 None => standings.push(new),
             }

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use super::{BranchName, Build, BuildId, Builder, Purpose, Scorecard};
+use super::{BranchName, Build, BuildId, Builder, Scorecard};
 use crate::{Cause, Span, Time, Totals};
 
 #[derive(Clone, Debug, Default)]
@@ -137,7 +137,7 @@ impl Track {
 
     /// Adds a build, or ends one that was running. A finished build never changes.
     pub fn put(&mut self, build: Build) {
-        self.has_forced_builds |= build.head.purpose == Purpose::Forced;
+        self.has_forced_builds |= build.head.is_forced();
         let is_unfinished = usize::from(build.ending.is_none());
         match self.index_of(build.id) {
             Ok(index) if self.builds[index].ending.is_some() => return,

@@ -128,10 +128,13 @@ impl<'t> Draft<'t> {
         (!has_failed_since && !is_relanded && is_open()).then(|| revert.revision.clone())
     }
 
-    /// One lost connection is no incident, and nor are a side build's own failure and failures whose logs are still to come.
+    /// One lost connection is no incident, and nor are a side build's own failure, an error that only forced builds of
+    /// older commits have shown, and failures whose logs are still to come.
     pub fn is_incident(&self) -> bool {
+        let is_past = self.occurrences().all(|seen| seen.build().is_of_an_older_commit);
         match self.lead().verdict.kind {
             _ if self.lead().scope == Scope::SideBuild => false,
+            kind if is_past && !kind.is_beyond_a_commit() => false,
             Kind::WorkerLost => self.occurrences().nth(1).is_some(),
             _ => self.occurrences().any(|seen| seen.build().symptoms.is_some()),
         }

@@ -24,7 +24,7 @@ pub const MOST_HELD_UP: usize = 30;
 /// So many failures on one machine, which did not begin together, are not one commit's doing.
 const HABIT_FROM: usize = 4;
 /// Among so few pairs of a commit where a failure began and one where it ended, a shared file is seldom chance.
-const FEW_PAIRS: usize = 12;
+const FEW_PAIRS: usize = 36;
 /// A candidate with this probability stays in doubt if anything else speaks against it.
 const LEAST_LIKELY: f64 = 0.01;
 
@@ -79,7 +79,8 @@ impl<'a> JudgedStreak<'a> {
             also_in_doubt.into_iter().unique().filter(|other| Some(other) != suspect.as_ref()).collect();
         let first = Onset { incident: self.incident, suspect, in_doubt, also_in_doubt };
         let mut onsets = vec![(self.streak.first().build().id, first)];
-        if self.shared.overruled.is_none() && a_commit_could_cause(self.streak.first()) && !self.is_a_machines_habit() {
+        let is_the_machines = self.is_a_machines_habit() || self.streak.last_good_fails_now();
+        if self.shared.overruled.is_none() && a_commit_could_cause(self.streak.first()) && !is_the_machines {
             onsets.extend(self.hidden_onsets(&began_in, ended_in.as_deref()));
         }
         onsets.retain(|(_, one)| {
@@ -105,14 +106,17 @@ impl<'a> JudgedStreak<'a> {
         let near = near.map(|commit| &commit.revision);
         let near =
             near.filter(|revision| began_in.len() <= FEW_COMMITS || own.probability_of(revision) > 0.0).collect_vec();
-        let is_proved = own.proof.is_some() || own.suspects.first().is_some_and(|first| near.contains(&first));
+        let has_repeated = own.signals.as_ref().is_some_and(|signals| signals.failures > signals.builders + 1);
+        // A test that failed once also passes after a revert if it only flaked.
+        let may_have_flaked = self.is_of_a_test() && !has_repeated && own.fixed_by.is_some();
+        let is_proved =
+            own.proof.is_some() && !may_have_flaked || own.suspects.first().is_some_and(|first| near.contains(&first));
         let mut others = self.changed_since(began_in, ended_in);
         others.extend(near.into_iter().cloned());
 
         let ended_at_the_fix =
             ended_in.into_iter().flatten().any(|commit| Some(&commit.revision) == shared.fixed_by.as_ref());
         // The builds that narrowed the range may have had a flake, or another commit's error in the same file.
-        let has_repeated = own.signals.as_ref().is_some_and(|signals| signals.failures > signals.builders + 1);
         let may_be_too_narrow = ended_in.is_none()
             && !own.is_widespread()
             && (self.is_of_a_test() && !has_repeated || began_in.len() <= MOST_HELD_UP);
@@ -232,11 +236,10 @@ impl<'a> JudgedStreak<'a> {
 
     /// Whether one machine has shown it again and again, from different commits on.
     fn is_a_machines_habit(&self) -> bool {
-        let is_repeated = self
-            .own
-            .signals
-            .as_ref()
-            .is_some_and(|signals| signals.start == Start::Scattered && signals.failures >= HABIT_FROM);
+        let Some(signals) = &self.own.signals else { return false };
+        // Failures in a row began together, so this streak counts once.
+        let failures = (signals.failures + 1).saturating_sub(self.streak.occurrences.len());
+        let is_repeated = signals.start == Start::Scattered && failures >= HABIT_FROM;
         self.own.cause == Cause::Infra && self.common.is_none() && is_repeated
     }
 

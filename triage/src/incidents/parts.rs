@@ -90,6 +90,7 @@ pub fn particular(shared: &Verdict, parts: &[Part], history: &History) -> Verdic
         kind: if own.cause == shared.cause { own.kind } else { shared.kind },
         error: finding.map(|finding| finding.text.clone()),
         rule: finding.map(|finding| finding.rule.clone()),
+        shares: Vec::new(),
         ..shared.clone()
     }
 }

@@ -51,6 +51,7 @@ impl Fleet {
             branch: None,
             inspected: false,
             compiled: false,
+            is_of_an_older_commit: false,
             symptoms: None,
         });
     }

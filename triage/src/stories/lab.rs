@@ -101,6 +101,17 @@ impl Lab {
         self
     }
 
+    /// As a person or fleetwatch does through the force form.
+    pub fn force(&mut self, place: &str, at: &str, log: Option<&str>) -> &mut Self {
+        let head =
+            Head { revision: Some(at.into()), branch: "main".into(), purpose: Purpose::Forced, ..Head::default() };
+        let mut build = self.start(place, Arc::new(head));
+        self.wait(Span::minutes(3));
+        build.symptoms = log.map(|log| symptoms(self.step, log));
+        self.finish(build);
+        self
+    }
+
     /// A build that begins now on a builder such as `a` or `a@x`, and is not in the history yet.
     pub fn start(&mut self, place: &str, head: Arc<Head>) -> Build {
         let (builder, worker) = place.split_once('@').unwrap_or((place, place));
@@ -115,6 +126,7 @@ impl Lab {
             ending: None,
             head,
             branch: None,
+            is_of_an_older_commit: false,
             inspected: false,
             compiled: false,
             symptoms: None,

@@ -2,6 +2,7 @@
 
 mod afterwards;
 mod commits;
+mod experiments;
 mod generated;
 mod good_news;
 mod green;

@@ -218,6 +218,7 @@ impl Entry<'_> {
         let theirs = other.build;
         (ours.id, ours.inspected, &ours.symptoms) == (theirs.id, theirs.inspected, &theirs.symptoms)
             && (self.position, self.exact, &self.symptoms) == (other.position, other.exact, &other.symptoms)
+            && ours.is_of_an_older_commit == theirs.is_of_an_older_commit
     }
 
     pub fn shows(&self, signature: &Signature) -> bool {
@@ -388,6 +389,22 @@ impl<'t> Streak<'t> {
         let fetched = |build: &'t Build| build.head.other_revision.as_ref();
         let both = self.before.and_then(|entry| fetched(entry.build)).zip(fetched(self.first().build()));
         both.is_some_and(|(good, bad)| good != bad)
+    }
+
+    /// Whether a worker that had shown it went back to an older commit, and did not show it there.
+    pub fn older_commit_passed_since(&self) -> bool {
+        let Some(good) = self.last_good().filter(|good| good.position < self.first().entry().position) else {
+            return false;
+        };
+        self.occurrences.iter().any(|seen| seen.worker() == good.build.worker && seen.build().id < good.build.id)
+    }
+
+    /// Whether the last good commit was built again after a later one had failed, and failed in the same way.
+    pub fn last_good_fails_now(&self) -> bool {
+        let first = self.first().entry();
+        let had_passed = self.before.is_some_and(|before| before.exact && before.position == first.position);
+        let is_later_commit = |seen: &&Occurrence| seen.entry().position > first.position;
+        had_passed && self.occurrences.iter().filter(is_later_commit).any(|seen| seen.build().id < first.build.id)
     }
 
     /// The build of a failing revision that did not show it, if there is one.

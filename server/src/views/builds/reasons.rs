@@ -121,6 +121,10 @@ pub fn factor_sentence(factor: Factor, signals: &Signals) -> String {
             let number = signals.same_revision_passed.unwrap_or_default();
             format!("Build {number} of the same revision did not fail this way")
         }
+        Factor::OlderCommitPasses => {
+            "The same worker has since built an older commit, and did not fail this way".into()
+        }
+        Factor::LastGoodCommitFails => "The last good commit was built again, and now fails in the same way".into(),
         Factor::MayFailElsewhere => "It is a commit if several workers began to fail so at once".into(),
         Factor::MayBeKnownFlake => {
             "A log alone cannot tell a flake from a commit. The build's URL brings in its history".into()

@@ -207,6 +207,12 @@ impl<'h> Suspects<'h> {
         self.commits.iter().map(|one| one.odds).sum()
     }
 
+    fn shares(&self) -> Vec<u16> {
+        let total = self.odds_in_range();
+        let in_order = self.commits.iter().sorted_by_key(|one| one.position);
+        in_order.map(|one| (one.odds / total * Verdict::WHOLE_SHARE).ceil() as u16).collect()
+    }
+
     /// All but the least likely commits of a long range, if that leaves any out. `chance` is that a commit did it.
     fn likeliest(&self, chance: f64) -> Option<Vec<Revision>> {
         let mut spare_odds = CLEARED_UP_TO * self.odds_in_range() / chance;
@@ -220,7 +226,7 @@ impl<'h> Suspects<'h> {
     }
 
     /// Adds the candidates to a verdict, and names one if it stands out. `chance` is that the cause is a commit at all.
-    pub fn add_to(&self, verdict: &mut Verdict, chance: f64, builders: usize) {
+    pub fn add_to(&self, verdict: &mut Verdict, chance: f64, is_not_the_builders: bool) {
         let total = self.odds_in_range() + self.other_odds;
         let candidates = self.ranked().map(|one| Candidate {
             revision: one.commit.revision.clone(),
@@ -232,14 +238,14 @@ impl<'h> Suspects<'h> {
         if is_open_question || !verdict.candidates.is_empty() {
             verdict.range = self.range.clone().map(|range| CommitRange { likeliest: self.likeliest(chance), ..range });
         }
+        verdict.shares = self.shares();
         if verdict.cause != Cause::Commit {
             return;
         }
         let first = self.commits.first();
         let is_proved = self.end == End::AtRevert;
         verdict.proof = first.filter(|_| is_proved).map(|first| Proof::Culprit(first.commit.revision.clone()));
-        // Whatever fails without a name on one builder may as well be that builder's own.
-        let may_name = self.is_named || builders > 1 || is_proved;
+        let may_name = self.is_named || is_not_the_builders || is_proved;
         let named = first.filter(|first| may_name && first.odds >= PARAMETERS.named_from * total);
         if named.is_some() {
             let listed = self.commits.iter().take_while(|one| one.odds >= LISTED_FROM * total);
