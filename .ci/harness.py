@@ -23,8 +23,8 @@ def fetch(request: str | Request) -> str:
         return str(reply.read().decode())
 
 
-def fetch_json(url: str) -> Any:
-    return json.loads(fetch(url))
+def fetch_json(request: str | Request) -> Any:
+    return json.loads(fetch(request))
 
 
 def fetch_all(url: str, name: str, query: str = "") -> list[Any]:

@@ -52,3 +52,11 @@ UPDATE instance SET masked = 0;
 
 -- For an incident's silence, the builders and workers that the incident had when it was set. Null covers any.
 ALTER TABLE silences ADD COLUMN extent TEXT;
+
+-- The builds that fleetwatch has asked a master for, or is about to.
+CREATE TABLE rebuilds (
+    id      BIGINT NOT NULL PRIMARY KEY,
+    source  BIGINT NOT NULL,
+    made_at BIGINT NOT NULL,
+    detail  TEXT NOT NULL
+);

@@ -1,6 +1,6 @@
 """Holds fleetwatch to the truth in a real lab: a Buildbot master, three workers and a small C++ project.
 
-Run it as `python3 .ci/lab BINARY`. What happens there, and what must be said of it, is in story.py.
+Run it as `python3 .ci/lab BINARY`. What happens there, and what must be said of it, is in story.py and rebuilds.py.
 """
 
 import signal
@@ -15,6 +15,7 @@ sys.path.append(str(Path(__file__).resolve().parent.parent))
 
 from checks import Checks
 from fleet import running_fleet
+from rebuilds import check_rebuilds
 from repository import Repository
 from stage import Stage
 from story import tell
@@ -43,6 +44,7 @@ def main() -> int:
         print(f"fleetwatch is at {watch.url}/wall, and Buildbot at {master.url}", flush=True)
         try:
             tell(Stage(repository, master, workers, watch, checks))
+            check_rebuilds(options.binary.resolve(), folder / "rebuilds", checks)
         except SystemExit as reason:
             checks.fail(f"the story cannot go on: {reason}")
         finally:

@@ -118,8 +118,9 @@ class Worker(Daemon):
 
 
 class Master(Daemon):
-    def __init__(self, programs: Path, folder: Path, repository: Path) -> None:
+    def __init__(self, programs: Path, folder: Path, repository: Path, config: str, worker_of: dict[str, str]) -> None:
         super().__init__(programs / "buildbot", folder, {"PATH": os.environ["PATH"]})
+        self.worker_count = len(worker_of)
         web_port = free_port()
         self.url = f"http://127.0.0.1:{web_port}"
         self.worker_port = free_port()
@@ -128,12 +129,12 @@ class Master(Daemon):
             "web_port": web_port,
             "worker_port": self.worker_port,
             "password": self.password,
-            "worker_of": WORKER_OF,
+            "worker_of": worker_of,
             "repository": str(repository),
             "annotated_script": str(HERE / "annotated.sh"),
         }
         subprocess.run([self.program, "create-master", "--quiet", folder], check=True)
-        shutil.copy(HERE / "master.cfg", folder)
+        shutil.copy(HERE / config, folder / "master.cfg")
         shutil.copy(HERE / "annotate.py", folder)
         (folder / "settings.json").write_text(json.dumps(settings))
 
@@ -144,7 +145,7 @@ class Master(Daemon):
     def wait_for_workers(self) -> None:
         def all_connected() -> bool:
             connected = [worker for worker in self.get("workers") if worker["connected_to"]]
-            return len(connected) == len(WORKER_OF)
+            return len(connected) == self.worker_count
 
         wait_for("the workers to connect", all_connected)
 
@@ -188,15 +189,17 @@ class Master(Daemon):
 
 
 @contextmanager
-def running_fleet(folder: Path, repository: Path) -> Iterator[tuple[Master, dict[str, Worker]]]:
+def running_fleet(
+    folder: Path, repository: Path, config: str = "master.cfg", worker_of: dict[str, str] = WORKER_OF
+) -> Iterator[tuple[Master, dict[str, Worker]]]:
     """Yields the master and each builder's worker, ready to build."""
     programs = install_packages()
     with ExitStack() as cleanup:
-        master = Master(programs, folder / "master", repository)
+        master = Master(programs, folder / "master", repository, config, worker_of)
         cleanup.callback(master.stop)
         master.start()
         workers = {}
-        for builder, name in WORKER_OF.items():
+        for builder, name in worker_of.items():
             worker = Worker(programs, folder / name, master.worker_port, master.password)
             cleanup.callback(worker.stop)
             worker.start()

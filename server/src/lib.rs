@@ -9,6 +9,7 @@ pub mod config;
 pub mod explain;
 mod http;
 mod ranges;
+mod rebuilds;
 mod running;
 mod service;
 pub mod simulator;

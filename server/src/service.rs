@@ -6,7 +6,7 @@ use anyhow::Result;
 use fleetwatch_triage::facts::SourceId;
 use tokio_util::sync::CancellationToken;
 
-use crate::{alerts::InFlight, config::Config, snapshot::Publisher, store::Store};
+use crate::{alerts::InFlight, buildbot::Client, config::Config, snapshot::Publisher, store::Store};
 
 #[derive(Clone)]
 pub struct Service {
@@ -36,6 +36,11 @@ impl Service {
             self.publisher.publish_notes(self.store.notes().await?);
         }
         Ok(())
+    }
+
+    /// Its clones share one rate limit.
+    pub fn new_client(&self, source: SourceId) -> Result<Client> {
+        Client::new(&self.publisher.state(source).source, self.config.request_rate.interval(), self.config.poll_every)
     }
 
     pub fn sources(&self) -> Vec<SourceId> {

@@ -1,5 +1,6 @@
 //! Incidents.
 
+use fleetwatch_triage::experiments::Question;
 use fleetwatch_triage::incidents::Closure;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -16,6 +17,10 @@ pub struct IncidentView {
     pub branch: Option<String>,
     #[serde(flatten)]
     pub verdict: VerdictView,
+    /// The commits among which it began.
+    pub range: Option<RangeView>,
+    /// The one build that would tell most, while its cause or culprit is not sure.
+    pub experiment: Option<ExperimentView>,
     pub builders: Vec<String>,
     pub workers: Vec<String>,
     pub failures: usize,
@@ -44,6 +49,40 @@ impl IncidentView {
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct RangeView {
+    /// Null if that commit is not known.
+    pub last_good: Option<String>,
+    pub first_bad: String,
+    /// How many there are after the last good one, up to and with the first bad one.
+    pub commits: usize,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct ExperimentView {
+    pub question: Question,
+    pub builder: String,
+    /// Set where the result depends on the machine.
+    pub worker: Option<String>,
+    pub revision: String,
+    /// One sentence that says what to build, and what for.
+    pub why: String,
+    pub if_it_fails: String,
+    pub if_it_passes: String,
+    /// The builder's page in Buildbot, which has the force form.
+    pub builder_url: Option<String>,
+}
+
+pub struct NextBuild {
+    pub experiment: ExperimentView,
+    /// Whether fleetwatch will start it, or why not.
+    pub status: String,
+    pub can_be_requested: bool,
+    pub compare_url: Option<String>,
+    /// The commands to bisect the range by hand.
+    pub bisect: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct ClaimView {
     pub name: String,
     pub note: String,
@@ -58,6 +97,7 @@ pub struct IncidentPage {
     pub grid: Option<Grid>,
     pub workers: Vec<Link>,
     pub teams: Vec<Contact>,
+    pub next_build: Option<NextBuild>,
     pub revert: Option<Revert>,
     /// Those that bear on it, in force or to come.
     pub silences: Vec<SilenceView>,

@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 
-use super::{document, incident_forms::incident_forms};
+use super::{document, incident_forms::incident_forms, next_build::next_build_panel};
 use crate::{
     components::*,
     model::{AffectedRow, Frame, IncidentPage, IncidentView, Revert, Standing, TimelineEntry},
@@ -23,9 +23,11 @@ pub fn incident(frame: Frame, page: IncidentPage) -> String {
         access,
         refusal,
         revert,
+        next_build,
         new_issue,
     } = page;
     document(|| {
+        let next_build = next_build.map(|next| next_build_panel(next, &incident, &access, frame.links()));
         let actions = incident_forms(&incident, access, frame.links());
         let ending = incident.ending();
         let closure = incident.closed_as.map(|closure| view! { <p class="panel claim">{closure.meaning()}</p> });
@@ -69,6 +71,7 @@ pub fn incident(frame: Frame, page: IncidentPage) -> String {
                 {claim}
                 <Verdict verdict><p class="more">{log}</p>{unfold(working)}</Verdict>
                 <Suspects blame />
+                {next_build}
                 {revert.map(how_to_revert)}
                 {cut_grid(grid)}
                 <Panel title="What it broke" note=spread>

@@ -10,6 +10,7 @@ mod grid;
 mod incident;
 mod incident_forms;
 mod incidents;
+mod next_build;
 mod overview;
 mod plain;
 mod range;

@@ -4,9 +4,10 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use fleetwatch_triage::facts::Step;
 use itertools::Itertools;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{
-    StatusCode,
-    header::{ACCEPT, COOKIE},
+    RequestBuilder, StatusCode,
+    header::{ACCEPT, CONTENT_TYPE, COOKIE},
 };
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -14,6 +15,8 @@ use url::Url;
 
 use super::{
     buildsets::Schedulers,
+    control::{self, ForceOutcome},
+    force_form::{FilledForm, ForceScheduler},
     login::{Login, LoginOutcome},
     pace::{Failure, Lane, Pace},
     rate_limit::Refusal,
@@ -202,6 +205,58 @@ impl Client {
         Ok(self.steps(build).await?.iter().map(RemoteStep::step).collect())
     }
 
+    pub async fn force_schedulers(&self) -> Result<Vec<ForceScheduler>> {
+        self.list("forceschedulers", "forceschedulers").await
+    }
+
+    /// The id of a builder's newest request, or 0.
+    pub async fn newest_request_of(&self, builder: u32) -> Result<u32> {
+        let path = format!("builders/{builder}/buildrequests?order=-buildrequestid&limit=1");
+        Ok(self.list::<RemoteRequest>(&path, "buildrequests").await?.pop().map_or(0, |request| request.id))
+    }
+
+    /// The id of a builder's request for `revision`, among those after the id `after`.
+    pub async fn request_for(&self, builder: u32, revision: &str, after: u32) -> Result<Option<u32>> {
+        let path = format!("builders/{builder}/buildrequests?buildrequestid__gt={after}");
+        let requests: Vec<RemoteRequest> = self.list(&path, "buildrequests").await?;
+        let mut buildsets = self.buildsets(&requests.iter().filter_map(|one| one.buildset).collect_vec()).await?;
+        buildsets.retain(|buildset| buildset.sourcestamps.iter().any(|stamp| stamp.revision() == Some(revision)));
+        let is_wanted =
+            |request: &&RemoteRequest| buildsets.iter().any(|buildset| Some(buildset.id) == request.buildset);
+        Ok(requests.iter().find(is_wanted).map(|request| request.id))
+    }
+
+    /// The last build that was run for a request. There are several if a worker was lost.
+    pub async fn build_for(&self, request: u32) -> Result<Option<RemoteBuild>> {
+        let builds: Vec<RemoteBuild> = self.list(&format!("buildrequests/{request}/builds"), "builds").await?;
+        Ok(builds.into_iter().max_by_key(|build| build.id))
+    }
+
+    /// Signs in first, since a master that lets anyone read may still want a login for this.
+    /// It is never sent twice: a reply that is lost may have been a yes.
+    pub async fn force(&self, form: &FilledForm) -> ForceOutcome {
+        if let Some(login) = &self.login {
+            self.pace.turn(self.lane).await;
+            if let Ok(LoginOutcome::WrongPassword) = login.sign_in().await {
+                return ForceOutcome::Refused("Buildbot refused the user name and password".to_owned());
+            }
+        }
+        let scheduler = utf8_percent_encode(&form.scheduler, NON_ALPHANUMERIC);
+        let request = self.http.post(format!("{}forceschedulers/{scheduler}", self.api));
+        let request = request.header(CONTENT_TYPE, "application/json").body(control::call(form).to_string());
+        self.pace.turn(self.lane).await;
+        let Ok(response) = self.with_cookies(request).send().await else { return ForceOutcome::Unknown };
+        let status = response.status();
+        let body = http::body_within(response, LONGEST_REPLY).await.ok().flatten();
+        control::outcome(status, &body.unwrap_or_default())
+    }
+
+    /// Whether the master takes the source's login. `None` if the source has none.
+    pub async fn try_login(&self) -> Result<Option<bool>> {
+        let Some(login) = &self.login else { return Ok(None) };
+        Ok(Some(!matches!(login.sign_in().await.map_err(unreachable)?, LoginOutcome::WrongPassword)))
+    }
+
     pub(super) async fn steps(&self, build: u32) -> Result<Vec<RemoteStep>> {
         self.list(&format!("builds/{build}/steps"), "steps").await
     }
@@ -220,7 +275,7 @@ impl Client {
         self.by_id("builds", "buildid", ids, &format!("&{PROPERTIES}")).await
     }
 
-    pub(super) async fn requests(&self, ids: &[u32]) -> Result<Vec<RemoteRequest>> {
+    pub async fn requests(&self, ids: &[u32]) -> Result<Vec<RemoteRequest>> {
         self.by_id("buildrequests", "buildrequestid", ids, "").await
     }
 
@@ -294,12 +349,16 @@ impl Client {
         }
     }
 
-    async fn attempt(&self, path: &str) -> Result<Vec<u8>> {
-        let mut request = self.http.get(format!("{}{path}", self.api)).header(ACCEPT, "application/json");
-        if let Some(cookies) = self.login.as_ref().and_then(|login| login.cookies()) {
-            request = request.header(COOKIE, cookies);
+    fn with_cookies(&self, request: RequestBuilder) -> RequestBuilder {
+        match self.login.as_ref().and_then(|login| login.cookies()) {
+            Some(cookies) => request.header(COOKIE, cookies),
+            None => request,
         }
-        let response = request.send().await.map_err(unreachable)?;
+    }
+
+    async fn attempt(&self, path: &str) -> Result<Vec<u8>> {
+        let request = self.http.get(format!("{}{path}", self.api)).header(ACCEPT, "application/json");
+        let response = self.with_cookies(request).send().await.map_err(unreachable)?;
         match response.status() {
             StatusCode::OK => {
                 http::body_within(response, LONGEST_REPLY).await.map_err(unreachable)?.ok_or(Error::TooLong)

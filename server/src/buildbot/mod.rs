@@ -3,6 +3,8 @@
 mod baselines;
 mod buildsets;
 mod client;
+mod control;
+mod force_form;
 mod head;
 mod inspect;
 mod link;
@@ -16,6 +18,8 @@ mod wire;
 
 pub use baselines::Baselines;
 pub use client::{Client, Error, Page};
+pub use control::ForceOutcome;
+pub use force_form::{ForceScheduler, Order, fill};
 pub use head::head_of;
 pub use inspect::{Effort, Inspector};
 pub use link::{BuildLink, LinkedBuilder, Site};

@@ -62,7 +62,7 @@ pub struct RemoteBuildset {
     #[serde(rename = "parent_buildid")]
     pub parent: Option<u32>,
     #[serde(default, deserialize_with = "nullable")]
-    sourcestamps: Vec<RemoteSourcestamp>,
+    pub sourcestamps: Vec<RemoteSourcestamp>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -112,6 +112,9 @@ pub struct RemoteRequest {
     #[serde(rename = "builderid")]
     pub builder: u32,
     claimed: Option<bool>,
+    pub complete: Option<bool>,
+    /// One of Buildbot's result codes, once it is complete.
+    pub results: Option<i64>,
     submitted_at: u32,
 }
 

@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use fleetwatch_triage::{
     Patterns,
+    experiments::{Mode, Question},
     facts::{Builder, History, Purpose},
     text::{count, list},
 };
@@ -10,7 +11,7 @@ use itertools::Itertools;
 
 use super::print;
 use crate::{
-    buildbot::Client,
+    buildbot::{Client, Order, fill},
     config::{Config, Options, Source},
     store::SourceData,
     sync::Intake,
@@ -42,6 +43,7 @@ pub async fn run(options: Options) -> Result<()> {
                 ))?;
                 print_branches(source, &history)?;
                 print_left_out(source, &found, &unwatched)?;
+                print_rebuilds(config, source, &history).await?;
                 builders.extend(found.into_iter().map(|builder| (source, builder)));
             }
             Err(error) => {
@@ -154,6 +156,53 @@ fn print_branches(source: &Source, history: &History) -> Result<()> {
             "warning  source {}: none of its latest builds is of {main}; set `branch` if that is not the main one\n",
             source.name
         ))?;
+    }
+    Ok(())
+}
+
+/// It only reads, so it cannot tell whether the master's access rules let the login force builds.
+async fn print_rebuilds(config: &Config, source: &Source, history: &History) -> Result<()> {
+    if source.rebuilds == Mode::Off {
+        return Ok(());
+    }
+    let name = &source.name;
+    let warn = |why: &str| print(format_args!("warning  source {name}: {}\n", printable(why)));
+    if source.rebuilds == Mode::OnRequest && config.write_token.is_none() {
+        warn("nobody can ask for a rebuild until `write_token` is set")?;
+    }
+    let client = Client::new(source, config.request_rate.interval(), config.poll_every)?;
+    let who = match client.try_login().await? {
+        Some(false) => return warn("rebuilds will not work, because the master refuses the user name and password"),
+        Some(true) => "this login",
+        None => "anyone",
+    };
+    let schedulers = client.force_schedulers().await?;
+    let refusal = |builder: &Builder| {
+        let order = Order {
+            question: Question::Bisect,
+            builder: 0,
+            revision: "0",
+            branch: history.branches().main.as_str(),
+            codebase: builder.codebases.first().map_or("", String::as_str),
+            repository: "",
+            worker: None,
+            reason: "",
+        };
+        let own = schedulers.iter().filter(|scheduler| scheduler.serves(&builder.name));
+        fill(own, order).err().map(|why| why.to_string())
+    };
+    let builders = history.tracks.iter().map(|track| &*track.builder).filter(|builder| !builder.retired);
+    let by_refusal = builders.map(|builder| (refusal(builder), builder.name.clone())).into_group_map();
+    for (refusal, names) in by_refusal.into_iter().sorted() {
+        match refusal {
+            Some(why) => warn(&format!("rebuilds will not work on {}: {why}", list(&names, 5)))?,
+            None => {
+                let builders = count(names.len(), "builder");
+                print(format_args!(
+                    "ok       source {name} can rebuild on {builders}, if the master lets {who} force builds\n"
+                ))?;
+            }
+        }
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
-use fleetwatch_triage::{Kind, Span, Window};
+use fleetwatch_triage::{Kind, Span, Window, experiments::Mode};
 use itertools::Itertools;
 
 use crate::{
@@ -32,8 +32,11 @@ pub async fn run(options: Options) -> Result<()> {
     simulation.slow_down(&mut master.world(), 1..4, 1.4);
     simulation.run_until(&mut master.world(), clock - Span::hours(4));
     simulation.stir_up(&mut master.world());
+    simulation.run_until(&mut master.world(), clock - Span::HOUR);
+    simulation.hide_a_culprit(&mut master.world(), clock + Span::hours(8));
     simulation.run_until(&mut master.world(), clock);
     let source = Source::new("simulated", &master.url()).map_err(anyhow::Error::msg)?;
+    let source = Source { rebuilds: Mode::Automatic, ..source };
     let mut config = Config::load(Options {
         source: vec![source],
         listen: options.listen,

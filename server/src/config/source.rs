@@ -2,11 +2,13 @@
 
 use std::str::FromStr;
 
-use fleetwatch_triage::{Patterns, facts::BranchSettings};
+use fleetwatch_triage::{Patterns, Word, experiments::Mode, facts::BranchSettings};
 use serde::Deserialize;
 use url::Url;
 
 use super::secret::url_with_password;
+
+const REBUILDS_A_DAY: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "SourceSpec")]
@@ -17,6 +19,9 @@ pub struct Source {
     pub branches: BranchSettings,
     /// `None` to watch every builder.
     pub builders: Option<Patterns>,
+    /// Who may start builds on it.
+    pub rebuilds: Mode,
+    pub rebuilds_a_day: usize,
 }
 
 #[derive(Deserialize)]
@@ -27,6 +32,8 @@ struct SourceSpec {
     branch: Option<String>,
     branches: Option<Patterns>,
     builders: Option<Patterns>,
+    rebuilds: Option<Word<Mode>>,
+    rebuilds_a_day: Option<usize>,
 }
 
 impl Source {
@@ -49,7 +56,14 @@ impl Source {
         base.set_path(&format!("{root}/"));
         base.set_query(None);
         base.set_fragment(None);
-        Ok(Self { name: name.to_owned(), base, branches: BranchSettings::default(), builders: None })
+        Ok(Self {
+            name: name.to_owned(),
+            base,
+            branches: BranchSettings::default(),
+            builders: None,
+            rebuilds: Mode::Off,
+            rebuilds_a_day: REBUILDS_A_DAY,
+        })
     }
 
     pub fn has_a_login(&self) -> bool {
@@ -90,7 +104,13 @@ impl TryFrom<SourceSpec> for Source {
             );
         }
         let branches = BranchSettings { main: main.map(Into::into), others: spec.branches };
-        Ok(Self { branches, builders: spec.builders, ..Self::new(&spec.name, &spec.url)? })
+        Ok(Self {
+            branches,
+            builders: spec.builders,
+            rebuilds: spec.rebuilds.map(|Word(mode)| mode).unwrap_or_default(),
+            rebuilds_a_day: spec.rebuilds_a_day.unwrap_or(REBUILDS_A_DAY),
+            ..Self::new(&spec.name, &spec.url)?
+        })
     }
 }
 

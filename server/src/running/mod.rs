@@ -5,7 +5,7 @@ mod supervisor;
 use std::{convert::Infallible, time::Duration};
 
 use anyhow::{Context, Result};
-use fleetwatch_triage::facts::SourceId;
+use fleetwatch_triage::{experiments::Mode, facts::SourceId};
 use futures_util::{
     FutureExt,
     future::{join_all, try_join_all},
@@ -19,6 +19,7 @@ use tokio::{
 
 use crate::{
     alerts,
+    rebuilds::Rebuilder,
     service::Service,
     snapshot::{Activity, SourceState},
     store::{Lease, Topic},
@@ -59,7 +60,9 @@ pub async fn sync(service: &Service) -> Result<()> {
     let writer = lease.writer.clone();
     let catch_up = async |source| {
         writer.forget_topic(&Topic::Start(source)).await?;
-        Syncer::open(service.config.clone(), source, writer.clone(), service.publisher.clone()).await?.catch_up().await
+        let client = service.new_client(source)?;
+        let opening = Syncer::open(service.config.clone(), source, client, writer.clone(), service.publisher.clone());
+        opening.await?.catch_up().await
     };
     tokio::select! {
         outcomes = join_all(service.sources().into_iter().map(catch_up)) => outcomes.into_iter().collect(),
@@ -112,8 +115,15 @@ async fn lead(service: &Service, mut lease: Lease) -> Result<()> {
         let publisher = service.publisher.clone();
         let service = service.clone();
         let writer = lease.writer.clone();
+        let client = service.new_client(source)?;
+        if publisher.state(source).source.rebuilds != Mode::Off {
+            let rebuilder =
+                Rebuilder { service: service.clone(), source, client: client.clone(), writer: writer.clone() };
+            tasks.spawn(supervise("rebuilding", move || rebuilder.clone().run(), |_| ()));
+        }
         let sync = move || {
-            let opening = Syncer::open(service.config.clone(), source, writer.clone(), service.publisher.clone());
+            let Service { config, publisher, .. } = service.clone();
+            let opening = Syncer::open(config, source, client.clone(), writer.clone(), publisher);
             async move { opening.await?.run().await }
         };
         tasks.spawn(supervise("syncing", sync, move |error| publisher.publish_trouble(source, trouble(error))));

@@ -9,9 +9,9 @@ use std::{
 
 use axum::{
     Json, Router,
-    body::Body,
+    body::{Body, Bytes},
     extract::State,
-    http::{HeaderMap, StatusCode, Uri, header},
+    http::{HeaderMap, Method, StatusCode, Uri, header},
     response::{AppendHeaders, Html, IntoResponse, Response},
     serve::ListenerExt,
 };
@@ -19,7 +19,7 @@ use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{World, wire};
+use super::{World, forcing, wire};
 
 /// So many of the latest requests are remembered.
 const MEMORY: usize = 10_000;
@@ -55,6 +55,7 @@ pub struct Traffic {
 #[derive(Clone)]
 pub struct Request {
     pub at: Instant,
+    pub is_a_read: bool,
     /// After `/api/v2/`, with the query.
     pub path: String,
     pub user_agent: String,
@@ -125,7 +126,13 @@ impl Master {
     }
 }
 
-async fn respond(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap) -> Response {
+async fn respond(
+    State(shared): State<Arc<Shared>>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
     let path = uri.to_string().trim_start_matches("/api/v2/").to_owned();
     // Under one lock, so that a request that a test has not yet seen gets the mischief that it has set.
     let mischief = {
@@ -134,7 +141,7 @@ async fn respond(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap
         let mut requests = lock(&shared.requests);
         let mischief =
             lock(&shared.mischief).as_ref().filter(|(on, _)| path.contains(on)).map(|(_, mischief)| *mischief);
-        requests.push_back(Request { at: Instant::now(), path, user_agent });
+        requests.push_back(Request { at: Instant::now(), is_a_read: method == Method::GET, path, user_agent });
         if requests.len() > MEMORY {
             requests.pop_front();
         }
@@ -151,8 +158,11 @@ async fn respond(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap
         }
         _ => {}
     }
-    let answer =
-        wire::answer(&lock(&shared.world), uri.path().trim_start_matches("/api/v2/"), uri.query().unwrap_or_default());
+    let answer = if method == Method::POST {
+        forcing::force(&mut lock(&shared.world), &serde_json::from_slice(&body).unwrap_or_default())
+    } else {
+        wire::answer(&lock(&shared.world), uri.path().trim_start_matches("/api/v2/"), uri.query().unwrap_or_default())
+    };
     let Some(mut answer) = answer else { return (StatusCode::NOT_FOUND, r#"{"error": "not found"}"#).into_response() };
     {
         let chunks = answer["logchunks"].as_array().into_iter().flatten();

@@ -4,6 +4,7 @@
 //! Tests script a world by hand; a [`Simulation`] fills one from a seed.
 
 mod fleet;
+mod forcing;
 mod master;
 mod simulation;
 mod trouble;

@@ -89,11 +89,14 @@ impl Simulation {
             self.mend(world);
             self.let_things_happen(world);
             self.finish_builds(world);
+            for (request, builder) in world.waiting_requests().map(|(place, own)| (place, own.builder)).collect_vec() {
+                self.start_build(world, builder, Some(request));
+            }
             // As in Buildbot, the request that has waited longest gets the first free worker.
             let waiting =
                 world.builders.iter().enumerate().filter_map(|(place, builder)| Some((builder.waiting?, place)));
             for (_, builder) in waiting.sorted() {
-                self.start_build(world, builder);
+                self.start_build(world, builder, None);
             }
         }
     }
@@ -111,6 +114,30 @@ impl Simulation {
             self.land_bad_commit(world, area, reach, until);
             self.run_until(world, world.now + Span::HOUR);
         }
+    }
+
+    /// Lands a dozen commits at once. One breaks the quickest builder, with a log that names nothing.
+    pub fn hide_a_culprit(&mut self, world: &mut World, until: Time) {
+        let is_well = |builder: &usize| {
+            let is_hit = |fault: &Fault| match &fault.scope {
+                Scope::Commit { builders, .. } => builders.contains(builder),
+                Scope::Worker(sick) => world.builders[*builder].workers.contains(sick),
+                Scope::Fleet => false,
+            };
+            let is_connected = world.builders[*builder].workers.iter().all(|worker| world.workers[*worker].connected);
+            is_connected && self.habits[*builder].flake.is_none() && !self.faults.iter().any(is_hit)
+        };
+        let quickest = (0..self.habits.len()).filter(is_well).min_by_key(|builder| self.habits[*builder].usual);
+        let Some(builder) = quickest else { return };
+        let is_built = |area: &usize| world.builders[builder].projects.contains(&AREAS[*area].0);
+        let areas = (0..AREAS.len()).filter(is_built).cycle().take(12).collect_vec();
+        let commits = areas.into_iter().map(|area| self.land(world, area).0).collect_vec();
+        let trouble = Arc::new(Trouble::wrong_result());
+        self.faults.push(Fault {
+            trouble,
+            until,
+            scope: Scope::Commit { culprit: commits[7], builders: vec![builder] },
+        });
     }
 
     /// Lands a commit after which the tests of `builders` take so long that a pass is `ratio` times as long.
@@ -203,14 +230,16 @@ impl Simulation {
         }
     }
 
-    fn start_build(&mut self, world: &mut World, builder: usize) {
+    /// It is of the newest commit, unless it is for a forced request.
+    fn start_build(&mut self, world: &mut World, builder: usize, request: Option<usize>) {
         let is_busy = |worker: usize| self.running.iter().any(|running| world.builds[running.build].worker == worker);
         let workers = world.builders[builder].workers.iter().copied();
         let free = workers.filter(|worker| world.workers[*worker].connected && !is_busy(*worker)).collect_vec();
         let Some(worker) = self.build_rng.choice(free) else { return };
         let habits = &self.habits[builder];
+        let commit = request.map_or(usize::MAX, |request| world.forced[request].commit);
         let hits = self.faults.iter().filter(|fault| match &fault.scope {
-            Scope::Commit { builders, .. } => builders.contains(&builder),
+            Scope::Commit { builders, culprit } => builders.contains(&builder) && *culprit <= commit,
             Scope::Worker(sick) => *sick == worker,
             Scope::Fleet => true,
         });
@@ -219,7 +248,10 @@ impl Simulation {
         let share = trouble.as_ref().map_or(1.0, |trouble| (trouble.step as f64 / (STEPS.len() - 1) as f64).powi(2));
         let usual = habits.usual.0 as f64 * share * (0.75 + self.build_rng.f64() / 2.0);
         let overtime = if trouble.is_none() { usual * (habits.slowdown - 1.0) } else { 0.0 };
-        let build = world.start(builder, worker);
+        let build = match request {
+            Some(request) => world.start_requested(request, worker),
+            None => world.start(builder, worker),
+        };
         world.builds[build].overtime = Span(overtime as i64);
         self.running.push(Running { build, end: world.now + Span((usual + overtime) as i64), trouble });
     }

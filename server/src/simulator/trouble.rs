@@ -72,6 +72,11 @@ impl Trouble {
         Self { step: TEST, summary, ..Self::printing(&names.iter().map(report).collect::<String>()) }
     }
 
+    /// A failure that names no file and no test.
+    pub fn wrong_result() -> Self {
+        Self { step: TEST, ..Self::printing("error: the smoke test's output differs from the reference") }
+    }
+
     pub fn disk_full() -> Self {
         Self::printing("FAILED: lib/libLLVMCore.a\nLLVM ERROR: IO failure on output stream: No space left on device")
     }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{
-    Reason, Trouble, World,
+    Reason, Trouble, World, forcing,
     trouble::{CONFIGURE, STEPS},
 };
 
@@ -55,6 +55,7 @@ pub fn answer(world: &World, path: &str, query: &str) -> Option<Value> {
     let parts = path.split('/').collect_vec();
     let id = parts.get(1).and_then(|id| id.parse::<usize>().ok());
     let existing = world.pruned_builds + 1..world.builds.len() + 1;
+    let forced = forcing::ids(world);
     let builds =
         |ids: Vec<usize>| ids.into_iter().map(|id| build(world, id, !query.all("property").is_empty())).collect_vec();
     let (key, records) = match parts.as_slice() {
@@ -67,9 +68,23 @@ pub fn answer(world: &World, path: &str, query: &str) -> Option<Value> {
         // A build, its request and its buildset have the same id.
         ["buildrequests"] => {
             let request = |id: usize| json!({ "buildrequestid": id, "buildsetid": id, "builderid": world.builds[id - 1].builder + 1, "submitted_at": 0 });
-            ("buildrequests", query.ids("buildrequestid", &existing).map(request).collect())
+            let of_forced = query.ids("buildrequestid", &forced).map(|id| forcing::request(world, id));
+            ("buildrequests", query.ids("buildrequestid", &existing).map(request).chain(of_forced).collect())
         }
-        ["buildsets"] => ("buildsets", query.ids("bsid", &existing).map(|id| buildset(world, id)).collect()),
+        ["builders", _, "buildrequests"] => {
+            let is_wanted = |own: &usize| Some(world.forced[own - forcing::FIRST_ID].builder + 1) == id;
+            let ids = query.page(query.narrow("buildrequestid", forced).filter(is_wanted));
+            ("buildrequests", ids.into_iter().map(|id| forcing::request(world, id)).collect())
+        }
+        ["buildrequests", _, "builds"] => {
+            let request = world.forced.get(id?.checked_sub(forcing::FIRST_ID)?)?;
+            ("builds", builds(Vec::from_iter(request.build.map(|place| place + 1))))
+        }
+        ["buildsets"] => {
+            let of_forced = query.ids("bsid", &forced).map(|id| forcing::buildset(world, id));
+            ("buildsets", query.ids("bsid", &existing).map(|id| buildset(world, id)).chain(of_forced).collect())
+        }
+        ["forceschedulers"] => ("forceschedulers", vec![forcing::scheduler(world)]),
         ["builds"] if query.all("buildid").is_empty() => {
             let is_wanted = |id: &usize| query.all("complete").is_empty() || world.builds[id - 1].ending.is_none();
             ("builds", builds(query.page(query.narrow("buildid", existing).filter(is_wanted))))
@@ -145,7 +160,7 @@ fn build(world: &World, id: usize, with_properties: bool) -> Value {
         let scheduler = match own.reason {
             Reason::Commit if projects.is_empty() => "all".to_owned(),
             Reason::Commit => format!("main:{}", projects.join(",")),
-            Reason::Forced(..) => "by-hand".to_owned(),
+            Reason::Forced(..) | Reason::Requested => "by-hand".to_owned(),
             Reason::Try => "patches".to_owned(),
             Reason::Triggered(_) => "children".to_owned(),
         };
@@ -158,6 +173,8 @@ fn build(world: &World, id: usize, with_properties: bool) -> Value {
                 json!([commit.map_or("f".repeat(40), |commit| commit.revision.clone()), "Git"]);
             properties["revision"] = json!([revision, "Build"]);
             properties["branch"] = json!([branch, "Build"]);
+        }
+        if matches!(own.reason, Reason::Forced(..) | Reason::Requested) {
             properties["reason"] = json!(["force build", "Force Build Form"]);
         }
     }
@@ -167,7 +184,7 @@ fn build(world: &World, id: usize, with_properties: bool) -> Value {
 fn buildset(world: &World, id: usize) -> Value {
     let parent = match world.builds[id - 1].reason {
         Reason::Triggered(parent) => Some(parent + 1),
-        Reason::Commit | Reason::Forced(..) | Reason::Try => None,
+        Reason::Commit | Reason::Forced(..) | Reason::Requested | Reason::Try => None,
     };
     // A child gets its parent's sourcestamp.
     let has_a_patch = matches!(world.builds[parent.unwrap_or(id) - 1].reason, Reason::Try);

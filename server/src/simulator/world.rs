@@ -16,6 +16,8 @@ pub struct World {
     pub workers: Vec<SimWorker>,
     pub commits: Vec<SimCommit>,
     pub builds: Vec<SimBuild>,
+    /// The requests that came from the force form.
+    pub forced: Vec<ForcedRequest>,
     /// Builds up to this id have been deleted.
     pub pruned_builds: usize,
     /// What every step prints when it passes. Without it, passes have no logs.
@@ -51,6 +53,17 @@ pub struct SimCommit {
     pub branch: &'static str,
 }
 
+#[derive(Clone)]
+pub struct ForcedRequest {
+    pub builder: usize,
+    pub commit: usize,
+    pub reason: String,
+    pub at: Time,
+    /// The build that was started for it.
+    pub build: Option<usize>,
+    pub is_collapsed: bool,
+}
+
 /// Why a build ran.
 #[derive(Clone, Copy, Default)]
 pub enum Reason {
@@ -58,6 +71,8 @@ pub enum Reason {
     Commit,
     /// With the branch and the revision that were typed. The build's commit is what it then fetched.
     Forced(&'static str, &'static str),
+    /// By one of the world's forced requests.
+    Requested,
     /// A patch on top of the build's commit.
     Try,
     /// By the build at this place.
@@ -135,6 +150,23 @@ impl World {
             summary: "",
         });
         self.builds.len() - 1
+    }
+
+    /// The forced requests that no build has been started for, with their places.
+    pub fn waiting_requests(&self) -> impl Iterator<Item = (usize, &ForcedRequest)> {
+        self.forced.iter().enumerate().filter(|(_, request)| request.build.is_none() && !request.is_collapsed)
+    }
+
+    /// Starts the build of a forced request now. Returns its place.
+    pub fn start_requested(&mut self, request: usize, worker: usize) -> usize {
+        let ForcedRequest { builder, commit, .. } = self.forced[request];
+        let waiting = self.builders[builder].waiting;
+        let build = self.start(builder, worker);
+        self.builders[builder].waiting = waiting;
+        self.builds[build].commit = Some(commit);
+        self.builds[build].reason = Reason::Requested;
+        self.forced[request].build = Some(build);
+        build
     }
 
     /// Ends a build now: green, or as its trouble has it.

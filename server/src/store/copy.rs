@@ -15,7 +15,7 @@ use crate::config::Database;
 const ROWS_AT_ONCE: usize = 500;
 
 /// Every table with its integer, text and byte columns. A test holds this against the schema.
-const TABLES: [(&str, [&str; 3]); 23] = [
+const TABLES: [(&str, [&str; 3]); 24] = [
     ("instance", ["term last_incident last_message notes_version masked", "", ""]),
     ("sources", ["id generation", "name progress", ""]),
     ("builders", ["source id", "name detail", ""]),
@@ -51,6 +51,7 @@ const TABLES: [(&str, [&str; 3]); 23] = [
     ("test_issues", ["", "test url", ""]),
     ("incident_issues", ["incident", "likeness url", ""]),
     ("timeline", ["id incident made_at", "name note action", ""]),
+    ("rebuilds", ["id source made_at", "detail", ""]),
     ("sessions", ["ends_at", "id", ""]),
     ("alert_records", ["", "webhook topic detail", ""]),
     ("outbox", ["id attempts created_at tried_at due_at", "webhook state error message", ""]),

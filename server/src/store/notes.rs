@@ -11,10 +11,10 @@ use fleetwatch_triage::{
 };
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use sqlx::{Any, Transaction};
+use sqlx::{Any, AnyConnection, Transaction};
 
 use super::{
-    Action, Entry, Issues, Store,
+    Action, Entry, Issues, Store, StoredAttempt,
     rows::{Cell, insert, int, json, readable, text, time, to_json},
     timeline,
 };
@@ -29,6 +29,8 @@ pub struct Notes {
     pub sessions: HashMap<String, Time>,
     pub issues: Issues,
     pub corrections: Corrections,
+    /// The builds that were asked for lately, oldest first.
+    pub attempts: Vec<StoredAttempt>,
     /// For each correction, taken back or not, its version, its build and when that ended.
     corrected: Vec<(i64, BuildId, Time)>,
 }
@@ -86,6 +88,10 @@ impl Notes {
         self.silences.iter().filter(move |one| one.subject == subject).filter_map(|one| Some(one.from?..one.until))
     }
 
+    pub fn attempts_on(&self, source: SourceId) -> impl DoubleEndedIterator<Item = &StoredAttempt> {
+        self.attempts.iter().filter(move |stored| stored.source == source)
+    }
+
     /// When the oldest build of `source` ended that was corrected after `version`.
     pub fn corrected_since(&self, source: SourceId, version: i64) -> Option<Time> {
         let newer = self.corrected.iter().filter(|(own, build, _)| *own > version && build.source() == source);
@@ -122,6 +128,7 @@ impl Store {
             }));
         }
         notes.issues = self.issues().await?;
+        notes.attempts = self.attempts().await?;
         for (id, end) in sqlx::query_as("SELECT id, ends_at FROM sessions").fetch_all(&self.pool).await? {
             notes.sessions.insert(id, Time(end));
         }
@@ -231,9 +238,15 @@ impl Store {
     /// Returns the new version of the notes, too.
     pub(super) async fn begin_note(&self, entries: &[Entry]) -> Result<(Transaction<'static, Any>, i64)> {
         let mut transaction = self.pool.begin().await?;
-        let raise = sqlx::query_scalar("UPDATE instance SET notes_version = notes_version + 1 RETURNING notes_version");
-        let version = raise.fetch_one(&mut *transaction).await?;
-        timeline::append(&mut transaction, entries).await?;
+        let version = note_change(&mut transaction, entries).await?;
         Ok((transaction, version))
     }
+}
+
+/// Raises the version of the notes, so that every replica reads them again, and returns it.
+pub(super) async fn note_change(connection: &mut AnyConnection, entries: &[Entry]) -> Result<i64> {
+    let raise = sqlx::query_scalar("UPDATE instance SET notes_version = notes_version + 1 RETURNING notes_version");
+    let version = raise.fetch_one(&mut *connection).await?;
+    timeline::append(connection, entries).await?;
+    Ok(version)
 }

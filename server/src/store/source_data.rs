@@ -1,10 +1,11 @@
 //! Loading the part of a source's history that is held in memory.
 
-use std::{ops::Range, sync::Arc};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use anyhow::Result;
 use fleetwatch_triage::{
-    Slots, Span, Time, Totals, Window,
+    IncidentId, Slots, Span, Time, Totals, Window,
+    experiments::{Experiment, proposals},
     facts::{BranchName, Builder, BuilderId, History, SourceId, Track, Worker, WorkerId},
     incidents::{Incident, Incidents, Judgements},
     slowdowns::Slowdown,
@@ -43,6 +44,8 @@ pub struct SourceData {
     pub statuses: Arc<Vec<Status>>,
     /// One for each worker, likewise.
     pub worker_healths: Arc<Vec<HealthReason>>,
+    /// The next build for each incident that is in doubt, likewise.
+    pub proposals: Arc<BTreeMap<IncidentId, Experiment>>,
 }
 
 impl SourceData {
@@ -78,6 +81,7 @@ impl SourceData {
         self.statuses = Arc::new(statuses(&self.history, &self.judgements, &self.incidents, None));
         self.worker_healths =
             Arc::new(worker_healths(&self.history, &self.judgements, &self.incidents, &self.statuses));
+        self.proposals = Arc::new(proposals(self.fleet()));
     }
 
     pub fn fleet(&self) -> Fleet<'_> {

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use fleetwatch_triage::{
     Cause, IncidentId, Time,
+    experiments::Attempt,
     facts::Revision,
     incidents::{Closure, Incident},
 };
@@ -42,6 +43,7 @@ pub enum Action {
     Told {
         letter: i64,
     },
+    Rebuild(Attempt),
 
     Claimed,
     Released,

@@ -56,9 +56,14 @@ struct Parts {
 }
 
 impl Syncer {
-    pub async fn open(config: Arc<Config>, source: SourceId, writer: Writer, publisher: Publisher) -> Result<Self> {
+    pub async fn open(
+        config: Arc<Config>,
+        source: SourceId,
+        client: Client,
+        writer: Writer,
+        publisher: Publisher,
+    ) -> Result<Self> {
         let settings = publisher.state(source).source;
-        let client = Client::new(&settings, config.request_rate.interval(), config.poll_every)?;
         let mut recorder = Recorder::open(config.clone(), source, writer.clone(), publisher.clone()).await?;
         recorder.watch(&settings).await?;
         rereading::apply_new_rules(&mut recorder, &writer, &config).await?;

@@ -27,4 +27,4 @@ pub use figures::{period_stats, recurrence, report, report::Dates, report_text, 
 pub use finding::search::{self, Search};
 pub use fleet::{overview, team, wall};
 pub use incidents::{accuracy, deliveries, incident, timeline};
-pub use present::{problems, silences, summary};
+pub use present::{experiments, problems, silences, summary};

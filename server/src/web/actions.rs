@@ -1,7 +1,7 @@
-//! Claiming an incident, adding a note to it, and retrying a webhook.
+//! Claiming an incident, adding a note to it, asking for its next build, and retrying a webhook.
 
 use axum::{extract::Path, http::StatusCode, response::Redirect};
-use fleetwatch_triage::IncidentId;
+use fleetwatch_triage::{IncidentId, experiments::Attempt};
 use serde::Deserialize;
 
 use super::{
@@ -9,7 +9,11 @@ use super::{
     extract::View,
     session::Authorised,
 };
-use crate::store::Action;
+use crate::{
+    clock,
+    store::Action,
+    views::experiments::{self, Asker},
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -49,6 +53,28 @@ pub async fn note(view: View, Path(id): Path<String>, sent: Authorised<NoteForm>
         return Err(Problem::bad_request("note: it is empty"));
     }
     view.store().add_note(&entry).await?;
+    done(&view, incident.id).await
+}
+
+#[derive(Deserialize)]
+pub struct RebuildForm {
+    /// The one that the page proposed, which may be older than the latest result.
+    revision: Option<String>,
+}
+
+pub async fn rebuild(view: View, Path(id): Path<String>, sent: Authorised<RebuildForm>) -> Reply<Redirect> {
+    let (state, incident) = view.incident(&id).await?;
+    let conflict = |why: &str| Problem::new(StatusCode::CONFLICT, why.to_owned());
+    let experiment = state.held.proposals.get(&incident.id);
+    let experiment = experiment.ok_or_else(|| conflict("No build is proposed for this incident now."))?;
+    if sent.form.revision.is_some_and(|revision| revision != experiment.revision.as_str()) {
+        return Err(conflict("Another build is proposed now. Look at it, and ask again."));
+    }
+    if let Some(hindrance) = experiments::hindrance_for(view.lens(), state, &incident, Asker::Person) {
+        return Err(conflict(&experiments::hindrance_sentence(state, hindrance)));
+    }
+    let attempt = Attempt::new(incident.id, experiment, Some(sent.author.0), clock::now());
+    view.store().add_attempt(state.held.source, &attempt).await?;
     done(&view, incident.id).await
 }
 

@@ -357,7 +357,7 @@ async fn incidents(view: View, Params(query): Params<IncidentQuery>) -> Reply<Js
     responses((status = OK, body = WholeIncident), (status = NOT_FOUND, body = Problem)))]
 async fn incident(view: View, Path(id): Path<String>) -> Reply<Json<WholeIncident>> {
     let (state, incident) = view.incident(&id).await?;
-    let timeline = views::timeline::entries(view.lens(), view.store(), &incident).await?;
+    let timeline = views::timeline::entries(view.lens(), view.store(), state, &incident).await?;
     Ok(Json(WholeIncident { incident: views::incident::view(view.lens(), state, &incident), timeline }))
 }
 

@@ -105,6 +105,7 @@ fn router(service: Service) -> Router {
         .route("/sign-out", post(session::sign_out))
         .route("/incidents/{id}/claim", post(actions::claim))
         .route("/incidents/{id}/note", post(actions::note))
+        .route("/incidents/{id}/rebuild", post(actions::rebuild))
         .route("/incidents/{id}/release", post(actions::release))
         .route("/incidents/{id}/silence", post(silences::of_incident))
         .route("/silences", get(silences::page).post(silences::add))

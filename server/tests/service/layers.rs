@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fs, path::Path};
 
 use regex::Regex;
 
-const ORDER: [&str; 16] = [
+const ORDER: [&str; 17] = [
     "clock",
     "config",
     "http",
@@ -16,6 +16,7 @@ const ORDER: [&str; 16] = [
     "views",
     "alerts",
     "service",
+    "rebuilds",
     "web",
     "running",
     "explain",

@@ -33,6 +33,7 @@ mod payloads;
 mod polling;
 mod private;
 mod properties;
+mod rebuilds;
 mod receiver;
 mod replicas;
 mod reports;

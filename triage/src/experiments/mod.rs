@@ -7,5 +7,5 @@ mod results;
 
 pub use bisection::{SETTLED_FROM, best_split};
 pub use permission::{Attempt, Hindrance, Mode, Progress, Situation, hindrance};
-pub use proposal::{Bounds, Experiment, Question, bounds, propose};
+pub use proposal::{Bounds, Experiment, Question, bounds, proposals, propose};
 pub use results::{Rebuild, Shown, rebuilds};

@@ -55,6 +55,8 @@ pub enum Progress {
     /// Buildbot merged the request into another, and ran no build for it.
     Collapsed,
     Cancelled,
+    /// It was sent, but the master has no record of it.
+    Lost,
     Refused {
         why: String,
     },
@@ -68,6 +70,7 @@ pub enum Hindrance {
     Off,
     OneIsUnderWay,
     BudgetIsSpent,
+    NotCurrent,
     Silenced,
     Offline,
     /// The rest hold back only automatic builds.
@@ -81,13 +84,26 @@ pub enum Hindrance {
 pub struct Situation<'a> {
     pub mode: Mode,
     pub builds_a_day: usize,
-    /// The source's, but for the one in question.
+    /// The source's earlier ones.
     pub attempts: Vec<&'a Attempt>,
     /// Whether the incident, the builder or all of its workers are.
     pub is_silenced: bool,
     pub is_asked_for: bool,
+    /// False while the source's data is stale or still loading, when the result or a fix may be in already.
+    pub is_current: bool,
     /// The wall clock.
     pub now: Time,
+}
+
+impl Attempt {
+    pub fn new(incident: IncidentId, experiment: &Experiment, by: Option<String>, made: Time) -> Self {
+        let Experiment { question, builder, revision, .. } = experiment.clone();
+        Self { incident, question, builder, revision, by, made, progress: Progress::Asked }
+    }
+
+    pub fn is_for(&self, experiment: &Experiment) -> bool {
+        (self.question, self.builder, &self.revision) == (experiment.question, experiment.builder, &experiment.revision)
+    }
 }
 
 impl Progress {
@@ -108,7 +124,8 @@ pub fn hindrance(
     let today =
         attempts.iter().filter(|attempt| *now - attempt.made < Span::DAY && attempt.progress != Progress::Withdrawn);
     let state = fleet.statuses.get(experiment.builder.0 as usize).map(|status| status.state);
-    let dropped = own().filter(|attempt| matches!(attempt.progress, Progress::Collapsed | Progress::Cancelled));
+    let dropped =
+        own().filter(|attempt| matches!(attempt.progress, Progress::Collapsed | Progress::Cancelled | Progress::Lost));
     let is_a_repeat = |attempt: &&&Attempt| {
         let is_the_same = attempt.revision == experiment.revision || attempt.question == Question::CleanBuild;
         attempt.progress == Progress::Built && attempt.question == experiment.question && is_the_same
@@ -119,6 +136,8 @@ pub fn hindrance(
         Some(Hindrance::OneIsUnderWay)
     } else if today.count() >= situation.builds_a_day {
         Some(Hindrance::BudgetIsSpent)
+    } else if !situation.is_current {
+        Some(Hindrance::NotCurrent)
     } else if situation.is_silenced {
         Some(Hindrance::Silenced)
     } else if !matches!(state, Some(State::Failing | State::Passing)) {

@@ -1,6 +1,6 @@
 //! Chooses the build that would tell most about an incident.
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::{Rebuild, SETTLED_FROM, Shown, best_split, rebuilds};
 use crate::{
-    Cause, Confidence, Kind, Span, State,
+    Cause, Confidence, IncidentId, Kind, Span, State,
     cause::{OlderCommit, PARAMETERS, Reason, Signals, Start, decide, parameters::FLAKE_GAP},
     facts::{Build, BuilderId, Commit, History, Position, Revision, Track, WorkerId},
     incidents::Incident,
@@ -68,6 +68,12 @@ struct Subject<'h> {
     track: &'h Track,
     failure: &'h Build,
     rebuilds: Vec<Rebuild<'h>>,
+}
+
+/// One for each incident that a build could tell more about.
+pub fn proposals(fleet: Fleet) -> BTreeMap<IncidentId, Experiment> {
+    let current = fleet.incidents.lasting_until(fleet.history.now - FLAKE_GAP);
+    current.filter_map(|incident| Some((incident.id, propose(incident, fleet)?))).collect()
 }
 
 /// `None` if the incident is over or sure, or if no build could tell more.

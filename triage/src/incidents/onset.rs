@@ -175,7 +175,11 @@ impl<'a> JudgedStreak<'a> {
             let was_repaired = repaired(began_in, &between).any(|commit| self.may_have_caused_it(&commit));
             if began_as_a_flake || later.symptom.has_a_new_error_since(earlier.symptom) || was_repaired {
                 let (in_doubt, also_in_doubt) = match ended_in {
-                    Some(_) => (InDoubt::NoRange, self.changed_at_the_end(&between, ended_in, false)),
+                    Some(_) => {
+                        let meanwhile = self.commits_in(later.entry().position..self.streak.last().entry().position);
+                        let changed = self.changed_at_the_end(&between, ended_in, false);
+                        (InDoubt::NoRange, repaired(&between, &meanwhile).chain(changed).collect())
+                    }
                     None => (self.range_of_at_most(MOST_HELD_UP, &between), relands(&between).collect()),
                 };
                 onsets.push((
@@ -222,7 +226,16 @@ impl<'a> JudgedStreak<'a> {
         let last = self.streak.last();
         let fix = self.own.fixed_by.as_ref().zip(last.timeline.branch);
         let fixed_at = fix.and_then(|(fix, branch)| self.context.history.commits.position_on(fix, branch));
-        self.own.culprit_is_known() && fixed_at.is_none_or(|fixed_at| last.entry().position < fixed_at)
+        let has_failed_since = |fixed_at| last.entry().position >= fixed_at || self.goes_on_as_another_breakage();
+        self.own.culprit_is_known() && !fixed_at.is_some_and(has_failed_since)
+    }
+
+    /// Failures after the revert are judged apart, as the machine's. They may instead be another commit's from this range.
+    fn goes_on_as_another_breakage(&self) -> bool {
+        let last = self.streak.last();
+        let later = last.timeline.entries[last.index + 1..].iter().filter_map(|entry| entry.build.symptoms.as_ref());
+        let mut symptoms = later.flat_map(|symptoms| &symptoms.all);
+        self.streak.after.is_none() && symptoms.any(|symptom| symptom.signature == last.symptom.signature)
     }
 
     /// Whether a commit from where it began is still a possible cause.

@@ -159,7 +159,8 @@ fn an_automatic_build_is_held_back_where_a_requested_one_is_not() {
         [false, true].map(|is_asked_for| {
             let (mode, now) = (Mode::Automatic, lab.history.now);
             let attempts = attempts.iter().collect();
-            let situation = Situation { mode, builds_a_day: 3, attempts, is_silenced: false, is_asked_for, now };
+            let situation =
+                Situation { mode, builds_a_day: 3, attempts, is_current: true, is_silenced: false, is_asked_for, now };
             hindrance(&next, lab.newest_incident(), Present::of(lab).fleet(), &situation)
         })
     };

@@ -156,7 +156,8 @@ fn report_card(
     let mut red_since = HashMap::new();
     let mut reds = 0;
     let mut false_alarms = 0;
-    for build in builds.iter().filter(|build| build.counts()).sorted_by_key(|build| build.latest_event()) {
+    let results = builds.iter().filter(|build| build.counts() && !build.is_of_an_older_commit);
+    for build in results.sorted_by_key(|build| build.latest_event()) {
         let is_in_window = build.latest_event() >= stats.start();
         if build.is_red() && !is_planned(build) {
             red_since.entry(&build.branch).or_insert(build.latest_event());

@@ -18,11 +18,12 @@ use crate::views::{
 pub fn checklist(lens: Lens, builder: BuilderRef, card: &ReportCard, since: Time, pace: &Pace) -> Readiness {
     let limits = lens.config.staging.limits();
     let now = builder.state.held.history.now;
-    let builds = builder.track.count_since(since);
+    let results: Vec<_> = builder.track.results_since(since).filter(|build| !build.is_of_an_older_commit).collect();
+    let builds = results.len();
     let trial = Trial {
         observed: builder.track.builds().first().map_or(Span(0), |oldest| now - oldest.started),
         false_alarms: Share { part: card.false_alarms, whole: builds },
-        passes: Share { part: builds - builder.track.failures_since(since).count(), whole: builds },
+        passes: Share { part: results.iter().filter(|build| !build.failed()).count(), whole: builds },
         time_offline: card.time_offline,
         commits_per_build: pace.capacity.map(|capacity| capacity.measured.commits_per_build),
         status: builder.status,

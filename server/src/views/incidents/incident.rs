@@ -1,15 +1,15 @@
 //! Incidents in lists, and an incident's page.
 
 use anyhow::Result;
-use fleetwatch_app::model::{Access, AffectedRow, ClaimView, IncidentPage, IncidentView, Link, Revert};
+use fleetwatch_app::model::{Access, AffectedRow, ClaimView, IncidentPage, IncidentView, Link, NextBuild, RangeView};
 use fleetwatch_triage::{
+    experiments::bounds,
     facts::{Build, SourceId},
     incidents::{Affected, Incident, Repeats},
     text::{list, shorten},
 };
-use itertools::Itertools;
 
-use super::timeline;
+use super::{commands, timeline};
 use crate::{
     snapshot::SourceState,
     store::Store,
@@ -19,9 +19,9 @@ use crate::{
             markdown::{fenced, markdown_text},
         },
         branches::{grid, grid::Cut},
-        builds::{commit, verdict, verdict::working},
+        builds::{verdict, verdict::working},
         figures::repeats,
-        present::{silences, silences::bears_on},
+        present::{experiments, experiments::Asker, silences, silences::bears_on},
     },
 };
 
@@ -34,6 +34,8 @@ pub fn view(lens: Lens, state: &SourceState, incident: &Incident) -> IncidentVie
         title: incident.title.clone(),
         branch: incident.branch.as_ref().map(ToString::to_string),
         verdict: verdict::view(lens, &incident.verdict),
+        range: range(state, incident),
+        experiment: experiments::view(lens, state, incident),
         builders: incident.builders.iter().map(|hit| lens.builder_link(state, hit.builder).text).collect(),
         workers: incident
             .workers
@@ -64,41 +66,42 @@ pub fn views<'i>(lens: Lens, incidents: impl Iterator<Item = (SourceId, &'i Inci
     incidents.filter_map(view).collect()
 }
 
+fn range(state: &SourceState, incident: &Incident) -> Option<RangeView> {
+    let range = incident.verdict.range.as_ref()?;
+    let last_good = bounds(incident, &state.held.history).and_then(|bounds| bounds.last_good);
+    Some(RangeView {
+        last_good: last_good.map(|commit| commit.revision.as_str().to_owned()),
+        first_bad: range.last.as_str().to_owned(),
+        commits: range.count,
+    })
+}
+
+async fn next_build(
+    lens: Lens<'_>,
+    store: &Store,
+    state: &SourceState,
+    incident: &Incident,
+) -> Result<Option<NextBuild>> {
+    let Some(experiment) = experiments::view(lens, state, incident) else { return Ok(None) };
+    let status = match experiments::hindrance_for(lens, state, incident, Asker::Fleetwatch) {
+        Some(hindrance) => experiments::hindrance_sentence(state, hindrance),
+        None => "fleetwatch will start it after its next poll.".to_owned(),
+    };
+    Ok(Some(NextBuild {
+        experiment,
+        status,
+        can_be_requested: experiments::hindrance_for(lens, state, incident, Asker::Person).is_none(),
+        compare_url: commands::compare_url(state, incident),
+        bisect: commands::bisect(lens, store, state, incident).await?,
+    }))
+}
+
 fn issue_body(lens: Lens, incident: &IncidentView) -> String {
     let builders = markdown_text(&list(&incident.builders, 5));
     let mut paragraphs = vec![format!("It began on {}, on {builders}.", incident.opened_at.utc())];
     paragraphs.extend(incident.verdict.error.as_deref().map(|error| fenced(&shorten(error, 500))));
     paragraphs.push(lens.absolute(&incident.link));
     paragraphs.join("\n\n")
-}
-
-/// For an open incident whose suspect is sure, and has been neither reverted nor fixed.
-fn revert(lens: Lens, state: &SourceState, incident: &Incident) -> Option<Revert> {
-    let commits = &state.held.history.commits;
-    let verdict = &incident.verdict;
-    let position = commits.position_on(verdict.suspects.first()?, incident.branch.as_ref()?)?;
-    let suspect = commits.at(position)?;
-    let later = || commits.after(position).map(|(_, commit)| commit);
-    if !incident.is_open()
-        || !verdict.suspect_is_sure
-        || verdict.fixed_by.is_some()
-        || later().any(|commit| commit.undoes(suspect))
-    {
-        return None;
-    }
-    let hash = suspect.revision.as_str();
-    let builders = incident.builders.iter().map(|hit| lens.builder_link(state, hit.builder).text).collect_vec();
-    let paragraphs = [
-        format!("Revert \"{}\"", suspect.title),
-        format!("This reverts commit {hash}."),
-        format!("It appears to break {}: {}", list(&builders, 3), lens.absolute(&lens.links.incident(incident.id))),
-    ];
-    let message = paragraphs.iter().map(|paragraph| format!(" \\\n  -m {}", shell_word(paragraph))).join("");
-    let overlapping = later().filter(|commit| commit.shares_a_file_with(suspect)).take(5);
-    Some(Revert {
-        command: format!("git revert --no-commit --end-of-options {} && git commit{message}", shell_word(hash)),
-        later: overlapping.map(|commit| commit::view(lens, commit)).collect(),
-    })
 }
 
 pub async fn page(
@@ -139,16 +142,12 @@ pub async fn page(
         workers: incident.workers.iter().filter_map(|worker| lens.worker_link(state, *worker)).collect(),
         teams: lens.contacts(state, view.builders.iter().map(String::as_str)),
         silences: silences::current(lens, |subject| bears_on(subject, state, incident)),
-        timeline: timeline::entries(lens, store, incident).await?,
+        timeline: timeline::entries(lens, store, state, incident).await?,
         new_issue: lens.new_issue(state, &view.title, &issue_body(lens, &view)),
         incident: view,
-        revert: revert(lens, state, incident),
+        next_build: next_build(lens, store, state, incident).await?,
+        revert: commands::revert(lens, state, incident),
         access,
         refusal: None,
     })
-}
-
-/// Outside text as one word that a shell takes literally.
-fn shell_word(text: &str) -> String {
-    format!("'{}'", text.replace(char::is_control, " ").replace('\'', r"'\''"))
 }

@@ -2,28 +2,57 @@
 
 use anyhow::Result;
 use fleetwatch_app::model::TimelineEntry;
-use fleetwatch_triage::{Cause, facts::Revision, incidents::Incident};
+use fleetwatch_triage::{
+    Cause,
+    experiments::{Rebuild, Shown, rebuilds},
+    facts::Revision,
+    incidents::Incident,
+};
+use itertools::Itertools;
 
 use super::deliveries;
 use crate::{
+    snapshot::SourceState,
     store::{Action, Entry, Store},
-    views::base::Lens,
+    views::{base::Lens, present::experiments},
 };
 
 /// Oldest first, with the entries of the incidents that it has absorbed.
-pub async fn entries(lens: Lens<'_>, store: &Store, incident: &Incident) -> Result<Vec<TimelineEntry>> {
+pub async fn entries(
+    lens: Lens<'_>,
+    store: &Store,
+    state: &SourceState,
+    incident: &Incident,
+) -> Result<Vec<TimelineEntry>> {
     let mut timeline = Vec::new();
     for entry in store.timeline(incident.ids()).await? {
-        let mut what = what_happened(lens, store, &entry).await?;
+        let mut what = what_happened(lens, store, state, &entry).await?;
         if entry.incident != incident.id {
             what += &format!(" (as incident {})", entry.incident);
         }
         timeline.push(TimelineEntry { at: entry.at, by: author(&entry), what, note: entry.note });
     }
-    Ok(timeline)
+    Ok(results(state, incident).merge_by(timeline, |result, entry| result.at <= entry.at).collect())
 }
 
-async fn what_happened(lens: Lens<'_>, store: &Store, entry: &Entry) -> Result<String> {
+/// What the builds that went back over its commits showed, whoever started them.
+fn results(state: &SourceState, incident: &Incident) -> impl Iterator<Item = TimelineEntry> {
+    let held = &state.held;
+    let entry = |Rebuild { build, shown, .. }: Rebuild| {
+        let result = match shown {
+            Shown::Pass => "passed",
+            Shown::SameFailure => "failed in the same way",
+            Shown::OtherFailure => "failed in another way",
+        };
+        let builder = held.history.builder_name(build.builder);
+        let what = format!("{} {result} in {builder} #{}", build.revision()?, build.number);
+        Some(TimelineEntry { at: build.latest_event(), by: None, what, note: String::new() })
+    };
+    let found = rebuilds(incident, &held.history, &held.judgements, &held.incidents);
+    found.into_iter().filter_map(entry).sorted_by_key(|entry| entry.at)
+}
+
+async fn what_happened(lens: Lens<'_>, store: &Store, state: &SourceState, entry: &Entry) -> Result<String> {
     Ok(match &entry.action {
         Action::Judged { cause, suspect } => format!("Verdict: {}", verdict(*cause, "suspect", suspect)),
         Action::Ended(None) => "Recovered".to_owned(),
@@ -34,6 +63,7 @@ async fn what_happened(lens: Lens<'_>, store: &Store, entry: &Entry) -> Result<S
             Some(sent) => format!("Message to {}, {}: {}", sent.webhook, sent.state.to_lowercase(), sent.headline),
             None => "A message".to_owned(),
         },
+        Action::Rebuild(attempt) => experiments::attempt_sentence(state, attempt),
         Action::Claimed => "Claimed it".to_owned(),
         Action::Released => "Released the claim".to_owned(),
         Action::Noted => "Note".to_owned(),
@@ -52,7 +82,8 @@ async fn what_happened(lens: Lens<'_>, store: &Store, entry: &Entry) -> Result<S
 /// `None` for fleetwatch itself.
 fn author(entry: &Entry) -> Option<String> {
     use Action::{CameBack, Ended, Judged, MergedInto, Told};
-    match entry.action {
+    match &entry.action {
+        Action::Rebuild(attempt) if attempt.by.is_none() || !attempt.progress.is_under_way() => None,
         Judged { .. } | Ended(_) | CameBack | MergedInto(_) | Told { .. } => None,
         _ if entry.by.is_empty() => Some("someone unnamed".to_owned()),
         _ => Some(entry.by.clone()),

@@ -10,7 +10,7 @@ use fleetwatch_triage::{
 };
 use itertools::Itertools;
 
-use super::{silences, summary};
+use super::{experiments, silences, summary};
 use crate::{
     snapshot::SourceState,
     views::base::{BuilderRef, Lens},
@@ -204,10 +204,22 @@ fn next_step(lens: Lens, state: &SourceState, seen: &Incident, actor: Actor) -> 
 
 /// What to do about an open incident, whoever has it in hand.
 pub fn advice(lens: Lens, state: &SourceState, seen: &Incident, actor: Actor) -> String {
-    let verdict = &seen.verdict;
     if let Some(fix) = fix_phrase(state, seen) {
         return format!("{fix}.");
     }
+    let Some(experiment) = state.held.proposals.get(&seen.id) else { return advice_on_the_verdict(lens, seen, actor) };
+    let next_build = experiments::sentence(state, experiment);
+    match (seen.verdict.cause, seen.verdict.suspects.first()) {
+        (Cause::Commit, Some(_)) | (Cause::Infra, _) => {
+            format!("{} {next_build}", advice_on_the_verdict(lens, seen, actor)).trim_start().to_owned()
+        }
+        (Cause::Commit, None) => format!("No commit stands out. {next_build}"),
+        (Cause::Flaky | Cause::Unknown, _) => next_build,
+    }
+}
+
+fn advice_on_the_verdict(lens: Lens, seen: &Incident, actor: Actor) -> String {
+    let verdict = &seen.verdict;
     match (verdict.cause, verdict.suspects.first()) {
         (Cause::Commit, Some(suspect)) if !verdict.suspect_is_sure => {
             format!("The likeliest commit is {suspect}, but that is unsure. Ask its author to look at the failure.")
