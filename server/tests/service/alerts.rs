@@ -183,8 +183,9 @@ async fn backfill_sends_one_list_and_restarts_and_new_rules_send_nothing() {
     let server = rig.serve().await;
     assert_eq!(server.builder("c").await["cause"], "infra");
     assert_ne!(server.failures("a").await[0]["kind"], "disk");
-    // An all-clear is due only where the opening was sent.
-    rig.world().pass(1);
+    assert_eq!(receiver.heard(&server).await, expected);
+    // An all-clear is due only where the opening was sent, and c's was not.
+    rig.world().pass(2);
     assert_eq!(receiver.heard(&server).await, expected);
 }
 

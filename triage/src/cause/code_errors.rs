@@ -14,6 +14,7 @@ use crate::{
     Cause, Time,
     facts::Position,
     streaks::{Occurrence, Streak, builder_count, occurrences, period, workers},
+    symptoms::{Signature, without_particulars},
 };
 
 /// A test that begins to flake with no change to it is about as often its machines' doing as a commit's.
@@ -85,8 +86,11 @@ fn take_those_of_one_worker(onsets: &mut Vec<Vec<Streak>>, context: Context) -> 
     let all = onsets.iter().flat_map(|onset| occurrences(onset)).collect_vec();
     let is_local =
         |onset: &&Vec<Streak>| workers(onset).len() == 1 && !was_reverted(&onset[0], &context.history.commits);
-    let local = onsets.iter().filter(is_local).flat_map(|onset| occurrences(onset));
-    for seen in by_worker(local.collect()).into_iter().filter(|seen| seen.len() > 1) {
+    let alike = onsets.iter().filter(is_local).into_group_map_by(|onset| unrecognised_ending(&onset[0]));
+    let alike = alike.into_iter().sorted_by(|a, b| a.0.cmp(&b.0));
+    let local =
+        alike.flat_map(|(_, onsets)| by_worker(onsets.into_iter().flat_map(|onset| occurrences(onset)).collect()));
+    for seen in local.filter(|seen| seen.len() > 1).collect_vec() {
         let is_inside = |onset: &Vec<Streak>| seen.iter().any(|one| one.build().id == onset[0].first().build().id);
         let inside = onsets.iter().filter(|onset| is_inside(onset)).map(Vec::as_slice).collect_vec();
         // A commit and its backport are two onsets on one worker too.
@@ -104,6 +108,13 @@ fn take_those_of_one_worker(onsets: &mut Vec<Vec<Streak>>, context: Context) -> 
         }
     }
     found
+}
+
+/// All unrecognised failures of a step have one signature, so only their wording shows that a machine repeats itself.
+fn unrecognised_ending(streak: &Streak) -> Option<String> {
+    let symptom = streak.first().symptom;
+    let finding = symptom.finding.as_ref().filter(|_| matches!(symptom.signature, Signature::Step(_)))?;
+    Some(without_particulars(&finding.text))
 }
 
 /// A test that began to flake where it was changed is that commit's breakage. If it was not changed, it stays a flake,

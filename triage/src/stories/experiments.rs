@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::{
-    Span,
+    Cause, Span,
     experiments::{Attempt, Experiment, Hindrance, Mode, Progress, Question, Situation, hindrance, propose},
     facts::{Builder, Queue},
     status::Answer,
@@ -175,4 +175,15 @@ fn an_automatic_build_is_held_back_where_a_requested_one_is_not() {
     let queue = Some(Queue { length: 1, since: lab.history.now - Span::minutes(30) });
     lab.history.put_builder(Builder { queue, ..Builder::clone(&lab.history.tracks[0].builder) });
     assert_eq!(hindrances(&lab, &[]), [Some(LongQueue), None]);
+}
+
+#[test]
+fn an_unrecognised_failure_is_not_put_down_to_the_machine_for_an_earlier_one_in_other_words() {
+    let mut lab = with_a_range("a", 4);
+    lab.fail("a", VAGUE);
+    settle(&mut lab, |_| Some(("test", VAGUE)));
+    lab.idle_commit().pass("a");
+    lab.commit("A", &["lld/ELF/A.cpp"]).commit("B", &["lld/ELF/B.cpp"]).fail("a", "Verification was unsuccessful");
+    assert_ne!(lab.newest_incident().verdict.cause, Cause::Infra);
+    assert!(proposal(&lab).is_some());
 }

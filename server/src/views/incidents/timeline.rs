@@ -5,7 +5,7 @@ use fleetwatch_app::model::TimelineEntry;
 use fleetwatch_triage::{
     Cause,
     experiments::{Rebuild, Shown, rebuilds},
-    facts::Revision,
+    facts::{Build, Revision},
     incidents::Incident,
 };
 use itertools::Itertools;
@@ -24,32 +24,50 @@ pub async fn entries(
     state: &SourceState,
     incident: &Incident,
 ) -> Result<Vec<TimelineEntry>> {
+    let stored = store.timeline(incident.ids()).await?;
     let mut timeline = Vec::new();
-    for entry in store.timeline(incident.ids()).await? {
-        let mut what = what_happened(lens, store, state, &entry).await?;
+    for entry in &stored {
+        let mut what = what_happened(lens, store, state, entry).await?;
         if entry.incident != incident.id {
             what += &format!(" (as incident {})", entry.incident);
         }
-        timeline.push(TimelineEntry { at: entry.at, by: author(&entry), what, note: entry.note });
+        timeline.push(TimelineEntry { at: entry.at, by: author(entry), what, note: entry.note.clone() });
     }
-    Ok(results(state, incident).merge_by(timeline, |result, entry| result.at <= entry.at).collect())
+    let held = &state.held;
+    let mut found = rebuilds(incident, &held.history, &held.judgements, &held.incidents);
+    // The scheduled build that ended the incident has an entry already.
+    found.retain(|Rebuild { build, .. }| {
+        build.head.is_forced() || incident.resolved.is_none_or(|end| build.latest_event() < end)
+    });
+    let placed = found.iter().map(|rebuild| (place_of(rebuild.build, &stored), rebuild));
+    for (place, rebuild) in placed.sorted_by_key(|(place, rebuild)| (*place, rebuild.build.latest_event())).rev() {
+        timeline.insert(place, result(state, rebuild));
+    }
+    Ok(timeline)
 }
 
-/// What the builds that went back over its commits showed, whoever started them.
-fn results(state: &SourceState, incident: &Incident) -> impl Iterator<Item = TimelineEntry> {
-    let held = &state.held;
-    let entry = |Rebuild { build, shown, .. }: Rebuild| {
-        let result = match shown {
-            Shown::Pass => "passed",
-            Shown::SameFailure => "failed in the same way",
-            Shown::OtherFailure => "failed in another way",
-        };
-        let builder = held.history.builder_name(build.builder);
-        let what = format!("{} {result} in {builder} #{}", build.revision()?, build.number);
-        Some(TimelineEntry { at: build.latest_event(), by: None, what, note: String::new() })
+/// The master's clock need not agree with ours, so a result is never put before its request or the first verdict.
+fn place_of(build: &Build, stored: &[Entry]) -> usize {
+    let is_its_request = |entry: &Entry| match &entry.action {
+        Action::Rebuild(attempt) => attempt.builder == build.builder && Some(&attempt.revision) == build.revision(),
+        _ => false,
     };
-    let found = rebuilds(incident, &held.history, &held.judgements, &held.incidents);
-    found.into_iter().filter_map(entry).sorted_by_key(|entry| entry.at)
+    let earliest = stored.iter().position(is_its_request).unwrap_or(0) + 1;
+    let by_time = stored.iter().take_while(|entry| entry.at < build.latest_event()).count();
+    by_time.max(earliest).min(stored.len())
+}
+
+/// What a build that went back over the incident's commits showed, whoever started it.
+fn result(state: &SourceState, Rebuild { build, shown, .. }: &Rebuild) -> TimelineEntry {
+    let result = match shown {
+        Shown::Pass => "passed",
+        Shown::SameFailure => "failed in the same way",
+        Shown::OtherFailure => "failed in another way",
+    };
+    let builder = state.held.history.builder_name(build.builder);
+    let revision = build.revision().map(ToString::to_string).unwrap_or_default();
+    let what = format!("{revision} {result} in {builder} #{}", build.number);
+    TimelineEntry { at: build.latest_event(), by: None, what, note: String::new() }
 }
 
 async fn what_happened(lens: Lens<'_>, store: &Store, state: &SourceState, entry: &Entry) -> Result<String> {
