@@ -28,8 +28,15 @@ struct Judged<'t> {
 
 pub fn of_code(mut streaks: Vec<Streak>, context: Context) -> Vec<Breakage> {
     let mut found = take_those_without_a_commit(&mut streaks, context);
-    let mut onsets = onsets(streaks);
-    found.extend(take_those_of_one_worker(&mut onsets, context));
+    let alike = onsets(streaks).into_iter().into_group_map_by(|onset| unrecognised_ending(&onset[0]));
+    for (_, onsets) in alike.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)) {
+        found.extend(of_one_error(onsets, context));
+    }
+    found
+}
+
+fn of_one_error(mut onsets: Vec<Vec<Streak>>, context: Context) -> Vec<Breakage> {
+    let mut found = take_those_of_one_worker(&mut onsets, context);
     onsets.sort_by_key(|onset| period(onset).start);
     let episodes = Episodes::new(onsets.iter().map(Vec::as_slice), &context.history.commits);
     let judge = |streaks: Vec<_>| Judged { verdict: context.on_onset(&streaks, &episodes.around(&streaks)), streaks };
@@ -86,11 +93,8 @@ fn take_those_of_one_worker(onsets: &mut Vec<Vec<Streak>>, context: Context) -> 
     let all = onsets.iter().flat_map(|onset| occurrences(onset)).collect_vec();
     let is_local =
         |onset: &&Vec<Streak>| workers(onset).len() == 1 && !was_reverted(&onset[0], &context.history.commits);
-    let alike = onsets.iter().filter(is_local).into_group_map_by(|onset| unrecognised_ending(&onset[0]));
-    let alike = alike.into_iter().sorted_by(|a, b| a.0.cmp(&b.0));
-    let local =
-        alike.flat_map(|(_, onsets)| by_worker(onsets.into_iter().flat_map(|onset| occurrences(onset)).collect()));
-    for seen in local.filter(|seen| seen.len() > 1).collect_vec() {
+    let local = onsets.iter().filter(is_local).flat_map(|onset| occurrences(onset));
+    for seen in by_worker(local.collect()).into_iter().filter(|seen| seen.len() > 1) {
         let is_inside = |onset: &Vec<Streak>| seen.iter().any(|one| one.build().id == onset[0].first().build().id);
         let inside = onsets.iter().filter(|onset| is_inside(onset)).map(Vec::as_slice).collect_vec();
         // A commit and its backport are two onsets on one worker too.
@@ -110,7 +114,7 @@ fn take_those_of_one_worker(onsets: &mut Vec<Vec<Streak>>, context: Context) -> 
     found
 }
 
-/// All unrecognised failures of a step have one signature, so only their wording shows that a machine repeats itself.
+/// All unrecognised failures of a step have one signature, so only their wording shows that one has come before.
 fn unrecognised_ending(streak: &Streak) -> Option<String> {
     let symptom = streak.first().symptom;
     let finding = symptom.finding.as_ref().filter(|_| matches!(symptom.signature, Signature::Step(_)))?;

@@ -187,3 +187,13 @@ fn an_unrecognised_failure_is_not_put_down_to_the_machine_for_an_earlier_one_in_
     assert_ne!(lab.newest_incident().verdict.cause, Cause::Infra);
     assert!(proposal(&lab).is_some());
 }
+
+#[test]
+fn an_unrecognised_failure_is_not_called_a_flake_for_earlier_ones_in_other_words() {
+    let mut lab = with_a_range("a", 1);
+    for _ in 0..3 {
+        lab.idle_commit().fail("a", VAGUE).pass("a");
+    }
+    lab.commit("A", &["lld/ELF/A.cpp"]).commit("B", &["lld/ELF/B.cpp"]).fail("a", "Verification was unsuccessful");
+    assert_ne!(lab.newest_incident().verdict.cause, Cause::Flaky);
+}
