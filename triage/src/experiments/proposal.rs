@@ -269,7 +269,17 @@ impl<'h> Subject<'h> {
         };
         let began = self.incident.verdict.range.as_ref().and_then(|range| history.commits.get(&range.first));
         let others = incidents.lasting_until(began.map_or(self.incident.opened, |commit| commit.seen));
-        others.filter(stops_it_first).filter_map(|other| broken_stretch(other, history)).collect()
+        let stretches = others.filter(stops_it_first).filter_map(|other| broken_stretch(other, history));
+        let passes = self.track.latest(Track::ALWAYS_HELD).iter().filter(|build| build.passed());
+        let passed_at = passes.filter_map(|build| history.commits.position_of(build));
+        let compiled_at = passed_at.chain(self.failed_at().filter(|_| stage > Stage::Build)).collect_vec();
+        // It may not build the broken code at all.
+        let is_spared = |stretch: &Range<Position>| {
+            let is_of_its_projects =
+                history.commits.at(stretch.start).is_none_or(|one| self.track.builder.is_triggered_by(one));
+            !is_of_its_projects || compiled_at.iter().any(|position| stretch.contains(position))
+        };
+        stretches.filter(|stretch| !is_spared(stretch)).collect()
     }
 }
 

@@ -197,3 +197,19 @@ fn an_unrecognised_failure_is_not_called_a_flake_for_earlier_ones_in_other_words
     lab.commit("A", &["lld/ELF/A.cpp"]).commit("B", &["lld/ELF/B.cpp"]).fail("a", "Verification was unsuccessful");
     assert_ne!(lab.newest_incident().verdict.cause, Cause::Flaky);
 }
+
+#[test]
+fn a_compile_error_that_this_builder_has_got_past_does_not_stop_the_bisection() {
+    let mut lab = Lab::of("a b c");
+    lab.commit("A", &[LEXER]).fail("b c", LEXER_ERROR);
+    lab.step = "test";
+    for number in 0..8 {
+        lab.commit(&format!("c{number}"), &[&format!("lld/ELF/Part{number}.cpp")]);
+    }
+    lab.fail("a", VAGUE);
+    for _ in 0..6 {
+        let Some(next) = proposal(&lab) else { break };
+        lab.force("a", next.revision.as_str(), Some(VAGUE).filter(|_| number(&next) >= Some(3)));
+    }
+    expect(&lab, &["commit A on b c", "commit c3 on a"]);
+}
