@@ -2,6 +2,7 @@
 
 import random
 import re
+import shlex
 from collections import Counter
 from collections.abc import Callable
 
@@ -10,9 +11,11 @@ from master import Change, Result, log_of
 from truth import Truth
 
 HASH = "([0-9a-f]{10})"
+# The start of each command that runs one test alone, up to the word that names the test.
+RERUN = r"(?:LIT_FILTER=|GTEST_FILTER=|pytest |python -m test -v |prove -v |cargo test |ctest .*-R |go test .*-run )"
 # These give fleetwatch's own weighing, which the planted faults can neither bear out nor contradict.
 OPINIONS = ("A commit in range", "No commit", "What is known", "It also flakes", "Errors of this kind", "Time or memory",
-            "The log", "A test failed", "A commit does not", "Many tests", "It ended at a change", "It failed once", "It failed twice", "Other tests have", "Other new", "It came and went again", "Passes on", "It keeps", "It has happened", "It lasted", "It also shows", "Fixed by", "Build ", "Step ",
+            "The log", "A test failed", "A change to the code cannot", "The error is", "Many tests", "It ended at a change", "It failed once", "It failed twice", "Other tests have", "Other new", "It came and went again", "Passes on", "It has happened", "It lasted", "It also shows", "Fixed by", "Build ", "Step ",
             "Still red after", "It ended with no related", "This failure is new")
 
 
@@ -41,6 +44,9 @@ class Reply:
             ("verdict", r"on \S+ points at this commit", lambda: self.fault in self.faults),
             ("verdict", r"Also fails on (\d+) other workers?", lambda others: int(others) + 1 in self.sizes(lambda one: one.worker)),
             ("verdict", r"(\d+) builders fail this way, all on (\S+)\.", lambda _, worker: self.workers() == {worker}),
+            ("verdict", r"(?:only one worker,|only ever on) (\S+?)[,.](?: |$)", lambda worker: self.workers() == {worker}),
+            ("verdict", r"It still fails after the revert", lambda: any(fault.cause == "infra" for fault in self.faults)),
+            ("verdict", r"Flaky since|began to flake when it was changed", lambda: any(fault.cause == "flaky" for fault in self.faults)),
             ("verdict", r"(\d+) workers failed this way at the same time", lambda size: int(size) <= len(self.workers())),
             ("verdict", r"It was already failing in the oldest build", lambda: bool(self.build) and self.truth.results[self.builder][0].failed),
             ("fact", r"Build (\d+) of the same revision", lambda number: any(key[1] == int(number) for key in self.truth.builds)),
@@ -57,6 +63,10 @@ class Reply:
             ("fact", rf"{HASH} was reverted by {HASH}", lambda old, revert: self.reverts(revert, old)),
             ("fact", rf"Still red after {HASH} reverted {HASH}", self.reverts),
             ("fact", rf"{HASH} changes (\S+),", lambda commit, path: path in self.truth.change(commit).files),
+            ("fact", rf"{HASH} changes both code and tests", lambda commit: {"test" in path.lower() for path in self.files(commit)} == {True, False}),
+            ("fact", rf"{HASH} changes code that the other projects", lambda commit: any(path.startswith("llvm/") for path in self.files(commit))),
+            ("fact", rf"{HASH} changes a header", lambda commit: any(path.endswith((".h", ".td", ".def", ".inc")) for path in self.files(commit))),
+            ("fact", rf"{HASH} changes (\d+) files", lambda commit, size: int(size) <= len(self.files(commit))),
             ("fact", rf"{HASH} shares files with {HASH}", lambda a, b: set(self.truth.change(a).files) & set(self.truth.change(b).files)),
             ("fact", rf'{HASH} has "(.*)" in its title', lambda commit, word: word in self.truth.change(commit).message.lower()),
             ("fact", rf'{HASH} has "(.*)" in its paths', lambda commit, word: word in " ".join(self.truth.change(commit).files).lower()),
@@ -87,6 +97,9 @@ class Reply:
 
     def reverts(self, revert: str, old: str) -> bool:
         return f"This reverts commit {old}" in self.truth.change(revert).message
+
+    def files(self, commit: str) -> list[str]:
+        return list(self.truth.change(commit).files)
 
     def is_about(self, commit: str, word: str) -> bool:
         change = self.truth.change(commit)
@@ -145,7 +158,18 @@ class Reply:
     def is_in_the_log(self, block: str) -> bool:
         assert self.build
         log = "".join(log_of(self.truth.master, self.build).split())
-        return all("".join(part.split()) in log for line in block.splitlines() for part in re.split(r"…|\*\*\*", line))
+        quotes = [quote for line in block.splitlines() for quote in quoted_from_the_log(line)]
+        return all("".join(part.split()) in log for quote in quotes for part in re.split(r"…|\*\*\*", quote))
+
+
+def quoted_from_the_log(line: str) -> list[str]:
+    """A command that runs one test is made up by fleetwatch, but the test must be one that the log names."""
+    rerun = re.match(RERUN, line)
+    if not rerun:
+        return [line]
+    name, *others = shlex.split(line[rerun.end() :])
+    names = [name, *(word.removeprefix("LIT_FILTER=") for word in others if word.startswith("LIT_FILTER="))]
+    return [re.sub(r"\\(.)", r"\1", name.removeprefix("^").removesuffix("$")) for name in names]
 
 
 def check_replies(url: str, truth: Truth, seed: int) -> tuple[Counter[str], list[tuple[str, str]]]:

@@ -40,6 +40,7 @@ parser.add_argument("--testbed", type=Path, default=Path(__file__).parents[2] / 
 parser.add_argument("--days", type=float, default=7)
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--replay", type=int, default=0, metavar="MINUTES", help="score first sight, answers and alerts over these last minutes")
+parser.add_argument("--without-alerts", action="store_true", help="leave alerts out of the replay")
 parser.add_argument("--moments", type=int, default=0, help="check the grid and green at so many moments, four hours apart")
 parser.add_argument("--postgres", metavar="URL", help="an empty database, which must give the same figures")
 parser.add_argument("--kills", type=int, default=0, help="kill a sync so often; it must give the same figures")
@@ -145,7 +146,8 @@ def check(folder: Path) -> None:
         expect(f"at most two builders seem slower, where none is ({slowed})", len(slowed) <= 2, True)
         check_moments(url, master)
         if args.replay:
-            replayed = json.loads(testbed("replay", url, "--receiver", receiver, "--answers", "--json"))["fleetwatch"]
+            alerts = [] if args.without_alerts else ["--receiver", str(receiver)]
+            replayed = json.loads(testbed("replay", url, *alerts, "--answers", "--json"))["fleetwatch"]
             check_figures("at first sight", replayed, FIRST_SIGHT_FLOORS, FIRST_SIGHT_CEILINGS)
         figures = score(url)
         check_figures("with hindsight", figures, HINDSIGHT_FLOORS, HINDSIGHT_CEILINGS)

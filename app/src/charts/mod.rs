@@ -9,7 +9,7 @@ mod overlay;
 
 use plotters::{coord::Shift, prelude::*};
 
-pub use bars::{duration_chart, highest_rate, rate_chart, sparkline};
+pub use bars::{duration_chart, rate_chart, shared_scale, sparkline};
 pub use heat_map::heat_map;
 pub use overlay::{Timescale, describe};
 

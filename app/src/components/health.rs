@@ -33,8 +33,13 @@ pub fn Chart(svg: String, description: String) -> impl IntoView {
     view! { <div class="chart" role="img" aria-label=description inner_html=svg></div> }
 }
 
-/// Its scale reaches at least `reach` percent.
-pub fn rate_chart(health: &Health, timescale: &Timescale, size: (u32, u32), reach: f64) -> impl IntoView + use<> {
+/// `scale` is its top in percent, where several charts share one.
+pub fn rate_chart(
+    health: &Health,
+    timescale: &Timescale,
+    size: (u32, u32),
+    scale: Option<f64>,
+) -> impl IntoView + use<> {
     let causes: Vec<_> =
         Cause::ALL.iter().map(|cause| format!("{} {}", health.by_cause.get(*cause), cause.label())).collect();
     let builds = count(health.builds as usize, "build");
@@ -44,7 +49,7 @@ pub fn rate_chart(health: &Health, timescale: &Timescale, size: (u32, u32), reac
         percent(health.failure_rate),
         causes.join(", ")
     );
-    view! { <Chart svg=charts::rate_chart(&health.series, timescale, size, reach) description /> }
+    view! { <Chart svg=charts::rate_chart(&health.series, timescale, size, scale) description /> }
 }
 
 /// A chart's values as a table.

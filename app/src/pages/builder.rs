@@ -54,7 +54,7 @@ pub fn builder(frame: Frame, page: BuilderPage) -> String {
         let silence = frame.links().silence("builder", &summary.source, &summary.name);
         let timescale = Timescale::of(&health.series);
         let figures = health_figures(&health);
-        let rates = rate_chart(&health, &timescale, CHART, 0.0);
+        let rates = rate_chart(&health, &timescale, CHART, None);
         let values = chart_values(&health.series);
         let description = "The mean length of a pass in each period. The table below gives the values.".to_owned();
         let svg = charts::duration_chart(&health.series, &timescale, CHART, &slowdowns);

@@ -1,18 +1,23 @@
 //! The fleet at a glance, and one family of it.
 
+use std::cmp::Ordering;
+
+use fleetwatch_triage::statistics::Share;
 use itertools::Itertools;
 use leptos::prelude::*;
 
 use super::document;
 use crate::{
     Cause, Links,
-    charts::{Timescale, highest_rate},
+    charts::{Timescale, shared_scale},
     components::*,
     model::{BuilderCounts, FamilyPage, Frame, Health, IncidentView, Link, OverviewPage, ProblemView, Standing},
     text::{count, percent, thousands},
 };
 
 const CARD_CHART: (u32, u32) = (290, 130);
+/// With fewer, one failure moves a rate by more than three points, so such a family is listed last.
+const FEW_BUILDS: u32 = 30;
 const MOST_OPEN: usize = 6;
 
 pub fn overview(frame: Frame, page: OverviewPage) -> String {
@@ -42,10 +47,12 @@ pub fn overview(frame: Frame, page: OverviewPage) -> String {
         let timescale = Timescale::of(&fleet.series);
         let counts = state_counts(counts);
         let open = open_incidents(incidents, offline, other_problems, not_known, links);
-        let reach = families.iter().map(|(health, _)| highest_rate(&health.series)).fold(0.0, f64::max);
-        let charts = each(families.iter().filter(|(health, _)| health.builds > 0), |(health, link)| {
-            family_card(health, link, &timescale, reach)
-        });
+        let scale = shared_scale(families.iter().map(|(health, _)| &health.series));
+        let with_builds = families.iter().filter(|(health, _)| health.builds > 0);
+        let rank = |health: &Health| (health.builds >= FEW_BUILDS, health.failure_rate);
+        let worst_first =
+            with_builds.sorted_by(|(a, _), (b, _)| rank(b).partial_cmp(&rank(a)).unwrap_or(Ordering::Equal));
+        let charts = each(worst_first, |(health, link)| family_card(health, link, &timescale, scale));
         let by_family = each(&builders.into_iter().chunk_by(|line| line.summary.family.clone()), |(family, lines)| {
             let builders = lines.collect_vec();
             let broken = builders.iter().filter(|line| line.summary.cause.is_some()).count();
@@ -63,6 +70,7 @@ pub fn overview(frame: Frame, page: OverviewPage) -> String {
                 {counts}
                 {open}
                 <div class="heading" id="charts"><h2>"Failure rate by family"</h2><Legend /><WindowPicker current=window anchor="#charts" /></div>
+                <p class="quiet">"Worst first, on one scale. A + marks a bar that is higher than the scale, and a narrow bar has fewer than 5 builds."</p>
                 <div class="cards">{charts}</div>
                 <Panel title="All families together" note=format!("The last {}", window.label())>
                     {figures}<details><summary>"Each family as a row"</summary>{comparison}</details>
@@ -85,9 +93,9 @@ pub fn family(frame: Frame, page: FamilyPage) -> String {
         let counts = state_counts(counts);
         let timescale = Timescale::of(&health.series);
         let figures = health_figures(&health);
-        let chart = rate_chart(&health, &timescale, (1180, 240), 0.0);
+        let chart = rate_chart(&health, &timescale, (1180, 240), None);
         let values = chart_values(&health.series);
-        let small_chart = rate_chart(&health, &timescale, CARD_CHART, 0.0);
+        let small_chart = rate_chart(&health, &timescale, CARD_CHART, None);
         view! {
             <Page frame title=health.name live=true>
                 <div class="heading"><h1>{name}</h1><a href=wall>"Put it on a wall"</a><WindowPicker current=window /></div>
@@ -158,20 +166,27 @@ fn open_incidents(
         }
     });
     view! {
-        <Panel title="Open incidents" note="Those that break most builders first">
+        <Panel title="Open incidents" note="Sorted by how many builders they break">
             {incidents}{more}{others}{offline}
         </Panel>
     }
 }
 
-fn family_card(health: &Health, link: &str, timescale: &Timescale, reach: f64) -> impl IntoView + use<> {
-    let summary = format!("{} of time broken · {}", percent(health.time_broken), count(health.incidents, "incident"));
+fn family_card(health: &Health, link: &str, timescale: &Timescale, scale: f64) -> impl IntoView + use<> {
+    let infra = Share { part: health.by_cause.get(Cause::Infra) as usize, whole: health.failures as usize };
+    let infra = infra.value().map(|share| format!("{} of failures are infra", percent(Some(share))));
+    let sample = if health.builds < FEW_BUILDS {
+        format!("Uncertain: only {}", count(health.builds as usize, "build"))
+    } else {
+        count(health.incidents, "incident")
+    };
+    let summary = infra.into_iter().chain([sample]).join(" · ");
     let trend = health.previous_failure_rate.map(|_| change(health));
     view! {
         <section class="panel card">
             <header><h3><To link=Link::new(&health.name, link.to_owned()) /></h3><p>{trend}<b>{percent(health.failure_rate)}</b></p></header>
             <p class="quiet">{summary}</p>
-            {rate_chart(health, timescale, CARD_CHART, reach)}
+            {rate_chart(health, timescale, CARD_CHART, Some(scale))}
         </section>
     }
 }

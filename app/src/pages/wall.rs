@@ -98,7 +98,7 @@ fn card(trouble: &WallTrouble) -> impl IntoView + use<> {
         _ => broken_builders(trouble),
     };
     let is_several = sort == ProblemSort::Absence && detail.is_some();
-    let age = age.map(|age| if is_several { format!("the latest {}", lasting(age)) } else { lasting(age) });
+    let age = age.map(|age| if is_several { format!("the last one went {}", ago(age)) } else { lasting(age) });
     let detail = detail.map(|detail| match sort {
         ProblemSort::Absence => view! { <p>{detail}</p> }.into_any(),
         _ => view! { <code>{shorten(&telling_part(&detail), 110)}</code> }.into_any(),
@@ -132,6 +132,10 @@ fn broken_builders(trouble: &WallTrouble) -> String {
 }
 
 /// Seconds would flicker, and nobody reads them from across a room.
+fn ago(age: Span) -> String {
+    if age < Span::MINUTE { "just now".to_owned() } else { format!("{} ago", Span::minutes(age.0 / Span::MINUTE.0)) }
+}
+
 fn lasting(age: Span) -> String {
     if age < Span::MINUTE { "just now".to_owned() } else { format!("for {}", Span::minutes(age.0 / Span::MINUTE.0)) }
 }

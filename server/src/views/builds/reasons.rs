@@ -98,7 +98,7 @@ pub fn factor_sentence(factor: Factor, signals: &Signals) -> String {
         Factor::LogShowsManyTests => "Many tests began to fail together".into(),
         Factor::LogIsVague => "The log does not say what went wrong".into(),
         Factor::InHostToolchain => "The error is in the machine's own compiler or system headers".into(),
-        Factor::NoCommitCould => "A commit does not cause trouble of this kind at this stage".into(),
+        Factor::NoCommitCould => "A change to the code cannot cause this kind of error in this step".into(),
 
         Factor::Outage => format!("{workers} workers failed this way at the same time, so it is one outage"),
         Factor::SeveralWorkers if *builders == 1 => format!("Fails on {workers} of this builder's workers"),
@@ -110,7 +110,7 @@ pub fn factor_sentence(factor: Factor, signals: &Signals) -> String {
         Factor::StartUnknown => "It was already failing in the oldest build held, so its start is not known".into(),
         Factor::StartsScattered => format!("It has happened on {worker} in {failed_builds}"),
         Factor::KeepsToOneWorker if *builders > 1 => format!("{builders} builders fail this way, all on {worker}"),
-        Factor::KeepsToOneWorker => format!("It keeps to one worker, {worker}"),
+        Factor::KeepsToOneWorker => format!("It has failed on only one worker, {worker}"),
         Factor::StaysOnOneMachine => {
             format!("It has failed in {failed_builds}, only ever on {worker}, and nothing ties it to a commit")
         }
