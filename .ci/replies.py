@@ -46,6 +46,8 @@ class Reply:
             ("verdict", r"(\d+) builders fail this way, all on (\S+)\.", lambda _, worker: self.workers() == {worker}),
             ("verdict", r"(?:only one worker,|only ever on) (\S+?)[,.](?: |$)", lambda worker: self.workers() == {worker}),
             ("verdict", r"It still fails after the revert", lambda: any(fault.cause == "infra" for fault in self.faults)),
+            ("verdict", r"has since built an older commit", lambda: any(fault.cause != "infra" for fault in self.faults)),
+            ("verdict", r"The last good commit was built again", lambda: any(fault.cause == "infra" for fault in self.faults)),
             ("verdict", r"Flaky since|began to flake when it was changed", lambda: any(fault.cause == "flaky" for fault in self.faults)),
             ("verdict", r"(\d+) workers failed this way at the same time", lambda size: int(size) <= len(self.workers())),
             ("verdict", r"It was already failing in the oldest build", lambda: bool(self.build) and self.truth.results[self.builder][0].failed),

@@ -67,9 +67,45 @@ impl WallPage {
         };
         let mut cards: Vec<_> = self.troubles.iter().collect();
         cards.sort_by_key(|trouble| (!is_news(trouble), Reverse(trouble.builders.len()), trouble.sort, trouble.age));
+        // The headline asks the team to fix its machines, so wider breakages by commits must not crowd that out.
+        let machine = cards.iter().position(|trouble| is_news(trouble) && trouble.sort == ProblemSort::Machine);
+        if let Some(place) = machine.filter(|place| *place >= MOST_CARDS) {
+            cards[MOST_CARDS - 1..=place].rotate_right(1);
+        }
         let mut lines = cards.split_off(cards.iter().take(MOST_CARDS).filter(|trouble| is_news(trouble)).count());
         cards.sort_by_key(|trouble| trouble.sort);
         lines.sort_by_key(|trouble| trouble.sort);
         (cards, lines)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_broken_machine_keeps_a_card_beside_wider_breakages() {
+        let trouble = |(sort, builders): (ProblemSort, usize)| WallTrouble {
+            sort,
+            title: String::new(),
+            link: String::new(),
+            detail: None,
+            commit: None,
+            builders: vec![String::new(); builders],
+            age: None,
+            in_hand: None,
+            progress: Vec::new(),
+        };
+        let commits = (2..7).map(|builders| (ProblemSort::Commit, builders));
+        let page = WallPage {
+            scope: String::new(),
+            tiles: Vec::new(),
+            troubles: commits.chain([(ProblemSort::Machine, 1)]).map(trouble).collect(),
+            departures: Vec::new(),
+            counts: BuilderCounts::default(),
+            outlook: Outlook::OurMachines(1),
+        };
+        let sizes: Vec<_> = page.by_weight().0.iter().map(|card| card.builders.len()).collect();
+        assert_eq!(sizes, [1, 6, 5, 4]);
     }
 }

@@ -97,7 +97,7 @@ async fn every_type_of_message_keeps_to_every_services_limits() {
         world.fail(builder, Trouble::compile(&file, &long(builder)));
     }
     rig.select(r#"UPDATE alert_records SET detail = '{"sent":"2020-01-01T00:00:00Z"}' WHERE topic = '"digest"' RETURNING topic"#).await;
-    let _server = rig.serve().await;
+    let mut server = rig.serve().await;
     let has_heard = async |event: &str| {
         let is_it = |post: &Post| post.body["type"] == event;
         eventually(event, async || receiver.posts().iter().any(is_it).then_some(())).await
@@ -105,6 +105,10 @@ async fn every_type_of_message_keeps_to_every_services_limits() {
     for event in ["digest", "incident.opened", "incident.summary", "incident.reminder"] {
         has_heard(event).await;
     }
+    // Among fifty reminders every three seconds, the all-clear could go out as part of a summary.
+    server.terminate().await;
+    rig.config = receiver.config("hook", "burst = 100");
+    let _server = rig.serve().await;
     rig.world().pass(0);
     has_heard("incident.resolved").await;
     rig.master.stop();
