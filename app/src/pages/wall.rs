@@ -131,13 +131,17 @@ fn broken_builders(trouble: &WallTrouble) -> String {
     }
 }
 
-/// Seconds would flicker, and nobody reads them from across a room.
 fn ago(age: Span) -> String {
-    if age < Span::MINUTE { "just now".to_owned() } else { format!("{} ago", Span::minutes(age.0 / Span::MINUTE.0)) }
+    whole_minutes(age).map_or("just now".to_owned(), |age| format!("{age} ago"))
 }
 
 fn lasting(age: Span) -> String {
-    if age < Span::MINUTE { "just now".to_owned() } else { format!("for {}", Span::minutes(age.0 / Span::MINUTE.0)) }
+    whole_minutes(age).map_or("just now".to_owned(), |age| format!("for {age}"))
+}
+
+/// Seconds would flicker, and nobody reads them from across a room.
+fn whole_minutes(age: Span) -> Option<Span> {
+    (age >= Span::MINUTE).then(|| Span::minutes(age.0 / Span::MINUTE.0))
 }
 
 fn builders(tiles: Vec<(&Tile, Standing)>, links: Links) -> impl IntoView + use<> {

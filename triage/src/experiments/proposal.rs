@@ -126,9 +126,13 @@ fn may_be_fixed(incident: &Incident, history: &History) -> bool {
     let verdict = &incident.verdict;
     let likeliest = verdict.candidates.first().and_then(|one| history.commits.position(&one.revision));
     let revert = likeliest.and_then(|position| history.commits.revert_of(position));
+    verdict.fixed_by.is_some() || revert.is_some_and(|(position, _)| Some(position) > last_bad(incident, history))
+}
+
+/// The newest commit among its builders' latest failures.
+fn last_bad(incident: &Incident, history: &History) -> Option<Position> {
     let lasts = incident.builders.iter().filter_map(|hit| history.build(hit.builder, hit.last?.0));
-    let last_bad = lasts.filter_map(|build| history.commits.position_of(build)).max();
-    verdict.fixed_by.is_some() || revert.is_some_and(|(position, _)| Some(position) > last_bad)
+    lasts.filter_map(|build| history.commits.position_of(build)).max()
 }
 
 /// The share of builds that fail, for a test that has begun to flake.
@@ -288,7 +292,6 @@ fn broken_stretch(incident: &Incident, history: &History) -> Option<Range<Positi
     let verdict = &incident.verdict;
     let position = |revision| history.commits.position_on(revision, incident.branch.as_ref()?);
     let start = position(verdict.suspects.first().or(verdict.range.as_ref().map(|range| &range.last))?)?;
-    let lasts = incident.builders.iter().filter_map(|hit| history.build(hit.builder, hit.last?.0));
-    let last_bad = lasts.filter_map(|build| history.commits.position_of(build)).max()?;
+    let last_bad = last_bad(incident, history)?;
     Some(start..verdict.fixed_by.as_ref().and_then(position).unwrap_or(last_bad + 1))
 }

@@ -15,7 +15,7 @@ use crate::{
         parameters::{FEW_COMMITS, IN_DOUBT_FROM, LONGEST_RANGE},
     },
     facts::{BuildId, Commit, Position, Revision},
-    streaks::Streak,
+    streaks::{Occurrence, Streak},
     symptoms::{Nature, source_name},
 };
 
@@ -142,7 +142,7 @@ impl<'a> JudgedStreak<'a> {
             return (InDoubt::NoRange, Vec::new());
         }
         if self.is_a_machines_habit() {
-            let meanwhile = self.commits_in(self.streak.first().entry().position..self.streak.last().entry().position);
+            let meanwhile = self.commits_after(self.streak.first());
             let reverted = repaired(began_in, &meanwhile).chain(repaired(began_in, ended_in.unwrap_or_default()));
             return (InDoubt::NoRange, reverted.collect());
         }
@@ -176,7 +176,7 @@ impl<'a> JudgedStreak<'a> {
             if began_as_a_flake || later.symptom.has_a_new_error_since(earlier.symptom) || was_repaired {
                 let (in_doubt, also_in_doubt) = match ended_in {
                     Some(_) => {
-                        let meanwhile = self.commits_in(later.entry().position..self.streak.last().entry().position);
+                        let meanwhile = self.commits_after(*later);
                         let changed = self.changed_at_the_end(&between, ended_in, false);
                         (InDoubt::NoRange, repaired(&between, &meanwhile).chain(changed).collect())
                     }
@@ -193,7 +193,7 @@ impl<'a> JudgedStreak<'a> {
 
     /// Those of the commits where it began that were repaired while it went on, or changed where it ended.
     fn changed_since(&self, began_in: &[&Commit], ended_in: Option<&[&Commit]>) -> Vec<Revision> {
-        let meanwhile = self.commits_in(self.streak.first().entry().position..self.streak.last().entry().position);
+        let meanwhile = self.commits_after(self.streak.first());
         // A verdict on a machine's trouble weighs no commits, and one on a commit only those in the narrowed range.
         // What the log shows to be the machine's own trouble is seldom fixed by a commit.
         let is_narrow = ended_in.is_some_and(|ended_in| began_in.len() * ended_in.len() <= FEW_PAIRS);
@@ -269,6 +269,11 @@ impl<'a> JudgedStreak<'a> {
                 && timeline.builder().checks_out(commit)
         };
         (range.start + 1..=range.end).filter_map(|position| history.commits.at(position)).filter(is_built).collect()
+    }
+
+    /// Those after one of its failures, up to its last.
+    fn commits_after(&self, failure: Occurrence) -> Vec<&'a Commit> {
+        self.commits_in(failure.entry().position..self.streak.last().entry().position)
     }
 
     fn whole_range(&self, began_in: &[&Commit]) -> InDoubt {

@@ -196,8 +196,7 @@ impl<'a> Lens<'a> {
 
     /// GitHub's form for a new issue in the source's repository, filled in.
     pub fn new_issue(self, state: &SourceState, title: &str, body: &str) -> Option<String> {
-        let commit_url = web_url(&state.held.history.commits.all().last()?.link)?;
-        let (repository, _) = commit_url.split_once("/commit/")?;
+        let repository = repository_url(state.held.history.commits.all().last()?)?;
         let query = serde_urlencoded::to_string([("title", title), ("body", body)]).ok()?;
         Some(format!("{repository}/issues/new?{query}"))
     }
@@ -229,4 +228,10 @@ impl<'a> Lens<'a> {
     pub fn absolute(self, path: &str) -> String {
         format!("{}{path}", self.config.origin())
     }
+}
+
+/// The front page of a commit's repository, on a host with GitHub's or GitLab's paths.
+pub fn repository_url(commit: &Commit) -> Option<String> {
+    let commit_url = web_url(&commit.link)?;
+    Some(commit_url.split_once("/commit/")?.0.to_owned())
 }

@@ -7,5 +7,5 @@ pub mod scope;
 pub mod selection;
 
 pub use builder_ref::BuilderRef;
-pub use lens::Lens;
+pub use lens::{Lens, repository_url};
 pub use scope::Scope;

@@ -3,11 +3,14 @@
 use fleetwatch_app::{model::CommitView, web_url};
 use fleetwatch_triage::facts::Commit;
 
-use crate::{snapshot::SourceState, views::base::Lens};
+use crate::{
+    snapshot::SourceState,
+    views::base::{Lens, repository_url},
+};
 
 pub fn view(lens: Lens, commit: &Commit) -> CommitView {
     let url = web_url(&commit.link);
-    let repository = url.as_deref().and_then(|url| url.split_once("/commit/")).map(|(repository, _)| repository);
+    let repository = repository_url(commit);
     let is_main = |state: &SourceState| {
         state.held.history.branches().watched(&commit.branch).as_ref() == Some(&state.held.history.branches().main)
     };

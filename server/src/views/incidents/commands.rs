@@ -1,26 +1,25 @@
 //! The Git commands that an incident's page offers, for a POSIX shell.
 
 use anyhow::Result;
-use fleetwatch_app::{model::Revert, web_url};
+use fleetwatch_app::model::Revert;
 use fleetwatch_triage::{experiments::bounds, incidents::Incident, logs::commands_to_reproduce, text::list};
 use itertools::Itertools;
 
 use crate::{
     snapshot::SourceState,
     store::Store,
-    views::{base::Lens, builds::commit},
+    views::{
+        base::{Lens, repository_url},
+        builds::commit,
+    },
 };
 
-/// The page that compares the last good commit with the first bad one, on a host with GitHub's or GitLab's paths.
+/// The page that compares the last good commit with the first bad one.
 pub fn compare_url(state: &SourceState, incident: &Incident) -> Option<String> {
     let bounds = bounds(incident, &state.held.history)?;
-    let commit_url = web_url(&bounds.first_bad.link)?;
-    let (repository, _) = commit_url.split_once("/commit/")?;
-    Some(format!(
-        "{repository}/compare/{}...{}",
-        bounds.last_good?.revision.as_str(),
-        bounds.first_bad.revision.as_str()
-    ))
+    let repository = repository_url(bounds.first_bad)?;
+    let [good, bad] = [bounds.last_good?, bounds.first_bad].map(|commit| commit.revision.as_str());
+    Some(format!("{repository}/compare/{good}...{bad}"))
 }
 
 /// For an incident with a proposed build and more than one commit in range.
@@ -46,14 +45,10 @@ pub async fn bisect(lens: Lens<'_>, store: &Store, state: &SourceState, incident
         lines.push("# Test each commit, then run `git bisect good` or `git bisect bad`.".to_owned());
     } else {
         // They are from a log, and name the worker's paths, so they are for a person to check and not to paste.
-        lines
-            .push("# Test each commit as the builder does, then run `git bisect good` or `git bisect bad`:".to_owned());
-        lines.extend(
-            commands
-                .iter()
-                .flat_map(|command| command.lines())
-                .map(|line| format!("#   {}", line.replace(char::is_control, " "))),
-        );
+        let advice = "# Test each commit as the builder does, then run `git bisect good` or `git bisect bad`:";
+        let as_a_comment = |line: &str| format!("#   {}", line.replace(char::is_control, " "));
+        lines.push(advice.to_owned());
+        lines.extend(commands.iter().flat_map(|command| command.lines()).map(as_a_comment));
     }
     Ok(Some(lines.join("\n")))
 }

@@ -81,8 +81,9 @@ async fn next_build(
     store: &Store,
     state: &SourceState,
     incident: &Incident,
+    view: &IncidentView,
 ) -> Result<Option<NextBuild>> {
-    let Some(experiment) = experiments::view(lens, state, incident) else { return Ok(None) };
+    let Some(experiment) = view.experiment.clone() else { return Ok(None) };
     let status = match experiments::hindrance_for(lens, state, incident, Asker::Fleetwatch) {
         Some(hindrance) => experiments::hindrance_sentence(state, hindrance),
         None => "fleetwatch will start it after its next poll.".to_owned(),
@@ -144,8 +145,8 @@ pub async fn page(
         silences: silences::current(lens, |subject| bears_on(subject, state, incident)),
         timeline: timeline::entries(lens, store, state, incident).await?,
         new_issue: lens.new_issue(state, &view.title, &issue_body(lens, &view)),
+        next_build: next_build(lens, store, state, incident, &view).await?,
         incident: view,
-        next_build: next_build(lens, store, state, incident).await?,
         revert: commands::revert(lens, state, incident),
         access,
         refusal: None,
